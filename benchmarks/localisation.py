@@ -20,8 +20,9 @@ from typing import Any
 
 from benchmarks.common import git, print_table
 from orchestrator import Project
-from orchestrator.api.transitions import open_demand
+from orchestrator.app.transitions import open_demand
 from orchestrator.demands.spec import from_markdown
+from orchestrator.memory.revision import Revision
 from orchestrator.package.build import build
 from orchestrator.search.files import ranking
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -68,9 +69,9 @@ def _indexed(clone: Path, tickets: list[Row], work: Path) -> Iterator[tuple[Row,
         yield ticket, Draft(branch.objects, done[base], branch.location)
 
 
-def _rank(ticket: Row, snapshot: Snapshot, cache: Path) -> Row:
+def _rank(ticket: Row, snapshot: Snapshot) -> Row:
     """The two halves of `locate`, so that the signals between them can be kept for fitting."""
-    signals = ranking.measure(snapshot, ticket["text"], [_NAME], cache)
+    signals = ranking.measure(Revision(snapshot), ticket["text"], [_NAME])
     return {key: ticket[key] for key in ("id", "set", "language", "repo", "gold")} | {
         "ranked": [hit.path for hit in ranking.hits(signals, max(CUTOFFS))],
         "candidates": {
@@ -80,10 +81,10 @@ def _rank(ticket: Row, snapshot: Snapshot, cache: Path) -> Row:
     }
 
 
-def _package(ticket: Row, draft: Draft, cache: Path) -> Row:
+def _package(ticket: Row, draft: Draft) -> Row:
     """What the ticket's default package names."""
     open_demand(draft, "D-1", from_markdown(ticket["text"]), [], "benchmark")
-    package = build(draft, "D-1", cache)
+    package = build(Revision(draft), "D-1")
     return {"named": [file.path for file in package.files], "tokens": package.tokens}
 
 
@@ -126,7 +127,7 @@ def main() -> None:
             clone = clone / "repo" if (clone / "repo" / "HEAD").exists() else clone
             print(f"{repo}: {len(tickets[repo])} tickets", file=sys.stderr)
             for ticket, draft in _indexed(clone, tickets[repo], (args.work or Path(scratch)) / name):
-                results.append(_rank(ticket, draft, Path(scratch)) | _package(ticket, draft, Path(scratch)))
+                results.append(_rank(ticket, draft) | _package(ticket, draft))
                 print(json.dumps(results[-1]), file=kept)
     for key in ("set", "language", "repo"):
         _report(results, key)

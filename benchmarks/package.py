@@ -15,7 +15,7 @@ from pathlib import Path
 from benchmarks.common import floor, git, medians, orchestrator, print_table
 from orchestrator import Project
 from orchestrator.package.manifest import render_manifest
-from orchestrator.tokens import estimate
+from orchestrator.text.tokens import estimate
 
 SIZES = (5_000, 50_000)
 

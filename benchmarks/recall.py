@@ -19,7 +19,7 @@ from benchmarks.common import print_table
 from orchestrator import Project, WordRetriever
 from orchestrator.progress import silent
 from orchestrator.search.memories import recall
-from orchestrator.search.memories.vectors import VectorRetriever
+from orchestrator.search.memories.by_vectors import VectorRetriever
 
 HITS = 8
 
@@ -58,8 +58,8 @@ def searcher(project, *retrievers):
 
 
 def packer(project):
-    snapshot, cache = project.workspace.read(), project.workspace.cache
-    return lambda text: [hit.memory.sources for hit in recall.recall(snapshot, cache, text)]
+    revision = project.workspace.revision()
+    return lambda text: [hit.memory.sources for hit in recall.recall(revision, text)]
 
 
 def mean_recall(search, queries):
@@ -75,7 +75,7 @@ def measure(folder, foreign, scratch, with_vectors):
     memories, queries = read_lines(folder / "memories.jsonl"), read_lines(folder / "queries.jsonl")
     project = Project.init(scratch / f"{folder.name}.git", bare=True)
     project.memories.import_lines((folder / "memories.jsonl").read_text(encoding="utf-8"))
-    fused = searcher(project, WordRetriever(), VectorRetriever(project.workspace.cache, silent))
+    fused = searcher(project, WordRetriever(), VectorRetriever(project.workspace.revision(), silent))
     pack = packer(project)
     return [
         folder.name,

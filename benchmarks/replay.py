@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.common import print_table
-from orchestrator import Project, tokens
+from orchestrator import Project
 from orchestrator.memory.cycle import chronicle
+from orchestrator.memory.revision import Revision
 from orchestrator.package.manifest import render_manifest
+from orchestrator.text import tokens
 
 MANIFEST_TOKENS = 2000
 FIRST_LESSON = "The refund webhook is delivered twice, so its handler must check the idempotency key."
@@ -135,7 +137,7 @@ def _read(project, number, lesson):
         memories=status.memories,
         archives=len(chronicle.archives(snapshot)),
         project_block=package.blocks[0].text,
-        manifest_tokens=tokens.estimate(render_manifest(snapshot, str(number), project.workspace.cache)),
+        manifest_tokens=tokens.estimate(render_manifest(Revision(snapshot), str(number))),
         package_tokens=package.tokens,
         past_summary_bytes=status.past_summary.size,
         finds_first_lesson=lesson in [memory.id for memory in package.memories],

@@ -29,8 +29,8 @@ from orchestrator.version import __version__
 
 if TYPE_CHECKING:
     from orchestrator.project import Project
-    from orchestrator.search.memories.port import Retriever
-    from orchestrator.search.memories.words import WordRetriever
+    from orchestrator.search.memories.by_words import WordRetriever
+    from orchestrator.search.memories.retriever import Retriever
 
 __all__ = [
     "BadInput",
@@ -48,8 +48,8 @@ __all__ = [
 
 _LOADED_ON_USE = {
     "Project": "orchestrator.project",
-    "Retriever": "orchestrator.search.memories.port",
-    "WordRetriever": "orchestrator.search.memories.words",
+    "Retriever": "orchestrator.search.memories.retriever",
+    "WordRetriever": "orchestrator.search.memories.by_words",
 }
 
 if not TYPE_CHECKING:

@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, ConfigDict, Field
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.models import Model, Strings
-from orchestrator.redaction import credential_families
+from orchestrator.text import decoding
+from orchestrator.text.redaction import credential_families
 from orchestrator.version import FORMAT
 
 CONFIG_PATH = "orchestrator.toml"
@@ -119,11 +120,11 @@ class Config(_Table):
 def parse_config(data: bytes) -> Config:
     """The format is read first: a newer repository may hold keys that this program would misread."""
     try:
-        table = tomllib.loads(text.decode(data, CONFIG_PATH, limits.CONFIG_BYTES))
+        table = tomllib.loads(decoding.decode(data, CONFIG_PATH, limits.CONFIG_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{CONFIG_PATH} is not valid TOML: {error}. Fix it and commit.") from None
     except RecursionError:
-        raise text.too_deep(CONFIG_PATH) from None
+        raise decoding.too_deep(CONFIG_PATH) from None
     version = table.get("format")
     if type(version) is not int or version < 1:
         raise BadInput(f"{CONFIG_PATH} does not state its format. Start it with `format = {FORMAT}`.")

@@ -3,7 +3,7 @@
 A message is a sentence that names the cause, the file or option, and what to do.
 """
 
-from orchestrator.redaction import redact
+from orchestrator.text.redaction import redact
 
 
 class OrchestratorError(Exception):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
-from orchestrator.api.discovery import find
-from orchestrator.api.workspace import Workspace, actor_name
+from orchestrator.app.find_project import find
+from orchestrator.app.workspace import Workspace, actor_name
 from orchestrator.errors import BadInput
 from orchestrator.progress import Progress, silent
 from orchestrator.store.knowledge import KnowledgeStore
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from orchestrator.api.index import Index
     from orchestrator.api.memories import Memories
     from orchestrator.api.packages import Packages
-    from orchestrator.api.records import Records
     from orchestrator.api.repos import Repos
     from orchestrator.api.rules import Rules
     from orchestrator.api.sandboxes import Sandboxes
-    from orchestrator.api.start import Started
+    from orchestrator.api.show_and_log import Records
+    from orchestrator.quick_start import Started
 
 
 class Project:
@@ -70,7 +70,7 @@ class Project:
         progress: Progress = silent,
     ) -> Self:
         """Create a knowledge repository, or open the one that is there. No file is overwritten."""
-        from orchestrator.api.setup import initialise
+        from orchestrator.app.new_project import initialise
 
         name = actor_name(actor)
         return cls(Workspace(initialise(os.fspath(location), account, project, bare, name), name, progress))
@@ -89,7 +89,7 @@ class Project:
         progress: Progress = silent,
     ) -> "Started":
         """From a source repository and a ticket to a sandbox. Each step that is already done is skipped."""
-        from orchestrator.api.start import Start
+        from orchestrator.quick_start import Start
 
         plan = Start(os.fspath(source), title, spec, demand_id)
         found = find(None if location is None else os.fspath(location))
@@ -148,7 +148,7 @@ class Project:
 
     @property
     def records(self) -> "Records":
-        from orchestrator.api.records import Records
+        from orchestrator.api.show_and_log import Records
 
         return Records(self.workspace)
 

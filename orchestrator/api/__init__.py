@@ -1,1 +1,1 @@
-"""The use cases behind `Project`. Each method that writes makes one commit or none."""
+"""The areas of `Project`. Each method that writes makes one commit or none."""

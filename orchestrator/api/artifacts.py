@@ -12,14 +12,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from orchestrator.api.workspace import Workspace
-from orchestrator.demands import artifacts, record
-from orchestrator.demands.artifacts import Artifact
+from orchestrator.app.workspace import Workspace
+from orchestrator.demands import artifact_refs, demand_folder
+from orchestrator.demands.artifact_refs import Artifact
 from orchestrator.errors import BadInput
+from orchestrator.store.blobs.choose_store import open_store
 from orchestrator.store.blobs.content import Contents, Digest, digest_of
 from orchestrator.store.blobs.directory import replacing
-from orchestrator.store.blobs.locations import open_store
-from orchestrator.store.blobs.port import missing
+from orchestrator.store.blobs.object_store import missing
 from orchestrator.store.snapshot import Draft, Snapshot
 
 #: A path, or a file that is open in binary mode.
@@ -43,9 +43,9 @@ class Artifacts:
         The upload comes before the commit, so no reference names an object that is not there.
         """
         snapshot = self._workspace.read()
-        demand_id = record.load(snapshot, demand).id
+        demand_id = demand_folder.load(snapshot, demand).id
         contents = self._contents(snapshot)
-        name = artifacts.clean_name(
+        name = artifact_refs.clean_name(
             name or (Path(file).name if isinstance(file, str | os.PathLike) else "data")
         )
         with _rereadable(file) as source:
@@ -56,14 +56,16 @@ class Artifacts:
 
         def refer(draft: Draft) -> Artifact:
             draft.describe(f"Attach {name} to {demand_id}")
-            return artifacts.add(draft, record.load(draft, demand_id).id, name, *digest, _media_type(name))
+            return artifact_refs.add(
+                draft, demand_folder.load(draft, demand_id).id, name, *digest, _media_type(name)
+            )
 
         return self._workspace.write(refer)
 
     def get(self, ref: str, output: File) -> Artifact:
         """Download to a path or an open binary file. Nothing reaches it unless the SHA-256 is right."""
         snapshot = self._workspace.read()
-        artifact = artifacts.resolve(snapshot, ref)
+        artifact = artifact_refs.resolve(snapshot, ref)
         contents = self._contents(snapshot)
         with (
             _held_back(output) as file,
@@ -75,7 +77,7 @@ class Artifacts:
     def url(self, ref: str) -> ArtifactLink:
         """A `file:` address, or for S3 a signed one that anyone can use for an hour."""
         snapshot = self._workspace.read()
-        artifact = artifacts.resolve(snapshot, ref)
+        artifact = artifact_refs.resolve(snapshot, ref)
         contents = self._contents(snapshot)
         key = contents.key(artifact.sha256)
         if contents.store.size(key) is None:
@@ -85,7 +87,7 @@ class Artifacts:
     def list(self, demand: str) -> builtins.list[Artifact]:
         """A demand's artifacts, by name."""
         snapshot = self._workspace.read()
-        return artifacts.of_demand(snapshot, record.load(snapshot, demand).id)
+        return artifact_refs.of_demand(snapshot, demand_folder.load(snapshot, demand).id)
 
     def _contents(self, snapshot: Snapshot) -> Contents:
         return Contents(open_store(self._workspace.store.branch), snapshot.config)
@@ -98,7 +100,7 @@ def _media_type(name: str) -> str:
     media_type, compression = table.guess_type(f"/{name}", strict=False)
     if compression == "gzip":
         return "application/gzip"
-    return media_type if media_type and not compression else artifacts.UNKNOWN_TYPE
+    return media_type if media_type and not compression else artifact_refs.UNKNOWN_TYPE
 
 
 @contextmanager

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from orchestrator.api import health, verification
-from orchestrator.api.health import Probed
-from orchestrator.api.workspace import Workspace
-from orchestrator.demands import artifacts
+from orchestrator.app import doctor, verify_knowledge
+from orchestrator.app.doctor import Probed
+from orchestrator.app.workspace import Workspace
+from orchestrator.demands import artifact_refs
 from orchestrator.problems import Problem
+from orchestrator.store.blobs.choose_store import store_at_hand
 from orchestrator.store.blobs.content import Contents
-from orchestrator.store.blobs.locations import store_at_hand
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,11 @@ class Checks:
     def verify(self) -> Verification:
         """Check every file of the newest commit, and each artifact's object if a store is at hand."""
         snapshot = self._workspace.read()
-        problems = list(verification.problems(snapshot))
+        problems = list(verify_knowledge.problems(snapshot))
         unchecked = []
-        if attached := list(artifacts.of_project(snapshot)):
+        if attached := list(artifact_refs.of_project(snapshot)):
             if store := store_at_hand(self._workspace.store.branch):
-                problems += verification.missing_objects(attached, Contents(store, snapshot.config))
+                problems += verify_knowledge.missing_objects(attached, Contents(store, snapshot.config))
             else:
                 unchecked.append(
                     "The objects of artifacts were not looked for: ORCHESTRATOR_STORE is not set."
@@ -49,5 +49,5 @@ class Checks:
 
     def doctor(self) -> Diagnosis:
         """Try Git, the cache, reading, writing, the object store and each source repository."""
-        checks = tuple(health.probe_all(self._workspace))
+        checks = tuple(doctor.probe_all(self._workspace))
         return Diagnosis(checks, tuple(Problem(c.subject, c.message) for c in checks if not c.ok))

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator import limits, text
-from orchestrator.api.workspace import Workspace
+from orchestrator import limits
+from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.index.model import File
 from orchestrator.index.reader import RepoIndex
 from orchestrator.models import as_tuple
 from orchestrator.search.files import FileHit
 from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding
 
 
 @dataclass(frozen=True)
@@ -47,24 +48,23 @@ class Code:
 
     def locate(self, words: str, *, repos: Sequence[str] = (), limit: int = 10) -> Located:
         """The files that a ticket's text points to, best first, each with why it was chosen."""
-        from orchestrator.api.demands import read_ticket
-        from orchestrator.search.ticket import files_for
+        from orchestrator.app.tickets import read_ticket
+        from orchestrator.search.files_for_ticket import files_for
 
         if limit < 1:
             raise BadInput(f"The limit is {limit}. Ask for at least one file.")
         if not words.strip():
             raise BadInput("There are no words to locate. Give a ticket's title or text.")
         ticket = read_ticket(None, words)
-        snapshot = self._workspace.read()
+        revision = self._workspace.revision()
+        snapshot = revision.snapshot
         names = _indexed(snapshot, as_tuple(repos))
-        hits = files_for(
-            snapshot, self._workspace.cache, ticket.text or ticket.title, repos=names, limit=limit
-        )
+        hits = files_for(revision, ticket.text or ticket.title, repos=names, limit=limit)
         return Located(snapshot.commit, hits)
 
     def outline(self, target: str) -> Outline:
         """The definitions in `[REPO:]PATH`, or with `#SYMBOL` those of one symbol and its members."""
-        target = text.clean(target, "The path", limits.REF_BYTES)
+        target = decoding.clean(target, "The path", limits.REF_BYTES)
         snapshot = self._workspace.read()
         repo, colon, rest = target.partition(":")
         names, place = ([repo], rest) if colon and repo in snapshot.config.repos else ([], target)

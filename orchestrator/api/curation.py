@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from orchestrator.api.workspace import Workspace
+from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput
 from orchestrator.models import as_tuple
 from orchestrator.store.snapshot import Draft
 
 if TYPE_CHECKING:
-    from orchestrator.api.harvesting import Harvested
-    from orchestrator.api.ingestion import Ingested
-    from orchestrator.api.review import Reviewed, ReviewItem, ReviewVerdict
-    from orchestrator.api.status import ProjectStatus
+    from orchestrator.app.harvesting import Harvested
+    from orchestrator.app.ingestion import Ingested
+    from orchestrator.app.review import Reviewed, ReviewItem, ReviewVerdict
+    from orchestrator.app.status import ProjectStatus
     from orchestrator.index.source import Source
     from orchestrator.memory.cycle.archive import Archived
 
@@ -25,7 +25,7 @@ class Curation:
 
     def ingest(self, *paths: str | os.PathLike[str], repo: str | None = None) -> "Ingested":
         """Keep files and folders as pages. With `repo`, they are globs, and the pages follow its merges."""
-        from orchestrator.api import ingestion
+        from orchestrator.app import ingestion
 
         if repo is not None:
             return ingestion.from_repo(self._workspace, repo, [os.fspath(path) for path in paths])
@@ -35,19 +35,19 @@ class Curation:
 
     def harvest(self, repos: Sequence[str] = ()) -> "Harvested":
         """Propose memories from the histories of `repos` (default: all) and from the closed demands."""
-        from orchestrator.api.harvesting import harvest
+        from orchestrator.app.harvesting import harvest
 
         return harvest(self._workspace, as_tuple(repos))
 
     def review(self) -> "list[ReviewItem]":
         """The memories that wait for a person: proposed, then stale, then twins, each newest first."""
-        from orchestrator.api import review
+        from orchestrator.app import review
 
         return review.items(self._workspace)
 
     def code_changes(self, item: "ReviewItem") -> list[str]:
         """Lines that show the commits and the diff that made an item stale. This may fetch the source."""
-        from orchestrator.api import review
+        from orchestrator.app import review
 
         return review.changes_to_code(self._workspace, item, self._fetched)
 
@@ -58,28 +58,27 @@ class Curation:
         `forget`, `edit` with the new text, or `supersede`: with a text, that replaces the item, and
         without one, the item replaces its twin.
         """
-        from orchestrator.api import review
+        from orchestrator.app import review
 
         return review.settle(self._workspace, verdicts)
 
     def archive(self, slug: str, *, summary: str | None = None) -> "Archived":
         """End the cycle in one commit. Without `summary`, the demands' titles sum it up."""
         from orchestrator.memory.cycle import archive
-        from orchestrator.memory.record import clean_text
-        from orchestrator.search.memories import projection
+        from orchestrator.memory.memory_file import clean_text
+        from orchestrator.memory.revision import Revision
 
         name = archive.clean_slug(slug)
         words = None if summary is None else clean_text(summary, "The summary")
 
         def change(draft: Draft) -> "Archived":
-            with projection.opened(draft, self._workspace.cache) as stored:
-                debts = archive.open_debts(stored.memories("active"))
+            debts = archive.open_debts(Revision(draft).catalogue.memories("active"))
             return archive.archive(draft, name, words, debts)
 
         return self._workspace.write(change)
 
     def status(self) -> "ProjectStatus":
         """The working memory, the freshness of each index, and what waits for review."""
-        from orchestrator.api.status import status
+        from orchestrator.app.status import status
 
         return status(self._workspace)

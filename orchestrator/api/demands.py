@@ -1,25 +1,25 @@
 """Demands: from open, through claims, progress and evidence, to close."""
 
 import builtins
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, get_args
 
-from orchestrator import clock, limits, text
-from orchestrator.api import demand_views
-from orchestrator.api.demand_views import DemandDetails, DemandSummary
-from orchestrator.api.workspace import Workspace, actor_name
-from orchestrator.demands import claims, criteria, findings, record
-from orchestrator.demands.record import Demand, Status, Verdict
-from orchestrator.demands.spec import Spec, from_markdown, from_parts
+from orchestrator import clock, limits
+from orchestrator.app import demand_views
+from orchestrator.app.demand_views import DemandDetails, DemandSummary
+from orchestrator.app.tickets import read_ticket
+from orchestrator.app.workspace import Workspace, actor_name
+from orchestrator.demands import claims, criteria, demand_folder, findings
+from orchestrator.demands.demand_folder import Demand, Status, Verdict
 from orchestrator.errors import BadInput, Conflict
 from orchestrator.models import as_tuple
-from orchestrator.redaction import redact
 from orchestrator.store.snapshot import Draft
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact
 
 if TYPE_CHECKING:
-    from orchestrator.api.transitions import Closed, Closing
+    from orchestrator.app.transitions import Closed, Closing
 
 
 class Demands:
@@ -33,7 +33,7 @@ class Demands:
 
         Without `repos` it involves every repository.
         """
-        from orchestrator.api.transitions import open_demand
+        from orchestrator.app.transitions import open_demand
 
         ticket = read_ticket(title, spec)
         names, actor = as_tuple(repos), self._workspace.actor
@@ -53,16 +53,16 @@ class Demands:
 
         `merged` gives the merge commit in each repository, which is indexed in the same commit.
         """
-        from orchestrator.api.transitions import close_demand
+        from orchestrator.app.transitions import close_demand
 
         if merged and abandoned:
             raise BadInput("A merged demand is not abandoned. Give --merged or --abandoned, not both.")
         snapshot = self._workspace.read()
-        stored_id = record.load(snapshot, demand_id).id
+        stored_id = demand_folder.load(snapshot, demand_id).id
         closing = self._closing(stored_id, findings, abandoned)
         updates = []
         if merged:
-            from orchestrator.api.index import prepare_update
+            from orchestrator.app.index_updates import prepare_update
 
             updates = [prepare_update(self._workspace, snapshot, n, merged=c) for n, c in merged.items()]
             closing = replace(
@@ -75,22 +75,26 @@ class Demands:
             for update in updates:
                 update.apply(draft)
             with draft.leading():
-                return close_demand(draft, record.load(draft, stored_id), closing, self._workspace.actor)
+                return close_demand(
+                    draft, demand_folder.load(draft, stored_id), closing, self._workspace.actor
+                )
 
         return self._workspace.write(change)
 
     def reopen(self, demand_id: str) -> DemandSummary:
         """Open a closed or abandoned demand again. Its memories stay."""
-        from orchestrator.api.transitions import reopen_demand
+        from orchestrator.app.transitions import reopen_demand
 
         return self._workspace.write(
-            lambda draft: demand_views.summary(draft, reopen_demand(draft, record.load(draft, demand_id)))
+            lambda draft: demand_views.summary(
+                draft, reopen_demand(draft, demand_folder.load(draft, demand_id))
+            )
         )
 
     def show(self, demand_id: str) -> DemandDetails:
         """A demand's status, claim, criteria, saved progress, artifacts and spec."""
         snapshot = self._workspace.read()
-        return demand_views.details(snapshot, record.load(snapshot, demand_id))
+        return demand_views.details(snapshot, demand_folder.load(snapshot, demand_id))
 
     def claim(self, demand_id: str, *, minutes: int = limits.DEFAULT_CLAIM_MINUTES) -> DemandDetails:
         """Hold a demand for a while. Refused while anyone holds it."""
@@ -108,12 +112,12 @@ class Demands:
 
     def save_progress(self, demand_id: str, progress: str) -> DemandDetails:
         """Replace the demand's progress snapshot: what is done, and what comes next."""
-        notes = redact(text.clean(progress, "The progress snapshot", limits.PROGRESS_BYTES)).strip()
+        notes = redact(decoding.clean(progress, "The progress snapshot", limits.PROGRESS_BYTES)).strip()
         if not notes:
             raise BadInput("The progress snapshot is empty. Say what is done and what comes next.")
 
         def save(draft: Draft, demand: Demand) -> Demand:
-            draft.put(demand.path(record.PROGRESS), notes + "\n")
+            draft.put(demand.path(demand_folder.PROGRESS), notes + "\n")
             return demand
 
         return self._edit(demand_id, "Save the progress of {}", save)
@@ -123,7 +127,7 @@ class Demands:
         from orchestrator.memory.evidence import resolve
 
         snapshot = self._workspace.read()
-        record.load(snapshot, demand_id)
+        demand_folder.load(snapshot, demand_id)
         cited = resolve(snapshot, evidence, links=True, checkouts=self._workspace.checkouts())
         return self._decide(demand_id, criterion, "met", cited.stored())
 
@@ -136,18 +140,18 @@ class Demands:
         if status not in (None, *get_args(Status)):
             raise BadInput(f"'{status}' is not a status. Use one of {', '.join(get_args(Status))}.")
         snapshot = self._workspace.read()
-        demands = [demand for demand in record.load_all(snapshot) if status in (None, demand.status)]
+        demands = [demand for demand in demand_folder.load_all(snapshot) if status in (None, demand.status)]
         demands.sort(key=lambda d: (d.status == "open", d.closed_at or d.opened_at), reverse=True)
         return [demand_views.summary(snapshot, demand) for demand in demands]
 
     def _closing(self, demand_id: str, given: str | None, abandoned: bool) -> "Closing":
-        from orchestrator.api.transitions import Closing
+        from orchestrator.app.transitions import Closing
 
         closing = Closing(findings.parse(given or "", "The findings file"), abandoned=abandoned)
         sandbox = self._workspace.sandbox
         if sandbox is None:
             return closing
-        from orchestrator.api.shelf_findings import read_shelf
+        from orchestrator.app.shelf_findings import read_shelf
         from orchestrator.sandbox.checkouts import changed_files
 
         closing = replace(closing, shelf=read_shelf(sandbox.shelf, demand_id))
@@ -170,36 +174,20 @@ class Demands:
         """Change a demand that is open, in one commit whose subject has `{}` for its id."""
 
         def change(draft: Draft) -> DemandDetails:
-            demand = record.load(draft, demand_id)
+            demand = demand_folder.load(draft, demand_id)
             if demand.status != "open":
                 raise Conflict(f"The demand {demand.id} is {demand.status}. Reopen it first.")
             edited = edit(draft, demand)
             if edited != demand:
-                record.save(draft, edited)
+                demand_folder.save(draft, edited)
             draft.describe(subject.format(demand.id))
             return demand_views.details(draft, edited)
 
         return self._workspace.write(change)
 
 
-def read_ticket(title: str | None, spec: str | None) -> Spec:
-    if spec is None:
-        if title is None:
-            raise BadInput("Say what is wanted, with --title TEXT or --spec FILE.")
-        # A pasted ticket is a title and a description.
-        first, _, rest = text.clean(title, "The title", limits.SPEC_BYTES).strip().partition("\n")
-        return from_parts(first, rest)
-    spec = text.clean(spec, "The spec", limits.SPEC_BYTES)
-    if re.match(r'\s*\{\s*["}]', spec):
-        from orchestrator.demands.trackers import from_issue_json
-
-        ticket = from_issue_json(text.parse_json(spec, "The spec"))
-        return ticket if title is None else replace(ticket, title=from_parts(title, "").title)
-    return from_markdown(spec) if title is None else from_parts(title, spec)
-
-
 def _reason(given: str) -> str:
-    reason = " ".join(redact(text.clean(given, "The reason", limits.REASON_BYTES)).split())
+    reason = " ".join(redact(decoding.clean(given, "The reason", limits.REASON_BYTES)).split())
     if not reason:
         raise BadInput("The reason is empty. Say why.")
     return reason

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.api.event_actions import Action, close_by_merge, follow_issue
-from orchestrator.api.index import prepare_update
-from orchestrator.api.transitions import Closing
-from orchestrator.api.workspace import Workspace
-from orchestrator.demands import record
+from orchestrator.app.event_actions import Action, close_by_merge, follow_issue
+from orchestrator.app.index_updates import prepare_update
+from orchestrator.app.transitions import Closing
+from orchestrator.app.workspace import Workspace
+from orchestrator.demands import demand_folder
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.events import closing, intake, matching
 from orchestrator.events.closing import Named
@@ -19,9 +19,9 @@ from orchestrator.events.model import Event, Ignored, Merge, Work
 from orchestrator.index.source import Source
 from orchestrator.index.target import Target
 from orchestrator.index.update import Update
-from orchestrator.redaction import redact
 from orchestrator.store.snapshot import Draft, Snapshot
-from orchestrator.text import one_line, plural
+from orchestrator.text.display import one_line, plural
+from orchestrator.text.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Events:
     def _close_named(self, draft: Draft, landed: _Landed, names: Sequence[str], url: str) -> Iterator[Action]:
         found = {named: matching.demand(draft, named, names, url) for named in landed.named}
         for demand_id in dict.fromkeys(filter(None, found.values())):
-            demand = record.load(draft, demand_id)
+            demand = demand_folder.load(draft, demand_id)
             yield close_by_merge(draft, demand, landed.closing, landed.time, self._workspace.actor)
         for named in (named for named, demand_id in found.items() if demand_id is None):
             yield _ignored(f"There is no demand {named} to close.")

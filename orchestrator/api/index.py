@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.api.workspace import Workspace
+from orchestrator.app.index_updates import prepare_update
+from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput, NotFound
-from orchestrator.index import layout
+from orchestrator.index import index_format
 from orchestrator.index.reader import RepoIndex
-from orchestrator.index.source import Source
 from orchestrator.index.target import Target
-from orchestrator.index.update import Indexed, Request, Update, refuse_newer
+from orchestrator.index.update import Indexed, refuse_newer
 from orchestrator.models import as_tuple
 from orchestrator.problems import Problem
-from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.store.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -26,35 +26,6 @@ class IndexCheck:
     #: The repositories that were rebuilt and compared.
     checked: tuple[str, ...]
     problems: tuple[Problem, ...]
-
-
-class _UpdateWithPages(Update):
-    def apply(self, draft: Draft) -> Indexed:
-        """Pages that were ingested from the repository move to the same commit as its index."""
-        indexed = super().apply(draft)
-        if draft.config.repo(self.name).pages:
-            from orchestrator.memory.pages.from_repos import follow_merge
-
-            follow_merge(draft, self.name, self.source, self.commit)
-        return indexed
-
-
-def prepare_update(
-    workspace: Workspace,
-    snapshot: Snapshot,
-    name: str,
-    *,
-    source: str | os.PathLike[str] | None = None,
-    commit: str | None = None,
-    merged: str | None = None,
-    full: bool = False,
-) -> Update:
-    """Do the slow part of an update, so that a write can `apply` it beside other changes.
-
-    `merged` is a revision to index unless the index includes it already.
-    """
-    checkout = None if source is None else Source.at(source)
-    return _UpdateWithPages(snapshot, Request(name, checkout, commit, merged, full), workspace.progress)
 
 
 class Index:
@@ -93,11 +64,11 @@ class Index:
         return IndexCheck(tuple(chosen), tuple(problems))
 
     def _differences(self, snapshot: Snapshot, name: str) -> list[Problem]:
-        from orchestrator.index.content import Builder
+        from orchestrator.index.builder import Builder
 
         index = RepoIndex(snapshot, name)
         refuse_newer(index)
-        folder = layout.folder(name)
+        folder = index_format.folder(name)
         remedy = f"Run `orchestrator index update {name} --full`."
         if index.commit is None:
             return [Problem(folder, f"It has not been indexed. {remedy}")]

@@ -1,6 +1,6 @@
 """Context packages."""
 
-from orchestrator.api.workspace import Workspace
+from orchestrator.app.workspace import Workspace
 from orchestrator.package.build import Package, build
 
 
@@ -10,4 +10,4 @@ class Packages:
 
     def build(self, demand_id: str, *, budget: int | None = None, at: str | None = None) -> Package:
         """The demand's package within `budget` tokens, from the newest knowledge or the commit `at`."""
-        return build(self._workspace.read(at), demand_id, self._workspace.cache, budget=budget)
+        return build(self._workspace.revision(at), demand_id, budget=budget)

@@ -3,21 +3,21 @@
 import builtins
 import logging
 import os
-from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from orchestrator import limits, text
-from orchestrator.api.workspace import Workspace
-from orchestrator.config import CONFIG_PATH, Config, Repo, parse_config
+from orchestrator import limits
+from orchestrator.app.repo_settings import edit_repos
+from orchestrator.app.workspace import Workspace
+from orchestrator.config import CONFIG_PATH, Config, Repo
 from orchestrator.errors import BadInput, Conflict
-from orchestrator.index import layout
+from orchestrator.index import index_format
 from orchestrator.index.origin import default_branch, open_origin, require_tip
 from orchestrator.index.reader import RepoIndex
-from orchestrator.redaction import redact, without_credentials
 from orchestrator.store import git
 from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact, without_credentials
 from orchestrator.version import FORMAT
 
 log = logging.getLogger(__name__)
@@ -85,9 +85,9 @@ class Repos:
         def unregister(draft: Draft) -> SourceRepo:
             removed = _described(draft, name)
             edit_repos(draft, lambda repos: repos.pop(name))
-            folder = layout.folder(name)
+            folder = index_format.folder(name)
             for entry in [*draft.walk(folder)]:
-                if entry.path != f"{folder}/{layout.NOTES}":
+                if entry.path != f"{folder}/{index_format.NOTES}":
                     draft.delete(entry.path)
             draft.describe(f"Remove the repository {name}")
             return removed
@@ -97,7 +97,7 @@ class Repos:
 
 def _validate(name: str, source: str, branch: str) -> None:
     for label, value in (("The name", name), ("The source", source), ("--branch", branch)):
-        text.clean(value, label, 4 * limits.KIB)
+        decoding.clean(value, label, 4 * limits.KIB)
     Repo.checked({"source": source, "branch": branch}, "The repository")
     repos = {name: {"source": source, "branch": branch}}
     Config.checked(
@@ -112,27 +112,6 @@ def _refuse_lookalike(config: Config, name: str) -> None:
             raise Conflict(
                 f"There is a repository '{other}', which differs only in case. Choose another name."
             )
-
-
-def edit_repos(draft: Draft, change: Callable[[MutableMapping[str, Any]], object]) -> None:
-    """Change the `repos` table, and keep people's comments."""
-    import tomlkit
-
-    document = tomlkit.parse(text.decode(draft.read(CONFIG_PATH) or b"", CONFIG_PATH, limits.CONFIG_BYTES))
-    if "repos" not in document:
-        document["repos"] = tomlkit.table(is_super_table=True)
-    repos: Any = document["repos"]
-    change(repos)
-    edited = tomlkit.dumps(document).encode()
-    try:
-        changed = parse_config(edited) != draft.config
-    except BadInput:
-        # tomlkit puts a new table in the middle of dotted keys.
-        raise BadInput(
-            f"{CONFIG_PATH} cannot be edited as it is written. Give each repository a [repos.NAME] table."
-        ) from None
-    if changed:
-        draft.put(CONFIG_PATH, edited)
 
 
 def _described(snapshot: Snapshot, name: str) -> SourceRepo:

@@ -5,14 +5,14 @@ import logging
 from collections.abc import Sequence
 
 from orchestrator import limits
-from orchestrator.api.workspace import Workspace
+from orchestrator.app.workspace import Workspace
 from orchestrator.errors import NotFound
 from orchestrator.models import as_tuple
 from orchestrator.rules.discovery import find_instructions
 from orchestrator.rules.edits import SavedRule, save_rule
 from orchestrator.rules.importing import RuleImport, import_rules
-from orchestrator.rules.records import Load, Rule, load_rules, parse_rule, rule_path, split_globs
-from orchestrator.text import clean
+from orchestrator.rules.rule_file import Load, Rule, load_rules, parse_rule, rule_path, split_globs
+from orchestrator.text.decoding import clean
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Rules:
 
         What a person has edited or deleted since an earlier import stays so, unless `force` is set.
         """
-        from orchestrator.api.rule_sources import open_rule_source
+        from orchestrator.app.rule_sources import open_rule_source
 
         provider, files = open_rule_source(self._workspace.read().config, source)
         found = find_instructions(files)

@@ -8,15 +8,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
 
-from orchestrator.api.workspace import Workspace
+from orchestrator.app.workspace import Workspace
 from orchestrator.config import Host
 from orchestrator.errors import BadInput
 from orchestrator.models import as_tuple
-from orchestrator.sandbox import hook, layout
+from orchestrator.sandbox import hook, sandbox_paths
 from orchestrator.sandbox.lock import Options
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.shelf import Upstream
-from orchestrator.sandbox.verify import SandboxVerification, verify
+from orchestrator.sandbox.verify_sandbox import SandboxVerification, verify
 from orchestrator.store import git
 from orchestrator.store.remote import RemoteBranch
 from orchestrator.store.snapshot import Snapshot
@@ -49,10 +49,11 @@ class Sandboxes:
         """
         root = Path(directory).expanduser().resolve()
         branch = self._workspace.store.branch
-        snapshot = self._workspace.read()
+        revision = self._workspace.revision()
+        snapshot = revision.snapshot
         options = _options(snapshot, hosts, budget, clone, mcp)
         upstream = Upstream(branch.objects.git_dir, branch.location, branch.name, snapshot.commit)
-        provisioning = Provisioning(snapshot, upstream, demand_id, self._workspace.cache, options)
+        provisioning = Provisioning(revision, upstream, demand_id, options)
         try:
             return provisioning.into(root)
         except git.GitFailed:
@@ -64,11 +65,11 @@ class Sandboxes:
 
     def verify(self, directory: str | os.PathLike[str]) -> SandboxVerification:
         """Rebuild a sandbox's package from its lock, and compare it with the newest knowledge."""
-        return verify(layout.require_root(Path(directory)), self._workspace.cache, self._workspace.store)
+        return verify(sandbox_paths.require_root(Path(directory)), self._workspace.store)
 
     def session_context(self, directory: str | os.PathLike[str]) -> str:
         """A sandbox's package, within the limit of a Claude Code SessionStart hook."""
-        return hook.session_context(layout.require_root(Path(directory)), self._workspace.cache)
+        return hook.session_context(sandbox_paths.require_root(Path(directory)))
 
 
 def _options(

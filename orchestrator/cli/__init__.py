@@ -8,18 +8,18 @@ from typing import NoReturn
 
 import click
 
-from orchestrator.cli.edge import run
+from orchestrator.cli.error_handler import run
 from orchestrator.version import __version__
 
-#: Commands by task. `name` is the function of that name in `cli/<module>.py`.
+#: Commands by task. `name` is the function of that name in `cli/<module>_commands.py`.
 _TASKS = {
     "Set up": {
         "start": "setup",
         "init": "setup",
         "repo": "repo",
         "rule": "rule",
-        "ingest": "curate",
-        "harvest": "curate",
+        "ingest": "curation",
+        "harvest": "curation",
     },
     "Work on a demand": {
         "demand": "demand",
@@ -30,7 +30,7 @@ _TASKS = {
     },
     "Find things": {"locate": "find", "outline": "find", "memory": "memory", "show": "find", "log": "find"},
     "Run unattended": {"event": "event", "index": "index", "serve": "serve", "token": "serve"},
-    "Check": {"status": "curate", "verify": "check", "doctor": "check"},
+    "Check": {"status": "curation", "verify": "check", "doctor": "check"},
 }
 _MODULES = {name: module for commands in _TASKS.values() for name, module in commands.items()}
 
@@ -42,7 +42,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(import_module(f"orchestrator.cli.{_MODULES[cmd_name]}"), cmd_name)
+        command: click.Command = getattr(
+            import_module(f"orchestrator.cli.{_MODULES[cmd_name]}_commands"), cmd_name
+        )
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import Field
 
-from orchestrator import markdown
 from orchestrator.models import Model
+from orchestrator.text import markdown
 
 _EMPHASIS = {"strong": "**", "em": "*", "strike": "~~"}
 _LISTS = ("bulletList", "orderedList", "taskList", "decisionList")

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from orchestrator import clock, limits
-from orchestrator.demands.record import Claim, Demand, Handoff
+from orchestrator.demands.demand_folder import Claim, Demand, Handoff
 from orchestrator.errors import BadInput, Conflict
 
 

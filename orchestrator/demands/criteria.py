@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator.demands import record, spec
-from orchestrator.demands.record import Demand, Verdict
+from orchestrator.demands import demand_folder, spec
+from orchestrator.demands.demand_folder import Demand, Verdict
 from orchestrator.errors import NotFound
 from orchestrator.store.snapshot import Snapshot
 
@@ -21,7 +21,7 @@ class Criterion:
 def of_demand(snapshot: Snapshot, demand: Demand) -> list[Criterion]:
     """A ticked box is not evidence: a criterion is open until it has a verdict."""
     criteria = []
-    for number, (key, text) in enumerate(spec.criteria(record.read_spec(snapshot, demand)).items(), 1):
+    for number, (key, text) in enumerate(spec.criteria(demand_folder.read_spec(snapshot, demand)).items(), 1):
         verdict = demand.verdicts.get(key)
         criteria.append(
             Criterion(number, text, verdict.state if verdict else "open", verdict.note if verdict else "")
@@ -38,7 +38,7 @@ def blocking(snapshot: Snapshot, demand: Demand) -> list[Criterion]:
 
 def decided(snapshot: Snapshot, demand: Demand, number: int, verdict: Verdict) -> Demand:
     """`demand` with a verdict on one criterion. The same verdict again keeps the first one's date."""
-    keys = list(spec.criteria(record.read_spec(snapshot, demand)))
+    keys = list(spec.criteria(demand_folder.read_spec(snapshot, demand)))
     if not 1 <= number <= len(keys):
         known = f"It has 1 to {len(keys)}." if keys else "Its spec has no `- [ ]` items."
         raise NotFound(f"The demand {demand.id} has no criterion {number}. {known}")

@@ -9,12 +9,13 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from orchestrator import frontmatter, limits, markdown, text
-from orchestrator.demands import ids, record
+from orchestrator import limits
+from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import BadInput
 from orchestrator.models import Model, Strings
-from orchestrator.redaction import redact
 from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding, frontmatter, markdown
+from orchestrator.text.redaction import redact
 
 _SUFFIXES = (".md", ".markdown", ".txt")
 #: JSON has no comments, but a file that starts with one was meant as JSON and gets its error.
@@ -47,19 +48,19 @@ class _JsonFinding(_Details):
 
 def parse(source: str, name: str) -> list[Finding]:
     """The findings in a file's text: JSON, or Markdown's `##` sections, top-level list items or whole."""
-    source = text.clean(source, name, limits.FINDINGS_FILE_BYTES)
+    source = decoding.clean(source, name, limits.FINDINGS_FILE_BYTES)
     if fenced := _FENCED_JSON.fullmatch(source):
         # As a language model answers when it is asked for JSON.
         source = fenced[1]
     if _JSON_START.match(source):
-        found = list(_from_json(text.parse_json(source, name), name))
+        found = list(_from_json(decoding.parse_json(source, name), name))
     else:
         keys, body = frontmatter.parse(source, name)
         details = _Details.checked(keys, name)
         found = [(piece, details) for piece in _split(body)]
     findings = [
         Finding(
-            redact(text.clean(words, f"{name} has a finding that", limits.MEMORY_BYTES)).strip(),
+            redact(decoding.clean(words, f"{name} has a finding that", limits.MEMORY_BYTES)).strip(),
             d.kind,
             d.anchors,
         )
@@ -143,9 +144,12 @@ def _says_something(words: str) -> bool:
 def is_findings_file(relative: str) -> bool:
     """Whether a file at this path in a demand's folder holds findings that were written by hand."""
     path = PurePosixPath(relative)
-    if relative in (record.SPEC, record.PROGRESS) or path.parts[0] == record.ARTIFACTS_FOLDER:
+    if (
+        relative in (demand_folder.SPEC, demand_folder.PROGRESS)
+        or path.parts[0] == demand_folder.ARTIFACTS_FOLDER
+    ):
         return False
-    if path.parts[0] == record.MEMORY_FOLDER and re.fullmatch(r"[0-9a-f]{8,}", path.stem):
+    if path.parts[0] == demand_folder.MEMORY_FOLDER and re.fullmatch(r"[0-9a-f]{8,}", path.stem):
         return False
     is_json = path.suffix == ".json" and path.parts[0].lower().startswith("finding")
     return not path.name.startswith(".") and (is_json or path.suffix.lower() in _SUFFIXES)
@@ -162,7 +166,7 @@ def read_committed(snapshot: Snapshot, path: str) -> list[Finding]:
 
 
 def decode(data: bytes, name: str) -> list[Finding]:
-    return parse(text.decode(data, name, limits.FINDINGS_FILE_BYTES), name)
+    return parse(decoding.decode(data, name, limits.FINDINGS_FILE_BYTES), name)
 
 
 def files_on_disk(clone: Path, demand_id: str) -> list[str]:

@@ -4,9 +4,9 @@ import re
 import unicodedata
 
 from orchestrator.errors import BadInput, NotFound
-from orchestrator.redaction import credential_families
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import credential_families
 
 FOLDER = "demand"
 

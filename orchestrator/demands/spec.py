@@ -4,9 +4,10 @@ import hashlib
 import re
 from dataclasses import dataclass
 
-from orchestrator import frontmatter, limits, markdown, text
+from orchestrator import limits
 from orchestrator.errors import BadInput
-from orchestrator.redaction import redact
+from orchestrator.text import decoding, display, frontmatter, markdown
+from orchestrator.text.redaction import redact
 
 _BOX = r"\[[ \xa0xX]\]"
 _TASK = re.compile(rf"{_BOX}\s+(\S.*)", re.DOTALL)
@@ -25,17 +26,17 @@ class Spec:
 
 def from_parts(title: str, body: str, url: str = "") -> Spec:
     """From a tracker's separate title and description."""
-    title = text.one_line(redact(text.clean(title, "The title", limits.SPEC_BYTES)), _TITLE_WIDTH)
+    title = display.one_line(redact(decoding.clean(title, "The title", limits.SPEC_BYTES)), _TITLE_WIDTH)
     if not title:
         raise BadInput("The title is empty. Say what is wanted.")
-    body = redact(text.clean(body, "The spec", limits.SPEC_BYTES)).strip("\n")
-    url = redact(text.clean(url, "The ticket's address", limits.REF_BYTES))
+    body = redact(decoding.clean(body, "The spec", limits.SPEC_BYTES)).strip("\n")
+    url = redact(decoding.clean(url, "The ticket's address", limits.REF_BYTES))
     return Spec(title, f"# {title}\n\n{body}\n" if body.strip() else "", url)
 
 
 def from_markdown(source: str) -> Spec:
     """From a file whose front matter or first line gives the title."""
-    source = redact(text.clean(source, "The spec", limits.SPEC_BYTES)).strip("\n").rstrip()
+    source = redact(decoding.clean(source, "The spec", limits.SPEC_BYTES)).strip("\n").rstrip()
     title = title_of(source + "\n")
     if not title:
         raise BadInput("The spec is empty. Write what is wanted, with a title on its first line.")
@@ -47,7 +48,7 @@ def title_of(source: str) -> str:
     # A spec's front matter belongs to another tool, and need not be valid YAML.
     stated = re.search(r"^title:[ \t]*(?:[>|][+-]?[ \t]*)?(?:\n[ \t]+)?(\S.*)", header, re.MULTILINE)
     titles = (frontmatter.unquoted(stated[1].rstrip()) if stated else "", body, header)
-    return next(filter(None, (text.headline(one, _TITLE_WIDTH) for one in titles)), "")
+    return next(filter(None, (display.headline(one, _TITLE_WIDTH) for one in titles)), "")
 
 
 def criteria(spec: str) -> dict[str, str]:

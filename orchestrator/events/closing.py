@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from orchestrator import limits, markdown, text
+from orchestrator import limits
 from orchestrator.demands import findings
 from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput
 from orchestrator.events.model import Work
+from orchestrator.text import decoding, markdown
 
 _NAME = "the request or commit message"
 
@@ -129,7 +130,7 @@ def _check_count(count: int, limit: int, things: str) -> None:
 
 def _message(work: Work) -> str:
     # Twice a spec's limit: a title comes before the longest description that a forge allows.
-    return text.clean(work.message, _NAME.capitalize(), 2 * limits.SPEC_BYTES)
+    return decoding.clean(work.message, _NAME.capitalize(), 2 * limits.SPEC_BYTES)
 
 
 def _listed(words: str, first: re.Match[str]) -> tuple[list[Named], int]:

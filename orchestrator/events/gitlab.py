@@ -10,7 +10,7 @@ from orchestrator.demands import spec
 from orchestrator.events import model
 from orchestrator.events.model import CommitId, Event, Ignored, Issue, Merge, Moment, Name, Text, Work, stamp
 from orchestrator.models import Model
-from orchestrator.redaction import without_credentials
+from orchestrator.text.redaction import without_credentials
 
 _ISSUE_ACTIONS = {"open": "opened", "update": "edited", "close": "closed", "reopen": "reopened"}
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.events import github, gitlab
 from orchestrator.events.model import Event
+from orchestrator.text import decoding
 
 
 def from_payload(payload: object, origin: str, name: str = "") -> Event:
@@ -39,4 +40,4 @@ def job_folder(variables: Mapping[str, str]) -> Path | None:
 
 
 def _read(path: str) -> object:
-    return text.parse_json(text.read_file(Path(path), limits.EVENT_BYTES), path)
+    return decoding.parse_json(decoding.read_file(Path(path), limits.EVENT_BYTES), path)

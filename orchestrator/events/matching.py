@@ -6,12 +6,12 @@ from pathlib import Path
 from urllib.parse import urljoin
 
 from orchestrator.config import Config
-from orchestrator.demands import ids, record
+from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.events.closing import Named
-from orchestrator.redaction import without_credentials
 from orchestrator.store import git
 from orchestrator.store.snapshot import Snapshot
+from orchestrator.text.redaction import without_credentials
 from orchestrator.urls import same_repository
 
 
@@ -52,7 +52,7 @@ def numbered(snapshot: Snapshot, number: int, names: Sequence[str]) -> str | Non
         if found := ids.exact(snapshot, f"{name}#{number}"):
             return found
     bare = ids.exact(snapshot, str(number))
-    return bare if bare and set(names) & set(record.load(snapshot, bare).involved(snapshot)) else None
+    return bare if bare and set(names) & set(demand_folder.load(snapshot, bare).involved(snapshot)) else None
 
 
 def _registered(config: Config, urls: Sequence[str]) -> list[str]:

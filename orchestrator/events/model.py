@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import AwareDatetime, BeforeValidator, Field
 
 from orchestrator import clock, limits
-from orchestrator.demands.record import Status
+from orchestrator.demands.demand_folder import Status
 from orchestrator.demands.spec import Spec
 
 #: In a payload: text that a forge sends as null when it is empty.

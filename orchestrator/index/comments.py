@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 _WIDTH = 120
 _OPENING = re.compile(r"""(?:@(?:module)?doc\s+)?(?:~[sS]|[rRuU])?(?P<quotes>"{3}|'{3}|["'])""")

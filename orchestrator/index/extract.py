@@ -5,8 +5,8 @@ from orchestrator.errors import BadInput
 from orchestrator.index import headings, symbols
 from orchestrator.index.languages import ending, language_of
 from orchestrator.index.model import BINARY, File, Role, Unreadable
-from orchestrator.redaction import redact
-from orchestrator.text import composed
+from orchestrator.text.decoding import composed
+from orchestrator.text.redaction import redact
 
 _MARKDOWN = frozenset({".md", ".markdown", ".mdx"})
 
@@ -33,7 +33,7 @@ def source_text(data: bytes) -> str:
 def extract(path: str, blob: str, text: str, role: Role) -> File:
     """`text` comes from `source_text`."""
     language = language_of(path, text)
-    found = symbols.Outline("", (), ())
+    found = symbols.Extracted("", (), ())
     if language and text:
         found = symbols.outline(language, text.encode())
     elif ending(path) in _MARKDOWN:

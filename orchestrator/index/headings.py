@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.index.model import Symbol
-from orchestrator.index.symbols import Outline, body_hash
-from orchestrator.text import one_line
+from orchestrator.index.symbols import Extracted, body_hash
+from orchestrator.text.display import one_line
 
 _WIDTH = 120
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
@@ -38,7 +38,7 @@ def _headings(lines: list[str]) -> Iterator[tuple[int, int, str]]:
             paragraph = number if above is None else above
 
 
-def outline(text: str) -> Outline:
+def outline(text: str) -> Extracted:
     lines = text.removesuffix("\n").split("\n")
     ends = dict.fromkeys(range(1, 7), len(lines))
     symbols = []
@@ -50,4 +50,4 @@ def outline(text: str) -> Outline:
             )
         ends.update(dict.fromkeys(range(level, 7), start))
     symbols.reverse()
-    return Outline(symbols[0].name if symbols else "", tuple(symbols), ())
+    return Extracted(symbols[0].name if symbols else "", tuple(symbols), ())

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 
 from orchestrator import clock
 from orchestrator.config import Repo
-from orchestrator.index import layout
+from orchestrator.index import index_format
 from orchestrator.index.model import Change, Changes
 from orchestrator.index.scan import path_filter
 from orchestrator.index.source import Commit, storable
 from orchestrator.index.target import Target
-from orchestrator.redaction import redact
 from orchestrator.store.git import GitFailed
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import redact
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def _change(commit: Commit, touched: Sequence[str]) -> Change:
 def files(changes: Sequence[Change]) -> Changes:
     months = defaultdict(list)
     for change in changes:
-        months[f"{layout.HISTORY}/{change.date[:7]}.tsv"].append(
+        months[f"{index_format.HISTORY}/{change.date[:7]}.tsv"].append(
             "\t".join([*change[:3], *change.paths]) + "\n"
         )
     return {path: "".join(lines).encode() for path, lines in months.items()}

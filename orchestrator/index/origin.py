@@ -8,8 +8,8 @@ from pathlib import Path
 
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.index.source import Source
-from orchestrator.redaction import without_credentials
 from orchestrator.store import disk, git
+from orchestrator.text.redaction import without_credentials
 
 #: How many commits are fetched at first, and how many when those do not reach far enough back.
 SHALLOW, DEEP = 50, 4000

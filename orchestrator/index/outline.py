@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
-from orchestrator.index.layout import OUTLINE
+from orchestrator.index.index_format import OUTLINE
 from orchestrator.index.model import File
 
 _FILE_NAME = "_outline.tsv"

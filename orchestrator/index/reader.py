@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import cast
 
 from orchestrator.errors import BadInput
-from orchestrator.index import layout
+from orchestrator.index import index_format
 from orchestrator.index.model import Change, File, Listed, Role
 from orchestrator.store.snapshot import Snapshot
 
@@ -17,11 +17,11 @@ class RepoIndex:
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name = name
         self._snapshot = snapshot
-        self._folder = layout.folder(name)
+        self._folder = index_format.folder(name)
 
     @cached_property
-    def state(self) -> layout.State | None:
-        return layout.State.read(self._snapshot, self.name)
+    def state(self) -> index_format.State | None:
+        return index_format.State.read(self._snapshot, self.name)
 
     @property
     def commit(self) -> str | None:
@@ -31,31 +31,33 @@ class RepoIndex:
     @property
     def key(self) -> str | None:
         """Changes exactly when the files, symbols or words do."""
-        return self._snapshot.oid(f"{self._folder}/{layout.DATA}")
+        return self._snapshot.oid(f"{self._folder}/{index_format.DATA}")
 
     def map(self) -> str:
-        return (self._snapshot.read(f"{self._folder}/{layout.MAP}") or b"").decode(errors="replace")
+        return (self._snapshot.read(f"{self._folder}/{index_format.MAP}") or b"").decode(errors="replace")
 
     def file(self, path: str) -> File | None:
         """None for a file that is absent or was skipped. Only its own line is decoded."""
-        line = self._line(layout.SYMBOLS, path)
+        line = self._line(index_format.SYMBOLS, path)
         try:
-            return layout.parse_symbols_line(line) if line else None
+            return index_format.parse_symbols_line(line) if line else None
         except (ValueError, TypeError):
             raise self.damaged() from None
 
     def listed(self, path: str) -> Listed | None:
         """Like one item of `listing`."""
-        line = self._line(layout.FILES, path)
+        line = self._line(index_format.FILES, path)
         try:
-            return layout.parse_files_line(line) if line else None
+            return index_format.parse_files_line(line) if line else None
         except TypeError:
             raise self.damaged() from None
 
     def listing(self) -> dict[str, Listed]:
         """Every file of the tree by path, skipped ones too, in an order that depends on the paths alone."""
         try:
-            return {row.path: row for row in map(layout.parse_files_line, self._lines(layout.FILES))}
+            return {
+                row.path: row for row in map(index_format.parse_files_line, self._lines(index_format.FILES))
+            }
         except TypeError:
             raise self.damaged() from None
 
@@ -63,14 +65,14 @@ class RepoIndex:
         """For each of `names` that ends a symbol's qualified name, the sorted paths of the files with one."""
         wanted = frozenset(names)
         found = defaultdict(list)
-        for line in self._lines(layout.SYMBOLS):
-            for name in wanted.intersection(layout.short_names(line)):
+        for line in self._lines(index_format.SYMBOLS):
+            for name in wanted.intersection(index_format.short_names(line)):
                 found[name].append(line[: line.find("\t")])
         return {name: sorted(found[name]) for name in sorted(found)}
 
     def words(self) -> Iterator[tuple[str, Role, str]]:
         """The path, role and words record of every indexed file."""
-        for line in self._lines(layout.WORDS):
+        for line in self._lines(index_format.WORDS):
             try:
                 path, role, record = line.split("\t", 2)
             except ValueError:
@@ -79,22 +81,27 @@ class RepoIndex:
 
     def history(self) -> list[Change]:
         """Recent commits, newest first."""
-        months = sorted(self._snapshot.walk(f"{self._folder}/{layout.HISTORY}"), reverse=True)
-        rows = (line.split("\t") for month in months for line in layout.lines(self._snapshot.blob(month.oid)))
+        months = sorted(self._snapshot.walk(f"{self._folder}/{index_format.HISTORY}"), reverse=True)
+        rows = (
+            line.split("\t")
+            for month in months
+            for line in index_format.lines(self._snapshot.blob(month.oid))
+        )
         return [Change(row[0], row[1], row[2], tuple(row[3:])) for row in rows if len(row) >= 3]
 
     def _lines(self, table: str) -> Iterator[str]:
         for entry in self._snapshot.walk(f"{self._folder}/{table}"):
-            yield from layout.lines(self._snapshot.blob(entry.oid))
+            yield from index_format.lines(self._snapshot.blob(entry.oid))
 
     def _line(self, table: str, path: str) -> str | None:
-        shard = b"\n" + (self._snapshot.read(f"{self._folder}/{layout.shard(table, path)}") or b"")
+        shard = b"\n" + (self._snapshot.read(f"{self._folder}/{index_format.shard(table, path)}") or b"")
         start = shard.find(f"\n{path}\t".encode(errors="replace")) + 1
         return shard[start : shard.find(b"\n", start)].decode(errors="replace") if start else None
 
     def damaged(self) -> BadInput:
         """The error for a line that cannot be read."""
         return BadInput(
-            f"{self._folder}/{layout.DATA} is damaged, or was written by another version of this program. "
+            f"{self._folder}/{index_format.DATA} is damaged, "
+            "or was written by another version of this program. "
             f"Rebuild it with `orchestrator index update {self.name} --full`."
         )

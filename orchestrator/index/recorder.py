@@ -8,13 +8,13 @@ import signal
 import sys
 from contextlib import suppress
 
-from orchestrator.index import layout, outline, words
+from orchestrator.index import index_format, outline, word_record
 from orchestrator.index.classify import is_opaque, role_of
 from orchestrator.index.extract import decoded, extract, source_text
+from orchestrator.index.file_record import Batch, Job, Record, skip
 from orchestrator.index.languages import ending
 from orchestrator.index.map.summary import summarize
 from orchestrator.index.model import File, Listed, Unreadable
-from orchestrator.index.records import Batch, Job, Record, skip
 from orchestrator.limits import MIB
 
 #: Some broken source takes memory by the square of its size, in one step that cannot be cancelled.
@@ -36,8 +36,8 @@ def record(job: Job, data: bytes, twin: File | None) -> Record:
         return skip(job, str(reason))
     return Record(
         Listed(job.path, job.blob, role, job.traits, "", summarize(file)),
-        layout.symbols_line(file),
-        f"{job.path}\t{role}\t{words.encode(file, text)}",
+        index_format.symbols_line(file),
+        f"{job.path}\t{role}\t{word_record.encode(file, text)}",
         outline.text_for(file),
         parsed,
     )

@@ -7,11 +7,11 @@ from orchestrator import globs, limits
 from orchestrator.config import Repo
 from orchestrator.index import attributes, workers
 from orchestrator.index.classify import holds_secrets
+from orchestrator.index.file_record import Batch, Job, Record, skip
 from orchestrator.index.model import MISSING, File
-from orchestrator.index.records import Batch, Job, Record, skip
 from orchestrator.index.source import LINK, SUBMODULE, Blob, Source, escaped, storable
 from orchestrator.progress import Advance
-from orchestrator.text import human_size
+from orchestrator.text.display import human_size
 
 FILE_BYTES = 2 * limits.MIB
 

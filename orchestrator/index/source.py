@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from orchestrator.errors import BadInput
-from orchestrator.redaction import redact
 from orchestrator.store import git
+from orchestrator.text.redaction import redact
 
 LINK, SUBMODULE = "120000", "160000"
 

@@ -22,11 +22,11 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from orchestrator.index import comments, grammar
+from orchestrator.index.comments_and_decorators import Margins, Span, text_of
 from orchestrator.index.grammar import Captures, Node
 from orchestrator.index.languages import Language
-from orchestrator.index.margins import Margins, Span, text_of
 from orchestrator.index.model import Symbol
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 _WIDTH = 200
 _CALLABLE = frozenset({"function", "method", "test"})
@@ -37,7 +37,7 @@ _SEPARATORS = re.compile(r"::|\\|(?<=\w):(?=\w)|\.prototype\.")
 _HEADER_MARKS = re.compile(rb"[(){\n]")
 
 
-class Outline(NamedTuple):
+class Extracted(NamedTuple):
     doc: str
     symbols: tuple[Symbol, ...]
     imports: tuple[str, ...]
@@ -59,7 +59,7 @@ def body_hash(body: bytes) -> str:
     return blake2b(body.translate(None, b" \t\n\r\f\v"), digest_size=4).hexdigest()
 
 
-def outline(language: Language, source: bytes) -> Outline:
+def outline(language: Language, source: bytes) -> Extracted:
     spans: dict[str, list[Span]] = {"comment": [], "attribute": [], "docstring": []}
     imports: dict[str, None] = {}
     by_name: dict[int, _Definition] = {}
@@ -78,7 +78,7 @@ def outline(language: Language, source: bytes) -> Outline:
     docstring = _hand_out(source, sorted(spans["docstring"]), definitions)
     margins = Margins(source, spans["comment"], spans["attribute"])
     symbols = tuple([_symbol(source, margins, found) for found in definitions])
-    return Outline(docstring or margins.file_doc(), symbols, tuple(filter(None, imports)))
+    return Extracted(docstring or margins.file_doc(), symbols, tuple(filter(None, imports)))
 
 
 def _word(source: bytes, node: Node) -> str:

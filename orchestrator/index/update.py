@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from orchestrator.errors import Refused
-from orchestrator.index import layout
+from orchestrator.index import index_format
 from orchestrator.index.model import MISSING, Plan
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
@@ -14,7 +14,7 @@ from orchestrator.progress import Progress, silent
 from orchestrator.store.snapshot import Draft, Snapshot
 
 if TYPE_CHECKING:
-    from orchestrator.index.content import Builder
+    from orchestrator.index.builder import Builder
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Update:
         if self._basis != self._basis_of(draft):
             self._prepare(draft)
         plan = self._plan
-        folder = layout.folder(self.name)
+        folder = index_format.folder(self.name)
         before = draft.oid(folder)
         if plan.changes:
             for path, data in plan.changes.items():
@@ -86,9 +86,12 @@ class Update:
                     draft.delete(f"{folder}/{path}")
                 else:
                     draft.put(f"{folder}/{path}", data)
-            settings, seal = layout.settings_digest(draft, self.name), layout.seal(draft, self.name)
-            state = layout.State(layout.INDEXER, self.commit, settings, plan.attributes, seal)
-            draft.put(f"{folder}/{layout.STATE}", state.text())
+            settings, seal = (
+                index_format.settings_digest(draft, self.name),
+                index_format.seal(draft, self.name),
+            )
+            state = index_format.State(index_format.INDEXER, self.commit, settings, plan.attributes, seal)
+            draft.put(f"{folder}/{index_format.STATE}", state.text())
         changed = draft.oid(folder) != before
         if changed:
             draft.describe(f"Index {self.name} at {self.commit[:12]}")
@@ -100,7 +103,7 @@ class Update:
         )
 
     def _basis_of(self, snapshot: Snapshot) -> object:
-        return snapshot.oid(layout.folder(self.name)), snapshot.config.repo(self.name)
+        return snapshot.oid(index_format.folder(self.name)), snapshot.config.repo(self.name)
 
     def _prepare(self, snapshot: Snapshot) -> None:
         request = self._request
@@ -118,9 +121,13 @@ class Update:
 
     def _plan_for(self, snapshot: Snapshot, index: RepoIndex) -> Plan:
         state = index.state
-        trusted = state and state.indexer == layout.INDEXER and state.seal == layout.seal(snapshot, self.name)
+        trusted = (
+            state
+            and state.indexer == index_format.INDEXER
+            and state.seal == index_format.seal(snapshot, self.name)
+        )
         full = self._request.full or not trusted
-        reread = full or not state or state.settings != layout.settings_digest(snapshot, self.name)
+        reread = full or not state or state.settings != index_format.settings_digest(snapshot, self.name)
         if not reread and self.commit == index.commit:
             listing = list(index.listing().values())
             if all(row.skipped != MISSING for row in listing):
@@ -141,20 +148,20 @@ class Update:
         if not reread and self.commit in source.boundary and source.parents(self.commit) == [index.commit]:
             # Git lacks the parent to compare with, but the stored listing is the parent's.
             commits = history.including(commits, source.commit(self.commit), plan.touched)
-        old_months = layout.paths(snapshot, self.name, layout.HISTORY)
+        old_months = index_format.paths(snapshot, self.name, index_format.HISTORY)
         return plan._replace(changes=dict.fromkeys(old_months) | history.files(commits) | plan.changes)
 
     @cached_property
     def _builder(self) -> "Builder":
-        from orchestrator.index.content import Builder
+        from orchestrator.index.builder import Builder
 
         return Builder(self.name, self._progress)
 
 
 def refuse_newer(index: RepoIndex) -> None:
     """Runners of mixed versions would otherwise rebuild each other's work for ever."""
-    if index.state and index.state.indexer > layout.INDEXER:
+    if index.state and index.state.indexer > index_format.INDEXER:
         raise Refused(
             f"The index of {index.name} was written by indexer {index.state.indexer}, and this program has "
-            f"indexer {layout.INDEXER}. Upgrade knowledge-orchestrator."
+            f"indexer {index_format.INDEXER}. Upgrade knowledge-orchestrator."
         )

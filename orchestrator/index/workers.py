@@ -17,8 +17,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from orchestrator.errors import Unavailable
+from orchestrator.index.file_record import Batch, Record, skip
 from orchestrator.index.model import TOO_HARD
-from orchestrator.index.records import Batch, Record, skip
 
 _PROGRAM = "from orchestrator.index.recorder import serve; serve()"
 _MOST_WORKERS = 16

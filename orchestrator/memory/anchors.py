@@ -7,12 +7,13 @@ index has either. Code that is missing from one of the two gets a mark in place 
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import mentions
-from orchestrator.memory.code import Code, RepoCode, file_hash
-from orchestrator.memory.record import Anchor, Memory, parse_anchor
-from orchestrator.redaction import redact
+from orchestrator.memory.memory_file import Anchor, Memory, parse_anchor
+from orchestrator.memory.source_code import Code, RepoCode, file_hash
+from orchestrator.text import decoding, display
+from orchestrator.text.redaction import redact
 
 #: The index did not have the code yet. The newest commit of its history follows.
 _UNMERGED = "new:"
@@ -24,11 +25,11 @@ def parse(given: Iterable[str]) -> tuple[Anchor, ...]:
     """Anchors as a person types them."""
     found = []
     for one in given:
-        typed = redact(text.clean(one, "An anchor", limits.MEMORY_BYTES))
+        typed = redact(decoding.clean(one, "An anchor", limits.MEMORY_BYTES))
         try:
             found.append(parse_anchor(typed)._replace(hashes=()))
         except ValueError as problem:
-            raise BadInput(f"'{text.one_line(one, 200)}' cannot be used: {problem}.") from None
+            raise BadInput(f"'{display.one_line(one, 200)}' cannot be used: {problem}.") from None
     if len(found) > limits.ANCHORS_PER_MEMORY:
         raise BadInput(f"A memory has at most {limits.ANCHORS_PER_MEMORY} anchors. Split it.")
     return tuple(dict.fromkeys(found))

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
-from orchestrator import frontmatter, limits, text
-from orchestrator.demands.record import Demand
-from orchestrator.memory import layout
-from orchestrator.memory.record import Memory, id_of
+from orchestrator import limits
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.memory import memory_paths
+from orchestrator.memory.memory_file import Memory, id_of
 from orchestrator.models import Model, Strings
-from orchestrator.redaction import redact
 from orchestrator.store.snapshot import Draft
+from orchestrator.text import decoding, display, frontmatter
+from orchestrator.text.redaction import redact
 
 #: The `kind` of such a record among the entries that search holds.
 KIND = "demand"
@@ -42,12 +43,12 @@ def save(draft: Draft, demand: Demand) -> None:
         "date": demand.closed_at,
         "files": list(demand.files[:_MOST_FILES]) or None,
     }
-    draft.put(layout.closed_demand_path(demand.id), frontmatter.compose(keys, demand.title))
+    draft.put(memory_paths.closed_demand_path(demand.id), frontmatter.compose(keys, demand.title))
 
 
 def entry(path: str, data: bytes) -> Memory:
     """The record as search holds it."""
-    source = redact(text.decode(data, path, limits.MEMORY_BYTES + limits.FRONT_MATTER_BYTES))
+    source = redact(decoding.decode(data, path, limits.MEMORY_BYTES + limits.FRONT_MATTER_BYTES))
     stated, title = frontmatter.parse(source, path)
     keys = _Keys.checked(stated, path)
     extra = {"outcome": keys.outcome, "files": keys.files}
@@ -63,7 +64,7 @@ def entry(path: str, data: bytes) -> Memory:
 
 
 def of_entry(found: Memory) -> ClosedDemand:
-    title = text.headline(found.text, 200)
+    title = display.headline(found.text, 200)
     return ClosedDemand(
         found.demand, title, found.extra["outcome"], found.date, tuple(found.extra["files"]), found.path
     )

@@ -7,8 +7,8 @@ from orchestrator import limits
 from orchestrator.index import extract
 from orchestrator.index.model import Unreadable
 from orchestrator.index.source import Source
-from orchestrator.memory.code import RepoCode, hashes
-from orchestrator.memory.record import Anchor
+from orchestrator.memory.memory_file import Anchor
+from orchestrator.memory.source_code import RepoCode, hashes
 
 #: How many versions of a file are tried, to find the one that an anchor was tied to.
 _MOST_VERSIONS = 40

@@ -1,11 +1,17 @@
 """What each file under `memory/` gives to search."""
 
-from orchestrator import text
-from orchestrator.memory import closed_demands, layout, record
-from orchestrator.memory.record import Memory
-from orchestrator.redaction import redact
+from orchestrator.memory import closed_demands, memory_file, memory_paths
+from orchestrator.memory.memory_file import Memory
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact
 
-_DOCUMENTS = (layout.PAGES, layout.PAST, layout.REPORTS, layout.SYSTEM_STATE, layout.PAST_SUMMARY)
+_DOCUMENTS = (
+    memory_paths.PAGES,
+    memory_paths.PAST,
+    memory_paths.REPORTS,
+    memory_paths.SYSTEM_STATE,
+    memory_paths.PAST_SUMMARY,
+)
 
 
 def of_file(path: str, data: bytes) -> list[Memory]:
@@ -13,21 +19,22 @@ def of_file(path: str, data: bytes) -> list[Memory]:
 
     The result depends on nothing but the arguments. Raises `BadInput` if the file is malformed.
     """
-    if layout.is_memory(path):
-        return [record.parse(path, data)]
-    if layout.area(path) == layout.CLOSED_DEMANDS and path.endswith(".md"):
+    if memory_paths.is_memory(path):
+        return [memory_file.parse(path, data)]
+    if memory_paths.area(path) == memory_paths.CLOSED_DEMANDS and path.endswith(".md"):
         return [closed_demands.entry(path, data)]
-    return _of_document(path, data) if layout.area(path) in _DOCUMENTS else []
+    return _of_document(path, data) if memory_paths.area(path) in _DOCUMENTS else []
 
 
 def _of_document(path: str, data: bytes) -> list[Memory]:
-    from orchestrator.memory.pages import recalled
-    from orchestrator.memory.pages import record as page
+    from orchestrator.memory.pages import page_file, recalled
 
     # An archived debt is found as the memory that it is, and no longer once it is paid.
-    if not page.is_document(path) or (layout.area(path) == layout.PAST and path.endswith("/debts.md")):
+    if not page_file.is_document(path) or (
+        memory_paths.area(path) == memory_paths.PAST and path.endswith("/debts.md")
+    ):
         return []
-    if layout.area(path) == layout.PAGES:
+    if memory_paths.area(path) == memory_paths.PAGES:
         # Text with no source is not recalled.
-        page.parse(path, data)
-    return recalled.entries(path, redact(text.decode(data, path, page.STORED_BYTES)))
+        page_file.parse(path, data)
+    return recalled.entries(path, redact(decoding.decode(data, path, page_file.STORED_BYTES)))

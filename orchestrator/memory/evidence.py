@@ -6,14 +6,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from orchestrator import limits, text
-from orchestrator.demands import artifacts, ids
+from orchestrator import limits
+from orchestrator.demands import artifact_refs, ids
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import anchors, lookup
-from orchestrator.memory.code import Checkouts, Code
-from orchestrator.memory.record import Memory
-from orchestrator.redaction import redact, without_credentials
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.source_code import Checkouts, Code
 from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding, display
+from orchestrator.text.redaction import redact, without_credentials
 
 _LONGEST = 2 * limits.KIB
 _COMMIT = re.compile(r"(?:(?P<repo>[\w.-]+)[@=:])?(?P<id>[0-9a-fA-F]{7,64})")
@@ -67,14 +68,14 @@ def resolve(
 
     A commit is sought in the index's history, then in the checkouts, then at the registered sources.
     """
-    given = text.clean(given, "The evidence", _LONGEST).strip()
+    given = decoding.clean(given, "The evidence", _LONGEST).strip()
     if links and re.fullmatch(r"(link:)?https?://\S+", given):
         return Citation("link", redact(without_credentials(given.removeprefix("link:"))))
     code = Code(snapshot, checkouts)
     finders: dict[str, Callable[[str], str | None]] = {
         "memory": lambda name: _memory(snapshot, name),
         "demand": lambda name: ids.lookup(snapshot, name),
-        "artifact": lambda name: artifacts.resolve(snapshot, name).ref,
+        "artifact": lambda name: artifact_refs.resolve(snapshot, name).ref,
         "file": lambda name: _file(code, name),
         "record": lambda name: name if _digest(snapshot, name) else None,
         "commit": lambda name: _commit(snapshot, code, name),
@@ -86,7 +87,7 @@ def resolve(
             if target := finders[kind](name):
                 return Citation(kind, target, seen=_digest(snapshot, target) if kind == "record" else "")
     raise NotFound(
-        f"The evidence '{text.one_line(given, 200)}' does not resolve. Name a commit (REPO@ID), a file "
+        f"The evidence '{display.one_line(given, 200)}' does not resolve. Name a commit (REPO@ID), a file "
         f"(REPO:PATH), a demand, an artifact, {'a link, ' if links else ''}a memory or a path in the "
         "knowledge repository."
     )
@@ -136,9 +137,9 @@ def _digest(snapshot: Snapshot, ref: str) -> str:
     path, by_section, slug = ref.partition("#section=")
     data = snapshot.read(path)
     if data is not None and by_section:
-        from orchestrator.memory.pages.outline import section_text
+        from orchestrator.memory.pages.passages import section_text
 
-        data = section_text(path, text.decode(data, path, len(data)), slug).encode() or None
+        data = section_text(path, decoding.decode(data, path, len(data)), slug).encode() or None
     return "" if data is None else hashlib.sha256(data).hexdigest()[:8]
 
 

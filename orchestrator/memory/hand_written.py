@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from orchestrator.errors import BadInput
-from orchestrator.memory import layout, record
+from orchestrator.memory import memory_file, memory_paths
 from orchestrator.store import databases, disk
 from orchestrator.store.snapshot import Entry, Snapshot
 from orchestrator.version import __version__
@@ -38,7 +38,7 @@ def _ask(snapshot: Snapshot, query: str, *values: str) -> list[tuple[str, ...]]:
     areas = _areas(snapshot)
     if not areas:
         return []
-    folder = disk.cache_folder("derived", snapshot.location) / f"hand-written-{__version__}"
+    folder = disk.derived_folder(snapshot.location) / f"hand-written-{__version__}"
     key = hashlib.sha256(repr(areas).encode()).hexdigest()[:24]
     with closing(databases.open_stored(folder, key) or _built(snapshot, areas, folder, key)) as database:
         return database.execute(query, values).fetchall()
@@ -46,11 +46,11 @@ def _ask(snapshot: Snapshot, query: str, *values: str) -> list[tuple[str, ...]]:
 
 def _areas(snapshot: Snapshot) -> list[Entry]:
     """The files and folders directly under `memory/` that are people's own."""
-    inside = (f"{layout.FOLDER}/{name}" for name in snapshot.names(layout.FOLDER))
+    inside = (f"{memory_paths.FOLDER}/{name}" for name in snapshot.names(memory_paths.FOLDER))
     return [
         Entry(path, snapshot.oid(path) or "")
         for path in inside
-        if path != layout.BY_ID and layout.may_hold_memories(path)
+        if path != memory_paths.BY_ID and memory_paths.may_hold_memories(path)
     ]
 
 
@@ -81,13 +81,13 @@ def _ids_by_blob(folder: Path) -> dict[str, tuple[str | None, str | None]]:
 
 def _files(snapshot: Snapshot, area: Entry) -> Iterator[Entry]:
     found = snapshot.walk(area.path) if snapshot.read(area.path) is None else [area]
-    return (file for file in found if layout.is_memory(file.path))
+    return (file for file in found if memory_paths.is_memory(file.path))
 
 
 def _ids(snapshot: Snapshot, file: Entry) -> tuple[str | None, str | None]:
     """Its id and that of its words. A malformed file has neither."""
     try:
-        memory = record.parse(file.path, snapshot.blob(file.oid))
+        memory = memory_file.parse(file.path, snapshot.blob(file.oid))
     except BadInput:
         return None, None
-    return memory.id, record.id_of(memory.text)
+    return memory.id, memory_file.id_of(memory.text)

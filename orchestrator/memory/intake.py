@@ -3,26 +3,35 @@
 import logging
 from collections.abc import Sequence
 
-from orchestrator import clock, text
+from orchestrator import clock
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.demands.demand_folder import load as load_demand
 from orchestrator.demands.findings import Finding
-from orchestrator.demands.record import Demand
-from orchestrator.demands.record import load as load_demand
 from orchestrator.errors import BadInput, Refused
-from orchestrator.memory import anchors, closed_demands, layout, lifecycle, lookup, mentions, record
-from orchestrator.memory.code import Checkouts, Code
-from orchestrator.memory.record import Anchor, Memory
+from orchestrator.memory import (
+    anchors,
+    closed_demands,
+    lifecycle,
+    lookup,
+    memory_file,
+    memory_paths,
+    mentions,
+)
+from orchestrator.memory.memory_file import Anchor, Memory
+from orchestrator.memory.source_code import Checkouts, Code
 from orchestrator.store.snapshot import Draft
+from orchestrator.text import display
 
 log = logging.getLogger(__name__)
 
 
 def new(finding: Finding, actor: str, demand_id: str = "") -> Memory:
     """A memory that is reported now, by a demand or else by `actor`. It is not yet tied to code."""
-    if finding.kind not in record.KINDS:
-        shown = text.one_line(finding.kind, 50)
-        raise BadInput(f"'{shown}' is not a kind of memory. Use one of {', '.join(record.KINDS)}.")
+    if finding.kind not in memory_file.KINDS:
+        shown = display.one_line(finding.kind, 50)
+        raise BadInput(f"'{shown}' is not a kind of memory. Use one of {', '.join(memory_file.KINDS)}.")
     return Memory(
-        id=record.id_of(finding.text),
+        id=memory_file.id_of(finding.text),
         text=finding.text,
         kind=finding.kind,
         date=clock.stamp(clock.now()),
@@ -48,13 +57,13 @@ class Intake:
         """
         stored = self.known.get(arriving.id)
         if stored is None:
-            memory = arriving.changed(path=layout.memory_path(arriving.id))
-            record.save(self.draft, memory, moved_from=arriving.path)
+            memory = arriving.changed(path=memory_paths.memory_path(arriving.id))
+            memory_file.save(self.draft, memory, moved_from=arriving.path)
         elif arriving.is_withdrawn or (stored.is_withdrawn and not by_person):
             return stored
         else:
             memory = _counted(self.code, stored, arriving, by_person)
-            record.save(self.draft, memory)
+            memory_file.save(self.draft, memory)
         if arriving.status == "active":
             was_waiting = stored is not None and stored.status == "proposed"
             lifecycle.supersede(self.draft, (memory if was_waiting else arriving).supersedes, by=memory)
@@ -64,25 +73,25 @@ class Intake:
         """Whether it was new. An import vouches for nothing: it only adds its sources to what is stored."""
         stored = self.known.get(arriving.id)
         if stored is None and is_whole:
-            record.save(self.draft, arriving.changed(path=layout.memory_path(arriving.id)))
+            memory_file.save(self.draft, arriving.changed(path=memory_paths.memory_path(arriving.id)))
         elif stored is None:
             self.admit(anchors.attach(self.code, arriving))
         elif stored.status != "forgotten":
-            record.save(self.draft, stored.with_sources(arriving.sources))
+            memory_file.save(self.draft, stored.with_sources(arriving.sources))
         return stored is None
 
     def admit_own(self, arriving: Memory) -> Memory:
         """Store a memory that only its demand sees."""
-        path = layout.own_path(arriving.demand, arriving.id)
-        stored = record.load(self.draft, path)
+        path = memory_paths.own_path(arriving.demand, arriving.id)
+        stored = memory_file.load(self.draft, path)
         memory = (
             _counted(self.code, stored, arriving, by_person=True) if stored else arriving.changed(path=path)
         )
-        record.save(self.draft, memory)
+        memory_file.save(self.draft, memory)
         for older_id in memory.supersedes:
             # What it supersedes in the project stays in recall until the demand closes.
-            if older := record.load(self.draft, layout.own_path(memory.demand, older_id)):
-                record.save(self.draft, lifecycle.superseded(older, by=memory))
+            if older := memory_file.load(self.draft, memory_paths.own_path(memory.demand, older_id)):
+                memory_file.save(self.draft, lifecycle.superseded(older, by=memory))
         return memory
 
 
@@ -122,9 +131,9 @@ def remember(
     for anchor in arriving.anchors:
         anchors.require(intake.code, anchor, may_be_unmerged=bool(arriving.demand))
     memory = anchors.attach(intake.code, arriving, nearby=nearby)
-    draft.describe(f"Remember {memory.id}: {text.headline(memory.text, 60)}")
+    draft.describe(f"Remember {memory.id}: {display.headline(memory.text, 60)}")
     if memory.demand:
-        is_new = draft.read(layout.own_path(memory.demand, memory.id)) is None
+        is_new = draft.read(memory_paths.own_path(memory.demand, memory.id)) is None
         return intake.admit_own(memory), is_new
     is_new = intake.known.get(memory.id) is None
     return intake.admit(memory, by_person=memory.status == "active"), is_new
@@ -138,7 +147,7 @@ def add_findings(
     mentions.prepare(intake.code, (finding.text for finding in findings))
     arriving = [new(finding, actor, demand.id) for finding in findings]
     for memory in arriving:
-        if draft.read(layout.own_path(demand.id, memory.id)) is None:
+        if draft.read(memory_paths.own_path(demand.id, memory.id)) is None:
             intake.admit_own(anchors.attach(intake.code, memory))
     return list(dict.fromkeys(memory.id for memory in arriving))
 

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from orchestrator import clock
 from orchestrator.errors import BadInput, Refused
-from orchestrator.memory import anchors, evidence, layout, lookup, record
-from orchestrator.memory.code import Code
+from orchestrator.memory import anchors, evidence, lookup, memory_file, memory_paths
 from orchestrator.memory.evidence import Citation
-from orchestrator.memory.record import FACT, Memory
+from orchestrator.memory.memory_file import FACT, Memory
+from orchestrator.memory.source_code import Code
 from orchestrator.store.snapshot import Draft
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 #: How long the text of a forgotten memory is kept, so that it can be restored.
 _GRACE = timedelta(days=30)
@@ -41,7 +41,7 @@ def supersede(draft: Draft, older_ids: Sequence[str], *, by: Memory) -> None:
         with suppress(BadInput):
             older = lookup.find(draft, older_id)
             if older and older.id != by.id:
-                record.save(draft, superseded(older, by=by))
+                memory_file.save(draft, superseded(older, by=by))
 
 
 def forget(draft: Draft, memory: Memory) -> Memory:
@@ -54,7 +54,7 @@ def forget(draft: Draft, memory: Memory) -> Memory:
 def forget_with_copies(draft: Draft, memory: Memory) -> Memory:
     """A person may have saved the same words in other files, which would keep them in recall."""
     for copy in list(lookup.by_hand(draft, memory.id)):
-        if copy.path != memory.path and record.id_of(copy.text) == record.id_of(memory.text):
+        if copy.path != memory.path and memory_file.id_of(copy.text) == memory_file.id_of(memory.text):
             forget(draft, copy)
     return forget(draft, memory)
 
@@ -113,21 +113,23 @@ def promote(draft: Draft, code: Code, memory: Memory, topic: str, cited: Sequenc
 
 def is_past_grace(memory: Memory) -> bool:
     """Whether it was forgotten long ago, and still has its text."""
-    forgotten = record.moment(memory.forgotten_at) if memory.status == "forgotten" and memory.text else None
+    forgotten = (
+        memory_file.moment(memory.forgotten_at) if memory.status == "forgotten" and memory.text else None
+    )
     return forgotten is not None and clock.now() - forgotten > _GRACE
 
 
 def empty(draft: Draft, memory: Memory) -> Memory:
     """Drop its text. The id stays, so that no replay revives it."""
-    words_id = record.id_of(memory.text)
-    if words_id != memory.id and draft.read(path := layout.memory_path(words_id)) is None:
+    words_id = memory_file.id_of(memory.text)
+    if words_id != memory.id and draft.read(path := memory_paths.memory_path(words_id)) is None:
         # It was edited or given an id by hand, so only its text showed that these words are forgotten.
-        record.save(draft, Memory(id=words_id, text="", path=path, status="forgotten"))
+        memory_file.save(draft, Memory(id=words_id, text="", path=path, status="forgotten"))
     return _saved(draft, memory.changed(text="", quote="", anchors=(), mentions=(), pinned=False))
 
 
 def _require_shared_and_active(memory: Memory, action: str) -> None:
-    if layout.is_own(memory.path):
+    if memory_paths.is_own(memory.path):
         raise Refused(f"The memory {memory.id} cannot be {action} until its demand {memory.demand} closes.")
     if memory.status != "active":
         step = "accept" if memory.status == "proposed" else "restore"
@@ -137,5 +139,5 @@ def _require_shared_and_active(memory: Memory, action: str) -> None:
 
 
 def _saved(draft: Draft, memory: Memory) -> Memory:
-    record.save(draft, memory)
+    memory_file.save(draft, memory)
     return memory

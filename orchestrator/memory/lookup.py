@@ -6,10 +6,10 @@ from functools import cached_property
 
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, NotFound
-from orchestrator.memory import hand_written, layout, record
-from orchestrator.memory.record import Memory
+from orchestrator.memory import hand_written, memory_file, memory_paths
+from orchestrator.memory.memory_file import Memory
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +22,10 @@ class Known:
 
     def get(self, memory_id: str) -> Memory | None:
         """Raises `BadInput` if the file for that id is malformed."""
-        if stored := record.load(self._snapshot, layout.memory_path(memory_id)):
+        if stored := memory_file.load(self._snapshot, memory_paths.memory_path(memory_id)):
             return stored
         path = self._by_hand.get(memory_id)
-        return record.load(self._snapshot, path) if path else None
+        return memory_file.load(self._snapshot, path) if path else None
 
     @cached_property
     def _by_hand(self) -> dict[str, str]:
@@ -35,10 +35,10 @@ class Known:
 def own(snapshot: Snapshot, demand_id: str) -> list[Memory]:
     """A demand's own memories, oldest first. One that is malformed is reported and passed over."""
     memories = []
-    for entry in snapshot.walk(layout.own_folder(demand_id)):
-        if layout.is_own(entry.path):
+    for entry in snapshot.walk(memory_paths.own_folder(demand_id)):
+        if memory_paths.is_own(entry.path):
             try:
-                memories.append(record.parse(entry.path, snapshot.blob(entry.oid)))
+                memories.append(memory_file.parse(entry.path, snapshot.blob(entry.oid)))
             except BadInput as problem:
                 log.warning(f"Passed over a memory: {problem}")
     return sorted(memories, key=lambda memory: (memory.date, memory.id))
@@ -52,29 +52,35 @@ def own_active(snapshot: Snapshot, demand_id: str | None) -> list[Memory]:
 def find(snapshot: Snapshot, given: str, demand_id: str | None = None) -> Memory | None:
     """The project's memory with this id or path, or else that of the demand `demand_id`."""
     if "/" in given:
-        is_own = layout.is_own(given) and given.startswith(f"{layout.own_folder(demand_id or '')}/")
-        return record.load(snapshot, given) if is_own or layout.is_memory(given) else None
-    if not record.ID.fullmatch(given):
+        is_own = memory_paths.is_own(given) and given.startswith(
+            f"{memory_paths.own_folder(demand_id or '')}/"
+        )
+        return memory_file.load(snapshot, given) if is_own or memory_paths.is_memory(given) else None
+    if not memory_file.ID.fullmatch(given):
         return None
     return (
-        record.load(snapshot, layout.memory_path(given))
-        or (record.load(snapshot, layout.own_path(demand_id, given)) if demand_id else None)
+        memory_file.load(snapshot, memory_paths.memory_path(given))
+        or (memory_file.load(snapshot, memory_paths.own_path(demand_id, given)) if demand_id else None)
         or next(by_hand(snapshot, given), None)
     )
 
 
 def by_hand(snapshot: Snapshot, memory_id: str) -> Iterator[Memory]:
     """The hand-written memories with this id."""
-    return filter(None, (record.load(snapshot, path) for path in hand_written.with_id(snapshot, memory_id)))
+    return filter(
+        None, (memory_file.load(snapshot, path) for path in hand_written.with_id(snapshot, memory_id))
+    )
 
 
 def find_anywhere(snapshot: Snapshot, given: str) -> Memory | None:
     """Like `find`, but also among the own memories of every demand."""
-    if layout.is_own(given):
-        return record.load(snapshot, given)
-    if (found := find(snapshot, given)) or not record.ID.fullmatch(given):
+    if memory_paths.is_own(given):
+        return memory_file.load(snapshot, given)
+    if (found := find(snapshot, given)) or not memory_file.ID.fullmatch(given):
         return found
-    owned = (record.load(snapshot, layout.own_path(name, given)) for name in ids.stored_ids(snapshot))
+    owned = (
+        memory_file.load(snapshot, memory_paths.own_path(name, given)) for name in ids.stored_ids(snapshot)
+    )
     return next(filter(None, owned), None)
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice
 
-from orchestrator.memory.code import Code, RepoCode
-from orchestrator.memory.record import Anchor, parse_anchor
+from orchestrator.memory.memory_file import Anchor, parse_anchor
+from orchestrator.memory.source_code import Code, RepoCode
 
 _MOST = 8
 #: A name that this many files define is too common to mean one of them.

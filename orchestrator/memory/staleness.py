@@ -3,27 +3,27 @@
 from collections.abc import Sequence
 
 from orchestrator.memory import anchors, evidence
-from orchestrator.memory.code import Code
-from orchestrator.memory.record import Memory
-from orchestrator.store.snapshot import Snapshot
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.memory.source_code import Code
 
 _MOST_REASONS = 3
 
 
-def reason(snapshot: Snapshot, code: Code, memory: Memory) -> str:
+def reason(revision: Revision, memory: Memory) -> str:
     """Why it may no longer hold. Empty if it is fresh."""
     found = [
-        evidence.withdrawn_reason(snapshot, memory),
-        *(anchors.stale_reason(code, a) for a in memory.about),
+        evidence.withdrawn_reason(revision.snapshot, memory),
+        *(anchors.stale_reason(revision.code, a) for a in memory.about),
     ]
     causes = list(filter(None, found))
     more = [f"and {len(causes) - _MOST_REASONS} more"] if len(causes) > _MOST_REASONS else []
     return "; ".join(causes[:_MOST_REASONS] + more)
 
 
-def reasons(snapshot: Snapshot, code: Code, memories: Sequence[Memory]) -> list[str]:
-    prepare(code, memories)
-    return [reason(snapshot, code, memory) for memory in memories]
+def reasons(revision: Revision, memories: Sequence[Memory]) -> list[str]:
+    prepare(revision.code, memories)
+    return [reason(revision, memory) for memory in memories]
 
 
 def prepare(code: Code, memories: Sequence[Memory]) -> None:

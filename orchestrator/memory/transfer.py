@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.errors import BadInput
-from orchestrator.memory import record
-from orchestrator.memory.record import Memory
-from orchestrator.redaction import redact
+from orchestrator.memory import memory_file
+from orchestrator.memory.memory_file import Memory
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact
 
 #: The source of a line that names none. It is the same for everyone, so that a repeat changes nothing.
 _NO_SOURCE = "import"
@@ -22,7 +23,7 @@ class Line(NamedTuple):
 
 
 def fields_of(memory: Memory) -> dict[str, object]:
-    fields = record.keys_of(memory) | {"sources": list(memory.sources), "text": memory.text}
+    fields = memory_file.keys_of(memory) | {"sources": list(memory.sources), "text": memory.text}
     return fields | ({"extra": memory.extra} if memory.extra else {})
 
 
@@ -34,7 +35,7 @@ def parse(lines: str, actor: str, now: str) -> list[Line]:
     defaults = {"actor": actor, "date": now}
     return [
         _line(line, f"Line {number} of the import", defaults)
-        for number, line in enumerate(text.clean(lines, "The import", limits.IMPORT_BYTES).split("\n"), 1)
+        for number, line in enumerate(decoding.clean(lines, "The import", limits.IMPORT_BYTES).split("\n"), 1)
         if line.strip()
     ]
 
@@ -44,8 +45,8 @@ def merged(lines: Iterable[Line]) -> list[Line]:
     firsts: dict[str, Line] = {}
     sources: dict[str, list[str]] = defaultdict(list)
     for memory, is_whole in lines:
-        words_id = record.id_of(memory.text)
-        if memory.id in firsts and record.id_of(firsts[memory.id].memory.text) != words_id:
+        words_id = memory_file.id_of(memory.text)
+        if memory.id in firsts and memory_file.id_of(firsts[memory.id].memory.text) != words_id:
             # A file that was copied by hand kept the id of its original.
             memory = memory.changed(id=words_id)
         firsts.setdefault(memory.id, Line(memory, is_whole))
@@ -55,31 +56,31 @@ def merged(lines: Iterable[Line]) -> list[Line]:
 
 def _line(line: str, name: str, defaults: dict[str, str]) -> Line:
     try:
-        fields = text.parse_json(line, name)
+        fields = decoding.parse_json(line, name)
     except BadInput as problem:
         raise BadInput(f"{problem} The file must be JSON Lines: one whole object on each line.") from None
     if not isinstance(fields, dict) or not isinstance(fields.get("text"), str):
         raise BadInput(f'{name} is not an object with `text`, such as {{"text": "What was learned"}}.')
     given = fields.pop("text")
     keys = _as_front_matter(fields, name)
-    text.check_size(len(line) - len(given), limits.FRONT_MATTER_BYTES // 2, name)
-    words = "" if not given and keys.get("status") == "forgotten" else record.clean_text(given, name)
+    decoding.check_size(len(line) - len(given), limits.FRONT_MATTER_BYTES // 2, name)
+    words = "" if not given and keys.get("status") == "forgotten" else memory_file.clean_text(given, name)
     is_whole = "status" in keys and "id" in keys
     if not is_whole:
         source = keys.pop("source", None) or _NO_SOURCE
         keys = defaults | {"sources": source} | {key: value for key, value in keys.items() if value != ""}
         # Another tool's ids would keep the same words from being counted.
         keys.pop("id", None)
-        if not isinstance(keys["date"], str) or record.moment(keys["date"]) is None:
+        if not isinstance(keys["date"], str) or memory_file.moment(keys["date"]) is None:
             raise BadInput(f"{name}, key `date`: use ISO 8601, such as 2026-01-15 or 2026-01-15T12:00:00Z.")
     elif "source" in keys:
         keys.setdefault("sources", keys.pop("source"))
     if isinstance(keys.get("extra"), dict):
         keys = keys.pop("extra") | keys
-    memory = record.from_keys(keys, words, name)
+    memory = memory_file.from_keys(keys, words, name)
     if memory.kind == "scratch":
         raise BadInput(f"{name} is scratch, which only a demand can hold. Give it another kind.")
-    if memory.kind == record.FACT and not is_whole:
+    if memory.kind == memory_file.FACT and not is_whole:
         raise BadInput(f"{name} is a fact, which needs evidence. Import it as a finding, and promote it.")
     return Line(memory, is_whole)
 
@@ -93,5 +94,7 @@ def _as_front_matter(value: Any, name: str) -> Any:
     if isinstance(value, list):
         return [_as_front_matter(item, name) for item in value]
     return (
-        redact(text.clean(value, name, limits.MEMORY_BYTES)) if isinstance(value, str) else json.dumps(value)
+        redact(decoding.clean(value, name, limits.MEMORY_BYTES))
+        if isinstance(value, str)
+        else json.dumps(value)
     )

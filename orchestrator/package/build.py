@@ -3,17 +3,17 @@
 import hashlib
 from collections.abc import Set
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal, get_args
 
-from orchestrator import tokens
 from orchestrator.errors import BadInput, OverBudget
+from orchestrator.memory.revision import Revision
 from orchestrator.package import gather
-from orchestrator.package.layout import BlockName, Layout, Placed, lay_out, least_budget
-from orchestrator.package.leads import reference
-from orchestrator.package.limit import Limit
+from orchestrator.package.budget import BlockName, Layout, Placed, lay_out, least_budget
+from orchestrator.package.host_limit import Limit
+from orchestrator.package.likely_files import reference
 from orchestrator.package.material import Material, Omission
 from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import tokens
 
 State = Literal["under", "near", "over"]
 
@@ -67,9 +67,8 @@ class Package:
 
 
 def build(
-    snapshot: Snapshot,
+    revision: Revision,
     demand_id: str,
-    cache: Path,
     *,
     budget: int | None = None,
     fit: Limit | None = None,
@@ -77,7 +76,7 @@ def build(
 ) -> Package:
     """`fit` is a host's limit, and `loaded` the paths of the rules that the host already has."""
     return assemble(
-        gather.gather(snapshot, demand_id, cache), snapshot, budget=budget, fit=fit, loaded=loaded
+        gather.gather(revision, demand_id), revision.snapshot, budget=budget, fit=fit, loaded=loaded
     )
 
 
@@ -107,7 +106,11 @@ def assemble(
             Block(name, "".join(placed.filled.text for placed in layout.segments if placed.block == name))
             for name in get_args(BlockName)
         ],
-        files=[NamedFile(lead.repo, lead.path) for lead in material.leads if reference(lead) in files],
+        files=[
+            NamedFile(candidate.repo, candidate.path)
+            for candidate in material.files
+            if reference(candidate) in files
+        ],
         memories=[
             NamedMemory(n.ref, bool(n.stale))
             for n in (*material.pinned, *material.memories)

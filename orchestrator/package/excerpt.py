@@ -3,9 +3,9 @@
 from bisect import bisect_right
 from itertools import accumulate
 
-from orchestrator import markdown, tokens
 from orchestrator.package.material import Omission
 from orchestrator.package.segment import NO_ROOM, Filled
+from orchestrator.text import markdown, tokens
 
 _HEADING = "\n## Spec\n\n"
 _HEAD_PART = 0.7

@@ -3,22 +3,22 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from orchestrator import frontmatter
-from orchestrator.demands import artifacts, findings, record
-from orchestrator.demands.record import Demand
+from orchestrator.demands import artifact_refs, demand_folder, findings
+from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
 from orchestrator.index.reader import RepoIndex
 from orchestrator.memory import lookup
-from orchestrator.package.material import Lead, Material, Note, Omission
-from orchestrator.rules.records import Rule, load_rules
-from orchestrator.search import ticket
+from orchestrator.memory.revision import Revision
+from orchestrator.package.material import CandidateFile, Material, Note, Omission
+from orchestrator.rules.rule_file import Rule, load_rules
+from orchestrator.search import files_for_ticket
 from orchestrator.search.memories import recall
 from orchestrator.search.memories.hits import Hit
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.terms import terms
-from orchestrator.text import headline, human_size, one_line
+from orchestrator.text import frontmatter
+from orchestrator.text.display import headline, human_size, one_line
+from orchestrator.text.terms import terms
 
 log = logging.getLogger(__name__)
 
@@ -40,40 +40,41 @@ def without_demand(snapshot: Snapshot) -> Material:
     )
 
 
-def gather(snapshot: Snapshot, demand_id: str, cache: Path) -> Material:
-    demand = record.load(snapshot, demand_id)
+def gather(revision: Revision, demand_id: str) -> Material:
+    snapshot = revision.snapshot
+    demand = demand_folder.load(snapshot, demand_id)
     base = without_demand(snapshot)
-    spec = record.read_spec(snapshot, demand) or demand.title
+    spec = demand_folder.read_spec(snapshot, demand) or demand.title
     # Ranking weighs the first line as the title.
     body = frontmatter.split(spec)[1]
     query = body if headline(body, len(demand.title)) == demand.title else f"{demand.title}\n{body}"
     indexes = {name: RepoIndex(snapshot, name) for name in demand.involved(snapshot)}
-    leads = tuple(_leads(snapshot, demand, query, indexes, cache))
-    likely = [(lead.repo, lead.path) for lead in leads if lead.likely]
-    unreadable = [
-        Omission(path, one_line(problem, 200)) for path, problem in recall.problems(snapshot, cache)
-    ]
+    candidates = tuple(_candidate_files(revision, demand, query, indexes))
+    likely = [(candidate.repo, candidate.path) for candidate in candidates if candidate.likely]
+    unreadable = [Omission(path, one_line(problem, 200)) for path, problem in recall.problems(revision)]
     work = tuple(_work(snapshot, demand, unreadable))
     for omission in unreadable[:10]:
         log.warning(f"Passed over {omission.ref}: {omission.reason}")
     return replace(
         base,
-        pinned=tuple(_note(hit, dated=False) for hit in recall.pinned(snapshot, cache)),
+        pinned=tuple(_note(hit, dated=False) for hit in recall.pinned(revision)),
         maps={name: index.map() for name, index in indexes.items()},
         demand=demand.id,
         spec=spec,
-        leads=leads,
-        memories=tuple(_note(hit, dated=True) for hit in recall.recall(snapshot, cache, query, likely)),
+        files=candidates,
+        memories=tuple(_note(hit, dated=True) for hit in recall.recall(revision, query, likely)),
         work=work,
         rules_in_point=_in_point(base.rules, query),
         unreadable=tuple(unreadable),
     )
 
 
-def _leads(
-    snapshot: Snapshot, demand: Demand, spec: str, indexes: dict[str, RepoIndex], cache: Path
-) -> Iterator[Lead]:
-    hits = ticket.files_for(snapshot, cache, spec, repos=list(indexes), limit=_FILES_NAMED, demand=demand.id)
+def _candidate_files(
+    revision: Revision, demand: Demand, spec: str, indexes: dict[str, RepoIndex]
+) -> Iterator[CandidateFile]:
+    hits = files_for_ticket.files_for(
+        revision, spec, repos=list(indexes), limit=_FILES_NAMED, demand=demand.id
+    )
     tests_named: set[tuple[str, str]] = set()
     for rank, hit in enumerate(hits):
         share = hit.score / hits[0].score
@@ -83,9 +84,9 @@ def _leads(
             symbols = tuple(defined[name] for name in hit.symbols if name in defined)[:_SYMBOLS_SHOWN]
             tests = hit.tests[:_TESTS_SHOWN]
             tests_named.update((hit.repo, test) for test in tests)
-            yield Lead(hit.repo, hit.path, hit.why, True, symbols, tests)
+            yield CandidateFile(hit.repo, hit.path, hit.why, True, symbols, tests)
         elif share >= _NAMED_FROM and (hit.repo, hit.path) not in tests_named:
-            yield Lead(hit.repo, hit.path, hit.why, likely=False)
+            yield CandidateFile(hit.repo, hit.path, hit.why, likely=False)
 
 
 def _note(hit: Hit, *, dated: bool) -> Note:
@@ -99,14 +100,14 @@ def _note(hit: Hit, *, dated: bool) -> Note:
 
 def _work(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
     """What an agent that takes the demand up again should know."""
-    if progress := record.read_progress(snapshot, demand).strip():
-        yield Note(demand.path(record.PROGRESS), "Progress", progress)
-    if stored := artifacts.of_demand(snapshot, demand.id):
+    if progress := demand_folder.read_progress(snapshot, demand).strip():
+        yield Note(demand.path(demand_folder.PROGRESS), "Progress", progress)
+    if stored := artifact_refs.of_demand(snapshot, demand.id):
         lines = "\n".join(
             f"{artifact.ref} ({artifact.type}, {human_size(artifact.size)})" for artifact in stored
         )
         label = "Artifacts, for `orchestrator artifact get REF --output FILE`, in"
-        yield Note(demand.path(record.ARTIFACTS_FOLDER), label, lines)
+        yield Note(demand.path(demand_folder.ARTIFACTS_FOLDER), label, lines)
     for memory in lookup.own(snapshot, demand.id):
         if memory.status == "active":
             yield Note(memory.id, memory.kind.capitalize(), memory.text)

@@ -1,31 +1,33 @@
 """`MANIFEST.md`: what is on the shelf, with sizes and a reading order, in bounded space."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from orchestrator import markdown, templating, tokens
-from orchestrator.demands import artifacts, ids, record
-from orchestrator.demands.record import Demand
-from orchestrator.memory import layout
+from orchestrator import templating
+from orchestrator.demands import artifact_refs, demand_folder, ids
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.memory import memory_paths
+from orchestrator.memory.revision import Revision
 from orchestrator.package.segment import describe_rule
-from orchestrator.rules.records import load_rules
+from orchestrator.rules.rule_file import load_rules
 from orchestrator.search.memories import recall
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import human_size, one_line, plural
+from orchestrator.text import markdown, tokens
+from orchestrator.text.display import human_size, one_line, plural
 
 #: Tokens for each list. With the template's own words they stay under 2,000.
 _ROOM = {"demand": 300, "rules": 500, "repos": 300, "memory": 200, "reports": 200}
 _AREAS = {
-    layout.FOLDER: "lessons, findings, decisions and facts, one a file",
-    layout.PAGES: "documents, kept as they were written",
-    layout.CLOSED_DEMANDS: "what each closed demand changed",
-    layout.PAST: "archives of earlier cycles",
+    memory_paths.FOLDER: "lessons, findings, decisions and facts, one a file",
+    memory_paths.PAGES: "documents, kept as they were written",
+    memory_paths.CLOSED_DEMANDS: "what each closed demand changed",
+    memory_paths.PAST: "archives of earlier cycles",
 }
 
 
-def render_manifest(snapshot: Snapshot, demand_id: str, cache: Path) -> str:
-    demand = record.load(snapshot, demand_id)
-    inventory = recall.inventory(snapshot, cache)
+def render_manifest(revision: Revision, demand_id: str) -> str:
+    snapshot = revision.snapshot
+    demand = demand_folder.load(snapshot, demand_id)
+    inventory = recall.inventory(revision)
     involved = demand.involved(snapshot)
     repos = [*involved, *(name for name in sorted(snapshot.config.repos) if name not in involved)]
     lists = {
@@ -36,7 +38,11 @@ def render_manifest(snapshot: Snapshot, demand_id: str, cache: Path) -> str:
         "repos": _existing(snapshot, {f"index/{name}/map.md": "" for name in repos}),
         "memory": [
             *_existing(
-                snapshot, {layout.SYSTEM_STATE: "the current state", layout.PAST_SUMMARY: "what came before"}
+                snapshot,
+                {
+                    memory_paths.SYSTEM_STATE: "the current state",
+                    memory_paths.PAST_SUMMARY: "what came before",
+                },
             ),
             *(
                 _line(f"{area}/", total.size, f"{plural(total.items, 'file')}: {about}")
@@ -52,10 +58,12 @@ def render_manifest(snapshot: Snapshot, demand_id: str, cache: Path) -> str:
 
 def _demand_lines(snapshot: Snapshot, demand: Demand) -> list[str]:
     files = [
-        entry.path for entry in snapshot.walk(ids.folder(demand.id)) if not artifacts.is_reference(entry.path)
+        entry.path
+        for entry in snapshot.walk(ids.folder(demand.id))
+        if not artifact_refs.is_reference(entry.path)
     ]
-    files.sort(key=lambda path: path != demand.path(record.SPEC))
-    stored = artifacts.of_demand(snapshot, demand.id)
+    files.sort(key=lambda path: path != demand.path(demand_folder.SPEC))
+    stored = artifact_refs.of_demand(snapshot, demand.id)
     return [
         *_existing(snapshot, dict.fromkeys(files[:3], "")),
         *(_line(artifact.ref, artifact.size, f"artifact, {artifact.type}") for artifact in stored),

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from orchestrator.index.model import Symbol
-from orchestrator.rules.records import Rule
+from orchestrator.rules.rule_file import Rule
 
 
 @dataclass(frozen=True)
-class Lead:
+class CandidateFile:
     """A file that the demand may need to change."""
 
     repo: str
@@ -48,7 +48,7 @@ class Material:
     pinned: tuple[Note, ...] = ()
     demand: str = ""
     spec: str = ""
-    leads: tuple[Lead, ...] = ()
+    files: tuple[CandidateFile, ...] = ()
     memories: tuple[Note, ...] = ()
     work: tuple[Note, ...] = ()
     #: Paths of the on-demand rules whose descriptions share words with the spec.

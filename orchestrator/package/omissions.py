@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from orchestrator import markdown, tokens
 from orchestrator.package.material import Omission
 from orchestrator.package.segment import Filled
-from orchestrator.text import one_line
+from orchestrator.text import markdown, tokens
+from orchestrator.text.display import one_line
 
 _HEADING = "\n## Left out\n\nOpen any of these with `orchestrator show REF`.\n\n"
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from orchestrator import markdown, tokens
 from orchestrator.package.material import Note, Omission
-from orchestrator.rules.records import Rule
-from orchestrator.text import one_line
+from orchestrator.rules.rule_file import Rule
+from orchestrator.text import markdown, tokens
+from orchestrator.text.display import one_line
 
 NO_ROOM = "no room in the budget"
 

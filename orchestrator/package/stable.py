@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from orchestrator import markdown, templating, tokens
+from orchestrator import templating
 from orchestrator.index.map.shrink import shrink
 from orchestrator.package.material import Omission
 from orchestrator.package.segment import NO_ROOM, Filled, rule_piece
-from orchestrator.rules.records import Rule
+from orchestrator.rules.rule_file import Rule
+from orchestrator.text import markdown, tokens
 
 
 def guide(project: str) -> Filled:

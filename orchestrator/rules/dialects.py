@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from orchestrator import frontmatter
-from orchestrator.rules.records import Load, split_globs
+from orchestrator.rules.rule_file import Load, split_globs
+from orchestrator.text import frontmatter
 
 
 class Scope(NamedTuple):

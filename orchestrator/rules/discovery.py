@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from orchestrator import limits, markdown, text
+from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.rules import dialects
 from orchestrator.rules.dialects import DIALECTS, Scope
-from orchestrator.rules.records import refuse_credentials, trimmed
+from orchestrator.rules.rule_file import refuse_credentials, trimmed
+from orchestrator.text import decoding, markdown
 
 #: As in Claude Code.
 _IMPORT_HOPS = 5
@@ -94,7 +95,7 @@ def _content(source: SourceFiles, path: str, found: Found) -> str:
     try:
         if real not in source.paths:
             raise BadInput(f"{path} is a link to something that is not in the repository.")
-        content = text.decode(source.read(real), path, limits.RULE_BYTES)
+        content = decoding.decode(source.read(real), path, limits.RULE_BYTES)
         refuse_credentials(content, path)
     except BadInput as error:
         found.skipped[path] = str(error)

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator import frontmatter, globs, limits, text
+from orchestrator import globs, limits
 from orchestrator.errors import BadInput, Conflict
-from orchestrator.redaction import redact
-from orchestrator.rules.records import (
+from orchestrator.rules.rule_file import (
     Rule,
     digest,
     parse_rule,
@@ -17,6 +16,8 @@ from orchestrator.rules.records import (
     trimmed,
 )
 from orchestrator.store.snapshot import Draft
+from orchestrator.text import decoding, frontmatter
+from orchestrator.text.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def save_rule(
     Content with no front matter of its own keeps that of the rule which it replaces.
     """
     path = rule_path(name)
-    content = text.clean(content, "The rule", limits.RULE_BYTES)
+    content = decoding.clean(content, "The rule", limits.RULE_BYTES)
     refuse_credentials(content, "The rule")
     _check_free(draft, path)
     stored = draft.read(path)
@@ -47,7 +48,7 @@ def save_rule(
     earlier = None if stored is None else readable_rule(path, stored)
     over = current if current and earlier and not own_keys else content
     composed = frontmatter.compose(keys, trimmed(body), over=over)
-    rule = parse_rule(path, text.clean(composed, "The rule", limits.RULE_BYTES).encode())
+    rule = parse_rule(path, decoding.clean(composed, "The rule", limits.RULE_BYTES).encode())
     globs.matcher(rule.paths)
     for repo in rule.repos:
         draft.config.repo(repo)

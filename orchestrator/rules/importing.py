@@ -9,12 +9,12 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from orchestrator import frontmatter, globs, limits, text
+from orchestrator import globs, limits
 from orchestrator.errors import BadInput
 from orchestrator.rules import ledger
 from orchestrator.rules.discovery import Found, Instruction
 from orchestrator.rules.ledger import Entry, Ledger, Provider
-from orchestrator.rules.records import (
+from orchestrator.rules.rule_file import (
     FOLDER,
     Rule,
     default_description,
@@ -24,7 +24,8 @@ from orchestrator.rules.records import (
     readable_rule,
 )
 from orchestrator.store.snapshot import Draft
-from orchestrator.tokens import estimate
+from orchestrator.text import decoding, display, frontmatter
+from orchestrator.text.tokens import estimate
 
 #: An import leaves the always-loaded rules within this part of the package's budget.
 _ALWAYS_SHARE = 0.4
@@ -132,7 +133,7 @@ class _Import:
     def take(self, path: str, instruction: Instruction) -> ImportedRule:
         source = instruction.files[0]
         globs.matcher(instruction.scope.paths)
-        description = _own_description(text.one_line(instruction.description, 300), instruction.text)
+        description = _own_description(display.one_line(instruction.description, 300), instruction.text)
         keys = _Keys(description, *instruction.scope, self._repos)
         entry, rule = self.entries.get(path), self._rules.get(path)
         exists = self._draft.read(path) is not None
@@ -172,7 +173,7 @@ class _Import:
             },
         }
         before = self._rules.get(path)
-        over = text.decode(self._draft.read(path) or b"", path, limits.RULE_BYTES) if before else ""
+        over = decoding.decode(self._draft.read(path) or b"", path, limits.RULE_BYTES) if before else ""
         content = frontmatter.compose(front, instruction.text, over=over)
         rule = parse_rule(path, content.encode())
         self.entries[path] = Entry(

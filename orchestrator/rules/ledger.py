@@ -3,11 +3,12 @@
 import json
 from typing import NamedTuple
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.models import Model
 from orchestrator.rules.discovery import Found
-from orchestrator.rules.records import FOLDER, digest
+from orchestrator.rules.rule_file import FOLDER, digest
 from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text import decoding
 from orchestrator.urls import same_repository
 
 _FOLDER = f"{FOLDER}/imported"
@@ -81,4 +82,4 @@ def _load(snapshot: Snapshot, name: str) -> Ledger | None:
     data = snapshot.read(path)
     if not data:
         return None
-    return Ledger.checked(text.parse_json(text.decode(data, path, limits.PAGE_BYTES), path), path)
+    return Ledger.checked(decoding.parse_json(decoding.decode(data, path, limits.PAGE_BYTES), path), path)

@@ -6,10 +6,10 @@ from collections.abc import Container
 from pathlib import Path
 
 from orchestrator.errors import OverBudget
-from orchestrator.package.limit import Limit
-from orchestrator.sandbox import layout, seal
-from orchestrator.sandbox.enclosing import Enclosing
+from orchestrator.package.host_limit import Limit
+from orchestrator.sandbox import generated_marker, sandbox_paths
 from orchestrator.sandbox.hosts import POINTER, Renderer
+from orchestrator.sandbox.surrounding_checkout import Enclosing
 
 log = logging.getLogger(__name__)
 
@@ -28,21 +28,21 @@ def override(renderer: Renderer, enclosing: Enclosing | None) -> bytes | None:
     top = enclosing.top if enclosing else root
     above = [_chosen(folder) for folder in root.parents if folder.is_relative_to(top)]
     opening = _own_instructions(root, top)
-    room = LIMIT - sum(map(_size, above)) - len(seal.seal_markdown(opening))
+    room = LIMIT - sum(map(_size, above)) - len(generated_marker.seal_markdown(opening))
     loaded = {*above, root / _SHARED}.__contains__
     try:
         text = renderer.render(loaded, Limit(max(room - _most_below(root, enclosing), 0), "bytes"))
     except OverBudget:
         # Rules that would not fit even alone are the knowledge's fault, and this raises again.
-        renderer.render(loaded, Limit(LIMIT - len(seal.seal_markdown(b"")), "bytes"))
+        renderer.render(loaded, Limit(LIMIT - len(generated_marker.seal_markdown(b"")), "bytes"))
         if len(POINTER) > room:
             return None
         log.warning(
             f"The {_SHARED} files here leave too little of Codex's {LIMIT // 1024} KiB for the package. "
-            f"{_OVERRIDE} tells Codex to read {layout.CONTEXT} instead."
+            f"{_OVERRIDE} tells Codex to read {sandbox_paths.CONTEXT} instead."
         )
         text = POINTER
-    return seal.seal_markdown(opening + text.encode())
+    return generated_marker.seal_markdown(opening + text.encode())
 
 
 def warn_if_behind(root: Path, written: Container[str]) -> None:

@@ -4,12 +4,13 @@ import logging
 from pathlib import Path
 
 from orchestrator.errors import OverBudget
+from orchestrator.memory.revision import Revision
 from orchestrator.package.gather import gather
-from orchestrator.package.limit import Limit
+from orchestrator.package.host_limit import Limit
 from orchestrator.sandbox.checkouts import checkouts
 from orchestrator.sandbox.hosts import POINTER, Renderer
 from orchestrator.sandbox.lock import read_lock
-from orchestrator.sandbox.verify import shelved
+from orchestrator.sandbox.verify_sandbox import shelved
 
 log = logging.getLogger(__name__)
 
@@ -17,11 +18,11 @@ log = logging.getLogger(__name__)
 LIMIT = Limit(10_000, "characters")
 
 
-def session_context(root: Path, cache: Path) -> str:
+def session_context(root: Path) -> str:
     """Built from the shelf, so a session starts without the network, and with the same text each time."""
     lock = read_lock(root)
     snapshot = shelved(root, lock)
-    material = gather(snapshot, lock.demand, cache)
+    material = gather(Revision(snapshot, home=lock.location), lock.demand)
     renderer = Renderer(material, snapshot, lock.options.budget, root, checkouts(root))
     try:
         return renderer.render(renderer.loads("claude"), LIMIT)

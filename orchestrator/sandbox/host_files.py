@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.config import Host
-from orchestrator.sandbox import codex, layout, seal
+from orchestrator.sandbox import codex, generated_marker, sandbox_paths
+from orchestrator.sandbox.generated_files import Site, ignore_file_beside
 from orchestrator.sandbox.hosts import CONVENTIONS, Renderer
 from orchestrator.sandbox.mcp import REGISTRATIONS
-from orchestrator.sandbox.site import Site, ignore_file_beside
 
 _HOST_PATHS = {path for convention in CONVENTIONS.values() for path in convention.paths} | {
     registration.path for group in REGISTRATIONS.values() for registration in group
@@ -15,7 +15,7 @@ _HOST_PATHS = {path for convention in CONVENTIONS.values() for path in conventio
 #: Every path outside `.knowledge/` at which provisioning may have written a file.
 ALL_PATHS = sorted(_HOST_PATHS | {ignore_file_beside(path) for path in _HOST_PATHS if "/" in path})
 
-_POINT = f"Tell the agent to read {layout.CONTEXT}."
+_POINT = f"Tell the agent to read {sandbox_paths.CONTEXT}."
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,11 @@ def _add_package(plan: Plan, site: Site, renderer: Renderer, host: Host) -> None
         plan.skip(host, convention.paths[0], site.obstacle(convention.paths[0]) or "", _POINT)
     elif host != "codex":
         header = _keep_agents_file(site) if path == "CLAUDE.local.md" else convention.header
-        plan.add(host, path, seal.seal_markdown((header + renderer.render(renderer.loads(host))).encode()))
+        plan.add(
+            host,
+            path,
+            generated_marker.seal_markdown((header + renderer.render(renderer.loads(host))).encode()),
+        )
     elif data := codex.override(renderer, site.enclosing):
         plan.add(host, path, data)
     else:

@@ -7,13 +7,13 @@ from pathlib import Path
 from orchestrator import globs
 from orchestrator.config import Host
 from orchestrator.package.build import assemble
-from orchestrator.package.limit import Limit
+from orchestrator.package.host_limit import Limit
 from orchestrator.package.material import Material
-from orchestrator.sandbox import layout
+from orchestrator.sandbox import sandbox_paths
 from orchestrator.store.snapshot import Snapshot
 
 #: Stands in for a package that a host has no room for.
-POINTER = f"Before anything else, read all of `{layout.CONTEXT}`, and follow its rules.\n"
+POINTER = f"Before anything else, read all of `{sandbox_paths.CONTEXT}`, and follow its rules.\n"
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.config import Host
 from orchestrator.errors import BadInput
 from orchestrator.models import Model
-from orchestrator.sandbox import layout
+from orchestrator.sandbox import sandbox_paths
+from orchestrator.text import decoding
 
 if TYPE_CHECKING:
     from orchestrator.package.build import Package
@@ -77,9 +78,11 @@ class Lock(Model):
 
 
 def read_lock(root: Path) -> Lock:
-    path = root / layout.LOCK
+    path = root / sandbox_paths.LOCK
     try:
-        return Lock.checked(text.parse_json(text.read_file(path, limits.LOCK_BYTES), str(path)), str(path))
+        return Lock.checked(
+            decoding.parse_json(decoding.read_file(path, limits.LOCK_BYTES), str(path)), str(path)
+        )
     except BadInput as problem:
         raise BadInput(f"{problem} Provision the sandbox again to repair it.") from None
 

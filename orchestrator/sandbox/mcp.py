@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from orchestrator.config import Host
-from orchestrator.sandbox import seal
+from orchestrator.sandbox import generated_marker
 
 _NAME = "orchestrator"
 _ON_PATH = (_NAME, "serve")
@@ -50,7 +50,7 @@ def _toml(command: Command) -> bytes:
     import tomlkit
 
     server = {"command": command[0], "args": list(command[1:]), "env_vars": list(_VARIABLES)}
-    return seal.seal_settings(tomlkit.dumps({"mcp_servers": {_NAME: server}}).encode())
+    return generated_marker.seal_settings(tomlkit.dumps({"mcp_servers": {_NAME: server}}).encode())
 
 
 REGISTRATIONS: dict[Host, tuple[Registration, ...]] = {

@@ -8,26 +8,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config import CONFIG_PATH
-from orchestrator.demands import record
+from orchestrator.demands import demand_folder
 from orchestrator.errors import BadInput, Conflict
+from orchestrator.memory.revision import Revision
 from orchestrator.package.build import assemble
 from orchestrator.package.gather import gather
 from orchestrator.package.manifest import render_manifest
-from orchestrator.sandbox import layout, shelf, sources, staging, uncollected
+from orchestrator.sandbox import sandbox_paths, shelf, shelf_only_findings, sources, staging
 from orchestrator.sandbox.checkouts import starting_point
-from orchestrator.sandbox.enclosing import Enclosing
+from orchestrator.sandbox.generated_files import Site
 from orchestrator.sandbox.host_files import ALL_PATHS, HostFile, Plan, SkippedHostFile, plan_files
 from orchestrator.sandbox.hosts import Renderer
 from orchestrator.sandbox.lock import Checkout, Lock, Options, Selection, digest, digest_file, usable_lock
-from orchestrator.sandbox.site import Site
+from orchestrator.sandbox.surrounding_checkout import Enclosing
 from orchestrator.store import disk
-from orchestrator.store.snapshot import Snapshot
 from orchestrator.version import __version__
 
 log = logging.getLogger(__name__)
 
 #: Hides the folder even from a checkout that is made later, or whose `.gitignore` allows every `*.md`.
-_IGNORE_FILE, _IGNORE_ALL = f"{layout.FOLDER}/.gitignore", b"*\n"
+_IGNORE_FILE, _IGNORE_ALL = f"{sandbox_paths.FOLDER}/.gitignore", b"*\n"
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,17 @@ class Provisioning:
     """One demand's sandbox. Making one builds the package, so most refusals come before any write."""
 
     def __init__(
-        self, snapshot: Snapshot, upstream: shelf.Upstream, demand_id: str, cache: Path, options: Options
+        self, revision: Revision, upstream: shelf.Upstream, demand_id: str, options: Options
     ) -> None:
+        snapshot = revision.snapshot
         self._snapshot = snapshot
         self._upstream = upstream
         self._options = options
         self._project = f"{snapshot.config.account}/{snapshot.config.project}"
-        self._demand = record.load(snapshot, demand_id)
-        self._material = gather(snapshot, self._demand.id, cache)
+        self._demand = demand_folder.load(snapshot, demand_id)
+        self._material = gather(revision, self._demand.id)
         self._package = assemble(self._material, snapshot, budget=options.budget)
-        self._manifest = render_manifest(snapshot, self._demand.id, cache).encode()
+        self._manifest = render_manifest(revision, self._demand.id).encode()
 
     def into(self, root: Path) -> Provisioned:
         _check_root(root)
@@ -80,11 +81,11 @@ class Provisioning:
             raise
 
     def _check_site(self, site: Site, earlier: Lock | None) -> None:
-        folder = site.root / layout.FOLDER
+        folder = site.root / sandbox_paths.FOLDER
         if site.enclosing and site.enclosing.tracks(folder):
             raise Conflict(f"{folder} is tracked by Git. Untrack it, or choose another folder.")
-        ours = any((site.root / path).exists() for path in (layout.LOCK, layout.SHELF))
-        if not ours and any(not path.name.startswith(layout.EDITED) for path in folder.glob("*")):
+        ours = any((site.root / path).exists() for path in (sandbox_paths.LOCK, sandbox_paths.SHELF))
+        if not ours and any(not path.name.startswith(sandbox_paths.EDITED) for path in folder.glob("*")):
             raise Conflict(f"{folder} holds files that provisioning did not write. Move it away first.")
         if earlier and earlier.project != self._project:
             raise Conflict(
@@ -123,14 +124,14 @@ class Provisioning:
         for skipped in plan.skipped:
             log.warning(skipped.reason)
         if earlier and (earlier.demand != lock.demand or self._demand.status != "open"):
-            uncollected.warn_of_findings(root, self._snapshot, earlier.demand)
+            shelf_only_findings.warn_of_findings(root, self._snapshot, earlier.demand)
         for name in missing:
             sources.warn_if_index_differs(self._snapshot, name, lock.checkouts[name].commit)
         return Provisioned(
             directory=root,
             demand=lock.demand,
             commit=lock.commit,
-            context=root / layout.CONTEXT,
+            context=root / sandbox_paths.CONTEXT,
             sha256=lock.sha256,
             tokens=lock.tokens,
             budget=lock.options.budget,
@@ -153,7 +154,7 @@ class Provisioning:
         return points
 
     def _lock(self, plan: Plan, checkouts: dict[str, Checkout]) -> Lock:
-        written = {layout.MANIFEST: self._manifest} | plan.contents
+        written = {sandbox_paths.MANIFEST: self._manifest} | plan.contents
         return Lock(
             location=self._upstream.location,
             project=self._project,
@@ -172,16 +173,16 @@ class Provisioning:
         """The next `.knowledge/`, or None if the live one is already right."""
         files = {
             _IGNORE_FILE: _IGNORE_ALL,
-            layout.CONTEXT: self._package.text.encode(),
-            layout.MANIFEST: self._manifest,
-            layout.LOCK: lock.encoded(),
+            sandbox_paths.CONTEXT: self._package.text.encode(),
+            sandbox_paths.MANIFEST: self._manifest,
+            sandbox_paths.LOCK: lock.encoded(),
         }
         same_files = all(digest_file(root / path) == digest(data) for path, data in files.items())
-        if same_files and shelf.is_current(root / layout.SHELF, self._upstream):
+        if same_files and shelf.is_current(root / sandbox_paths.SHELF, self._upstream):
             return None
 
         def change(staged: Path) -> None:
-            shelf.update(staged / layout.SHELF, root / layout.SHELF, self._upstream)
+            shelf.update(staged / sandbox_paths.SHELF, root / sandbox_paths.SHELF, self._upstream)
             for path, data in files.items():
                 disk.write_atomically(staged / path, data)
 
@@ -191,9 +192,9 @@ class Provisioning:
 def _check_root(root: Path) -> None:
     if root.exists() and not root.is_dir():
         raise BadInput(f"{root} is a file. Name a new folder, or a checkout of the code.")
-    if (root / CONFIG_PATH).exists() or f"/{layout.SHELF}/" in f"{root}/":
+    if (root / CONFIG_PATH).exists() or f"/{sandbox_paths.SHELF}/" in f"{root}/":
         raise BadInput(f"{root} holds knowledge, not code. Name a new folder, or a checkout of the code.")
-    for path in (root / layout.FOLDER, root / layout.SHELF, root / layout.STAGING):
+    for path in (root / sandbox_paths.FOLDER, root / sandbox_paths.SHELF, root / sandbox_paths.STAGING):
         if path.is_symlink() or path.is_mount() or path.is_file():
             raise Conflict(
                 f"{path} is a link, a mount point or a file, and must be a plain folder. Move it away."

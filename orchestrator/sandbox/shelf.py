@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator.demands import ids
 from orchestrator.demands.findings import is_findings_file
-from orchestrator.sandbox import layout, unpushed
+from orchestrator.sandbox import sandbox_paths, unpushed
 from orchestrator.sandbox.shelf_git import ShelfGit
 from orchestrator.store import git
 
@@ -81,7 +81,7 @@ def _refresh(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
     _fetch(shelf, upstream)
     if any((shelf.git_dir / marker).exists() for marker in _UNDER_WAY):
         log.warning(
-            f"A merge or rebase is under way in {layout.SHELF}, so its files were left as they are. "
+            f"A merge or rebase is under way in {sandbox_paths.SHELF}, so its files were left as they are. "
             "Finish or abort it, then provision again."
         )
     else:
@@ -117,7 +117,7 @@ def _replace_damaged(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
             unpushed.put(shelf.path, path, file)
     log.warning(
         f"The shelf was damaged, and was cloned again with its findings. "
-        f"The old one is in {layout.FOLDER}/{kept.name}."
+        f"The old one is in {sandbox_paths.FOLDER}/{kept.name}."
     )
 
 

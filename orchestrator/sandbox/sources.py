@@ -8,10 +8,10 @@ from pathlib import Path
 from orchestrator.config import Repo
 from orchestrator.errors import Conflict, NotFound
 from orchestrator.index.reader import RepoIndex
-from orchestrator.redaction import without_credentials
-from orchestrator.sandbox.enclosing import Enclosing
+from orchestrator.sandbox.surrounding_checkout import Enclosing
 from orchestrator.store import git
 from orchestrator.store.snapshot import Snapshot
+from orchestrator.text.redaction import without_credentials
 from orchestrator.urls import same_repository
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.errors import Conflict
-from orchestrator.sandbox import layout
+from orchestrator.sandbox import sandbox_paths
 
 _ATTEMPTS = 3
 _OBJECTS = "/.git/objects/"
@@ -19,7 +19,7 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 #: How a file system says that it cannot exchange these folders. Overlays answer EXDEV for an image's.
 _CANNOT_EXCHANGE = (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP, errno.EXDEV)
 #: A finished folder that waits for the old one to be moved away.
-_READY = f"{layout.STAGING}/ready"
+_READY = f"{sandbox_paths.STAGING}/ready"
 
 
 @contextmanager
@@ -36,24 +36,24 @@ def exclusive(folder: Path) -> Iterator[None]:
 @contextmanager
 def scratch_folder(root: Path) -> Iterator[Path]:
     """A new folder on the sandbox's file system. Call `recover` first."""
-    (root / layout.STAGING).mkdir(exist_ok=True)
+    (root / sandbox_paths.STAGING).mkdir(exist_ok=True)
     try:
         # A name of its own, since Git processes of a killed run may still be writing.
-        yield Path(tempfile.mkdtemp(dir=root / layout.STAGING))
+        yield Path(tempfile.mkdtemp(dir=root / sandbox_paths.STAGING))
     finally:
         recover(root)
 
 
 def recover(root: Path) -> None:
     """Finish a replacement that was interrupted, and clear away the rest."""
-    ready, live = root / _READY, root / layout.FOLDER
-    if ready.is_dir() and not (root / layout.LOCK).exists():
+    ready, live = root / _READY, root / sandbox_paths.FOLDER
+    if ready.is_dir() and not (root / sandbox_paths.LOCK).exists():
         _remove(live)
         ready.rename(live)
     if ready.is_dir():
         # Half deleted, it must not be taken for a finished folder.
         ready.rename(tempfile.mkdtemp(dir=ready.parent))
-    _remove(root / layout.STAGING)
+    _remove(root / sandbox_paths.STAGING)
 
 
 def stage(root: Path, scratch: Path, change: Callable[[Path], None]) -> Path:
@@ -61,12 +61,12 @@ def stage(root: Path, scratch: Path, change: Callable[[Path], None]) -> Path:
 
     Files of the copy are hard links, so `change` must replace them and never write into them.
     """
-    live = root / layout.FOLDER
+    live = root / sandbox_paths.FOLDER
     for attempt in range(_ATTEMPTS):
         staged = scratch / f"next-{attempt}"
         before = _fingerprint(live)
-        (staged / layout.FOLDER).mkdir(parents=True)
-        _copy(live, staged / layout.FOLDER)
+        (staged / sandbox_paths.FOLDER).mkdir(parents=True)
+        _copy(live, staged / sandbox_paths.FOLDER)
         change(staged)
         if _fingerprint(live) == before:
             return staged
@@ -74,13 +74,13 @@ def stage(root: Path, scratch: Path, change: Callable[[Path], None]) -> Path:
 
 
 def publish(root: Path, staged: Path) -> None:
-    live, new = root / layout.FOLDER, staged / layout.FOLDER
+    live, new = root / sandbox_paths.FOLDER, staged / sandbox_paths.FOLDER
     if not live.exists():
         new.rename(live)
     elif not _exchange(new, live):
         new.rename(root / _READY)
         # From here on, `recover` goes forward.
-        (root / layout.LOCK).unlink(missing_ok=True)
+        (root / sandbox_paths.LOCK).unlink(missing_ok=True)
         shutil.move(live, staged / "old")
         (root / _READY).rename(live)
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.sandbox import layout
+from orchestrator.sandbox import sandbox_paths
 from orchestrator.sandbox.shelf_git import ShelfGit
 from orchestrator.store import git
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ def restore(shelf: ShelfGit, old: Path, edits: Edits) -> None:
     if conflicts:
         log.warning(
             f"Newer knowledge also changed {one_line(', '.join(conflicts), 300)}. The shelf keeps the "
-            f"unpushed version; `git -C {layout.SHELF} diff` compares them."
+            f"unpushed version; `git -C {sandbox_paths.SHELF} diff` compares them."
         )
 
 

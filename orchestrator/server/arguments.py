@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field
 
 from orchestrator import limits
 from orchestrator.models import Model, Strings
-from orchestrator.rules.records import Load
+from orchestrator.rules.rule_file import Load
 
 Name = Annotated[str, Field(max_length=limits.REASON_BYTES)]
 Names = Annotated[Strings, Field(max_length=100)]

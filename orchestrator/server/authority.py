@@ -6,7 +6,8 @@ from functools import cache
 from typing import get_args
 
 from orchestrator.errors import BadInput, Refused
-from orchestrator.memory import lookup, record
+from orchestrator.memory import lookup, memory_file
+from orchestrator.memory.agents import Agent
 from orchestrator.project import Project
 from orchestrator.server.credentials import Role, Token
 from orchestrator.server.served import Served
@@ -60,7 +61,7 @@ class Grant:
     def check_replaceable(self, memory: str) -> None:
         """To supersede what an admin pinned or promoted would undo that."""
         older = lookup.find(self.project.workspace.read(), memory)
-        if self.is_agent and older and (older.pinned or older.kind == record.FACT):
+        if self.is_agent and older and (older.pinned or older.kind == memory_file.FACT):
             raise Refused(
                 f"Only an admin can replace {older.id}, which is pinned or a fact. Leave out `supersedes`."
             )
@@ -87,6 +88,11 @@ def _seen_by(caller: Caller, tip: Callable[[], str | None], *, writable: bool) -
     view = View(
         caller.served.branch, tip, demand=caller.token.demand if caller.token else None, writable=writable
     )
-    workspace = replace(caller.served.project.workspace, store=KnowledgeStore(view), actor=caller.actor)
+    workspace = replace(
+        caller.served.project.workspace,
+        store=KnowledgeStore(view),
+        actor=caller.actor,
+        agent=None if caller.has_role("admin") else Agent(caller.demand),
+    )
     # A caller from the network is not in a sandbox that the server happens to run in.
     return Project(replace(workspace, sandbox=None) if caller.token else workspace)

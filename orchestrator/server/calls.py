@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.errors import BadInput, OrchestratorError
-from orchestrator.redaction import redact
 from orchestrator.server import bounds, failures, logs
 from orchestrator.server.authority import Caller, authorise
 from orchestrator.server.verbs import Verb
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import redact
 
 #: The arguments that say what a call acts on. What a caller writes or searches for is not logged.
 _TARGETS = ("demand", "ids", "id", "name")

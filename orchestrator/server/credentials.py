@@ -16,12 +16,13 @@ from urllib.parse import unquote
 
 from pydantic import AwareDatetime, ConfigDict
 
-from orchestrator import clock, limits, text
+from orchestrator import clock, limits
 from orchestrator.errors import BadInput, Conflict, NotFound
 from orchestrator.models import Model
 from orchestrator.project import Project
-from orchestrator.redaction import credential_families
 from orchestrator.store import disk
+from orchestrator.text import decoding, display
+from orchestrator.text.redaction import credential_families
 
 #: From least to most. Each may do all that the earlier ones may.
 Role = Literal["reader", "writer", "admin"]
@@ -97,7 +98,7 @@ class TokenFile:
         expires: str | None = None,
     ) -> Issued:
         """`expires` is a span such as `90m`, `8h` or `30d`."""
-        name = text.clean(name, "The name", limits.REASON_BYTES)
+        name = decoding.clean(name, "The name", limits.REASON_BYTES)
         if not _NAME.fullmatch(name) or credential_families(name):
             raise BadInput(
                 "A token's name has up to 100 letters, digits and any of . _ - @ # /, "
@@ -128,7 +129,7 @@ class TokenFile:
 
     def revoke(self, project: Project, name: str) -> Token:
         """The entry stays, as the record of who revoked it and when."""
-        name = text.clean(name, "The name", limits.REASON_BYTES)
+        name = decoding.clean(name, "The name", limits.REASON_BYTES)
         with self._editing() as tokens:
             named = [one for one in self.of(project) if one.name == name]
             if not named:
@@ -153,7 +154,7 @@ class TokenFile:
         if data != parsed[0]:
             name = str(self.path)
             stored = _Stored.checked(
-                text.parse_json(text.decode(data, name, limits.IMPORT_BYTES), name), name
+                decoding.parse_json(decoding.decode(data, name, limits.IMPORT_BYTES), name), name
             )
             parsed = self._parsed = (data, {token.sha256: token for token in stored.tokens})
         return parsed[1]
@@ -202,5 +203,5 @@ def _hashed(secret: str) -> str:
 def _span(given: str) -> timedelta:
     found = re.fullmatch(r"([1-9][0-9]{0,4})([mhd])", given)
     if not found:
-        raise BadInput(f"--expires is '{text.one_line(given, 40)}'. Give a span such as 90m, 8h or 30d.")
+        raise BadInput(f"--expires is '{display.one_line(given, 40)}'. Give a span such as 90m, 8h or 30d.")
     return timedelta(**{_UNITS[found[2]]: int(found[1])})

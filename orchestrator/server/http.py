@@ -19,7 +19,6 @@ from starlette.types import Message, Receive, Scope, Send
 from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.project import Project
-from orchestrator.redaction import redact
 from orchestrator.server import failures, logs, openapi
 from orchestrator.server.authority import Caller
 from orchestrator.server.calls import call
@@ -28,7 +27,8 @@ from orchestrator.server.gate import Gate, TurnedAway
 from orchestrator.server.served import Served
 from orchestrator.server.tools import Context, mcp_server
 from orchestrator.server.verbs import VERBS, Verb
-from orchestrator.text import human_size, one_line
+from orchestrator.text.display import human_size, one_line
+from orchestrator.text.redaction import redact
 from orchestrator.version import __version__
 
 _SHUTDOWN_SECONDS = 30

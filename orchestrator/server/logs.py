@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from orchestrator import clock
-from orchestrator.redaction import redact
+from orchestrator.text.redaction import redact
 
 _log = logging.getLogger("orchestrator.server")
 

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from orchestrator import limits
 from orchestrator.server.failures import STATUSES
 from orchestrator.server.verbs import VERBS, Verb
-from orchestrator.text import human_size
+from orchestrator.text.display import human_size
 from orchestrator.version import __version__
 
 Schema = dict[str, Any]

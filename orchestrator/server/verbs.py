@@ -13,15 +13,14 @@ from pydantic import TypeAdapter
 
 from orchestrator import limits
 from orchestrator.api.code import Located, Outline
-from orchestrator.api.demand_views import DemandDetails, DemandSummary
-from orchestrator.api.memories import AddedMemory, ChangedMemories
-from orchestrator.api.memory_reads import ListedMemory, MemorySearch
-from orchestrator.api.records import Reading
-from orchestrator.api.transitions import Closed
+from orchestrator.api.show_and_log import Reading
+from orchestrator.app.demand_views import DemandDetails, DemandSummary
+from orchestrator.app.memory_views import AddedMemory, ChangedMemories, ListedMemory, MemorySearch
+from orchestrator.app.transitions import Closed
 from orchestrator.errors import BadInput, Conflict, NotFound
 from orchestrator.package.build import Package
 from orchestrator.rules.edits import SavedRule
-from orchestrator.rules.records import Rule
+from orchestrator.rules.rule_file import Rule
 from orchestrator.server import arguments
 from orchestrator.server.authority import Grant
 from orchestrator.server.credentials import Role

@@ -13,7 +13,7 @@ class Uncertain(Unavailable):
 
 
 class Branch(Protocol):
-    """The default branch of a knowledge repository. `tests/store/test_contract.py` runs on every kind."""
+    """The default branch of a knowledge repository. `tests/store/test_branch.py` runs on every kind."""
 
     #: Where it is, without credentials, fit to print and to store.
     location: str

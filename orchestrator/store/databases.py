@@ -25,7 +25,9 @@ def open_stored(folder: Path, key: str) -> sqlite3.Connection | None:
         with suppress(OSError, sqlite3.OperationalError):
             status = file.stat()
             if _is_sound(file, status.st_ino, status.st_size, status.st_ctime_ns):
-                return sqlite3.connect(f"{file.as_uri()}?mode=ro&immutable=1", uri=True)
+                return sqlite3.connect(
+                    f"{file.as_uri()}?mode=ro&immutable=1", uri=True, check_same_thread=False
+                )
             file.unlink()
     return None
 

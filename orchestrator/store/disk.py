@@ -27,6 +27,13 @@ def cache_folder(kind: str, key: str) -> Path:
     return parent / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
 
 
+def derived_folder(location: str) -> Path:
+    """A folder for what is derived from a knowledge repository. It can vanish at any time."""
+    folder = cache_folder("derived", location)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Exclude other threads and processes. The system releases the lock if its holder is killed."""

@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
-from orchestrator.redaction import without_credentials, without_url_credentials
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import without_credentials, without_url_credentials
 
 # Git sets these for its hooks. They would point our commands at the caller's repository.
 _INHERITED = (

@@ -10,12 +10,12 @@ from contextlib import suppress
 from typing import TypeVar
 
 from orchestrator.errors import NotFound, Unavailable
-from orchestrator.redaction import redact
 from orchestrator.store import git
 from orchestrator.store.branch import Branch, Uncertain
 from orchestrator.store.objects import Damaged
 from orchestrator.store.snapshot import Draft, Snapshot
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import redact
 
 T = TypeVar("T")
 

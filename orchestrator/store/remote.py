@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from orchestrator.errors import Refused, Unavailable
-from orchestrator.redaction import without_credentials
 from orchestrator.store import disk, git
 from orchestrator.store.branch import Uncertain, choose_default
 from orchestrator.store.objects import Damaged, Objects
+from orchestrator.text.redaction import without_credentials
 
 _CACHED = "refs/heads/knowledge"
 #: Holds the name of the remote's branch, for when the remote cannot be asked.

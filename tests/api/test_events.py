@@ -6,7 +6,7 @@ import pygit2
 import pytest
 
 from orchestrator import Project
-from orchestrator.demands import record
+from orchestrator.demands import demand_folder
 from orchestrator.index.reader import RepoIndex
 from tests.events.forges import SSH_URL, URL, GitHub, GitLab
 from tests.helpers import SHOP, commit, commit_count, configure, git, put, stored
@@ -57,7 +57,7 @@ def add_demand(project, demand_id, spec="# Slow cart\n", **fields):
 
 
 def demand(project, demand_id="shop#12"):
-    return record.load(project.workspace.read(), demand_id)
+    return demand_folder.load(project.workspace.read(), demand_id)
 
 
 def indexed(project, name="shop"):

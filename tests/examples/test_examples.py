@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from orchestrator import BadInput, Project, Unavailable
-from orchestrator.demands import record
+from orchestrator.demands import demand_folder
 from tests.events.forges import GitHub
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, git, put, write_files
 from tests.tools import require
@@ -70,7 +70,7 @@ def team(git_server, make_repo):
 
 
 def assert_closed(project, merged):
-    assert record.load(project.workspace.read(), "D-1").merged == (f"shop={merged}",)
+    assert demand_folder.load(project.workspace.read(), "D-1").merged == (f"shop={merged}",)
     assert project.repos.list()[0].commit == merged
     assert "$(touch $HOME/ran)" in project.memories.export()[0]["text"]
     assert not (Path.home() / "ran").exists()

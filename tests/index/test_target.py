@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from orchestrator import NotFound, Refused, Unavailable
-from orchestrator.api.index import prepare_update
+from orchestrator.app.index_updates import prepare_update
 from orchestrator.index import history
 from orchestrator.index.reader import RepoIndex
 from orchestrator.store.disk import cache_root

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator import BadInput, NotFound, Project, Refused, limits
-from orchestrator.index import layout, recorder
+from orchestrator.index import index_format, recorder
 from orchestrator.index.reader import RepoIndex
 from tests.helpers import SHOP, commit, commit_count, configure, git, put, stored, write_files
 
@@ -236,12 +236,12 @@ def set_indexer(project, version):
 
 
 def test_an_older_index_is_rebuilt(project, shop):
-    set_indexer(project, layout.INDEXER - 1)
+    set_indexer(project, index_format.INDEXER - 1)
     assert update(project).parsed == len(SHOP)
 
 
 def test_a_newer_index_is_left_alone(project, shop):
-    set_indexer(project, layout.INDEXER + 1)
+    set_indexer(project, index_format.INDEXER + 1)
     before = commit_count(project)
     with pytest.raises(Refused, match=r"written by indexer \d+, and this program has indexer \d+. Upgrade"):
         update(project, full=True)
@@ -249,7 +249,7 @@ def test_a_newer_index_is_left_alone(project, shop):
 
 
 @pytest.mark.parametrize(
-    "path", ["map.md", layout.shard(layout.FILES, "README.md"), "outline/stray.txt", "state.json"]
+    "path", ["map.md", index_format.shard(index_format.FILES, "README.md"), "outline/stray.txt", "state.json"]
 )
 def test_check_finds_an_edited_index_and_update_mends_it(project, shop, cli, path):
     sound = everything(project)
@@ -262,7 +262,7 @@ def test_check_finds_an_edited_index_and_update_mends_it(project, shop, cli, pat
 
 
 def test_reading_a_damaged_shard_says_what_to_do(project, shop):
-    put(project, {f"index/shop/{layout.shard(layout.SYMBOLS, 'README.md')}": "README.md\t[1,\n"})
+    put(project, {f"index/shop/{index_format.shard(index_format.SYMBOLS, 'README.md')}": "README.md\t[1,\n"})
     with pytest.raises(BadInput, match=r"is damaged.*orchestrator index update shop"):
         index_of(project).file("README.md")
 

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrator import Project, Unavailable
 from orchestrator.index import scan, workers
-from orchestrator.index.records import Job
+from orchestrator.index.file_record import Job
 from tests.helpers import ROOT, SHOP, commit
 
 CRASH = "it crashes the parser or takes too much memory"

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.demands import record
+from orchestrator.demands import demand_folder
 from orchestrator.demands.findings import Finding
 from orchestrator.memory import intake
 from tests.helpers import commit
@@ -9,7 +9,9 @@ from tests.helpers import commit
 @pytest.fixture
 def open_demand(project):
     def run(demand_id, title="Some work"):
-        project.workspace.write(lambda draft: record.save(draft, record.Demand(id=demand_id, title=title)))
+        project.workspace.write(
+            lambda draft: demand_folder.save(draft, demand_folder.Demand(id=demand_id, title=title))
+        )
 
     return run
 
@@ -20,11 +22,11 @@ def close(project, open_demand):
 
     def run(demand_id, *findings, proposed=False, checkouts=None, **fields):
         fields = {"title": "Some work", "status": "closed", "closed_at": "2026-01-15T12:00:00Z"} | fields
-        demand = record.Demand(id=demand_id, **fields)
+        demand = demand_folder.Demand(id=demand_id, **fields)
         given = [Finding(one) if isinstance(one, str) else one for one in findings]
 
         def change(draft):
-            record.save(draft, demand)
+            demand_folder.save(draft, demand)
             return intake.close_demand(draft, demand, given, "closer", proposed=proposed, checkouts=checkouts)
 
         return project.workspace.write(change)

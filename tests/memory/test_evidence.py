@@ -2,7 +2,6 @@ import pytest
 
 from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.memory import evidence
-from orchestrator.search.memories import projection
 from tests.helpers import commit, git, put
 
 
@@ -64,8 +63,7 @@ def test_withdrawing_a_record_marks_all_that_rests_on_it(project, stale):
     project.memories.promote(middle, topic="data", evidence=[base])
     project.memories.promote(top, topic="data", evidence=[middle])
     project.memories.promote(base, topic="data", evidence=[top])
-    with projection.opened(project.workspace.read(), project.workspace.cache) as stored:
-        assert [memory.id for memory in stored.citing([base])] == [middle]
+    assert [memory.id for memory in project.workspace.revision().catalogue.citing([base])] == [middle]
 
     project.memories.forget(base)
     assert stale() == dict.fromkeys([middle, top], f"it rests on {base}, which was forgotten")

@@ -1,4 +1,4 @@
-from orchestrator.memory import hand_written, record
+from orchestrator.memory import hand_written, memory_file
 from orchestrator.store import disk
 from tests.helpers import put
 
@@ -24,8 +24,8 @@ def test_the_cache_follows_edits_and_survives_damage(project, monkeypatch):
     paths()
     put(project, {"memory/a.md": None, "memory/b/d.md": "---\nid: three\n---\nThree.\n"})
     project.memories.add(LESSON)
-    expected = {record.id_of("Two."): "memory/b/c.md"}
-    expected |= dict.fromkeys(["three", record.id_of("Three.")], "memory/b/d.md")
+    expected = {memory_file.id_of("Two."): "memory/b/c.md"}
+    expected |= dict.fromkeys(["three", memory_file.id_of("Three.")], "memory/b/d.md")
     assert paths() == expected
 
     cached = list(disk.cache_root().glob("derived/*/hand-written-*/*.db"))
@@ -34,7 +34,7 @@ def test_the_cache_follows_edits_and_survives_damage(project, monkeypatch):
         file.write_bytes(b"damaged")
     assert paths() == expected
 
-    monkeypatch.delattr(record, "parse")
+    monkeypatch.delattr(memory_file, "parse")
     assert paths() == expected
 
 

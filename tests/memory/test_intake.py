@@ -2,10 +2,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.demands import record as demand_record
+from orchestrator.demands import demand_folder
 from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput, NotFound, Refused
-from orchestrator.memory import intake, layout, record
+from orchestrator.memory import intake, memory_file, memory_paths
 from tests.helpers import commit_count, put, stored
 
 LESSON = "Refunds need a ledger entry before the gateway is called."
@@ -27,7 +27,7 @@ def test_only_its_demand_sees_a_memory_until_the_close(project, open_demand, clo
     assert close("A-1") == [added.id]
     assert commit_count(project) == before + 1
     assert found(project) == [added.id]
-    assert stored(project, layout.own_path("A-1", added.id)) is None
+    assert stored(project, memory_paths.own_path("A-1", added.id)) is None
 
 
 def test_scratch_is_dropped_at_the_close(project, open_demand, close):
@@ -35,14 +35,14 @@ def test_scratch_is_dropped_at_the_close(project, open_demand, close):
     added = project.memories.add(LESSON, demand="A-1", kind="scratch")
 
     assert close("A-1", Finding("Half done.", "scratch")) == []
-    assert stored(project, layout.own_path("A-1", added.id)) is None
+    assert stored(project, memory_paths.own_path("A-1", added.id)) is None
     assert project.memories.list(status="all") == []
 
 
 def test_the_close_leaves_a_record_that_is_not_a_memory(project, close):
     close("A-1", title="Refunds skip the ledger", files=("shop:shop/cart.py",))
 
-    assert stored(project, layout.closed_demand_path("A-1")) == (
+    assert stored(project, memory_paths.closed_demand_path("A-1")) == (
         "---\ndemand: A-1\noutcome: closed\ndate: '2026-01-15T12:00:00Z'\nfiles:\n- shop:shop/cart.py\n---\n"
         "Refunds skip the ledger\n"
     )
@@ -143,21 +143,21 @@ def test_findings_can_join_a_demand_that_stays_open(project, open_demand):
     open_demand("A-1")
 
     def add(draft):
-        return intake.add_findings(draft, demand_record.load(draft, "A-1"), [Finding(LESSON)], "bot")
+        return intake.add_findings(draft, demand_folder.load(draft, "A-1"), [Finding(LESSON)], "bot")
 
-    assert project.workspace.write(add) == [record.id_of(LESSON)]
+    assert project.workspace.write(add) == [memory_file.id_of(LESSON)]
     before = commit_count(project)
     project.workspace.write(add)
 
     assert commit_count(project) == before
-    assert (found(project), found(project, demand="A-1")) == ([], [record.id_of(LESSON)])
+    assert (found(project), found(project, demand="A-1")) == ([], [memory_file.id_of(LESSON)])
 
 
 def test_a_close_reads_no_other_memory(project, close, monkeypatch):
     project.memories.import_lines("\n".join(f'{{"text": "Lesson {n}"}}' for n in range(50)))
     read = []
-    parse = record.parse
-    monkeypatch.setattr(record, "parse", lambda path, data: read.append(path) or parse(path, data))
+    parse = memory_file.parse
+    monkeypatch.setattr(memory_file, "parse", lambda path, data: read.append(path) or parse(path, data))
 
     close("A-1", LESSON)
 

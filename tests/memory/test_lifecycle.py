@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.errors import BadInput, NotFound, Refused
-from orchestrator.memory import layout
+from orchestrator.memory import memory_paths
 from tests.helpers import commit_count, git, put, stored
 
 LESSON = "Refunds need a ledger entry."
@@ -44,7 +44,7 @@ def test_a_superseded_memory_leaves_recall_and_can_be_restored(project):
     old = project.memories.add(LESSON).id
     new = project.memories.add("Refunds skip the ledger.", supersedes=[old]).id
     assert [hit.id for hit in project.memories.search("refunds").hits] == [new]
-    assert f"superseded_by: {new}" in stored(project, layout.memory_path(old))
+    assert f"superseded_by: {new}" in stored(project, memory_paths.memory_path(old))
     with pytest.raises(BadInput, match="cannot supersede itself"):
         project.memories.add(LESSON, supersedes=[old])
 
@@ -89,7 +89,7 @@ def test_gc_drops_old_forgotten_text_and_keeps_it_forgotten(project, close, fixe
     fixed_clock(seconds=1)
     assert [one.id for one in project.memories.gc().memories] == [old]
 
-    assert "ledger" not in stored(project, layout.memory_path(old))
+    assert "ledger" not in stored(project, memory_paths.memory_path(old))
     assert close("A-2", LESSON) == []
     assert statuses(project) == {old: "forgotten", recent: "forgotten", kept: "active"}
     with pytest.raises(Refused, match="dropped the text"):
@@ -100,7 +100,10 @@ def test_gc_drops_old_forgotten_text_and_keeps_it_forgotten(project, close, fixe
 
 def test_forgetting_everything_needs_the_words_and_touches_only_memories(project, close, cli):
     [memory_id] = close("A-1", LESSON)
-    put(project, {"memory/a.md": "By hand.\n", layout.SYSTEM_STATE: "State.\n", "rules/a.md": "A rule.\n"})
+    put(
+        project,
+        {"memory/a.md": "By hand.\n", memory_paths.SYSTEM_STATE: "State.\n", "rules/a.md": "A rule.\n"},
+    )
 
     for typed in ("", "yes\n", "forget all\n"):
         assert (
@@ -110,7 +113,7 @@ def test_forgetting_everything_needs_the_words_and_touches_only_memories(project
     assert cli("memory", "forget", "--all", stdin="FORGET ALL\r\n").out == "Forgot 2 memories.\n"
 
     touched = git(project.location, "diff-tree", "-r", "--name-only", "HEAD~", "HEAD").split("\n")
-    assert touched == ["memory/a.md", layout.memory_path(memory_id)]
+    assert touched == ["memory/a.md", memory_paths.memory_path(memory_id)]
     assert set(statuses(project).values()) == {"forgotten"}
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from orchestrator import Project
-from orchestrator.memory import layout
+from orchestrator.memory import memory_paths
 from tests.helpers import commit_count, put, stored
 
 
@@ -47,7 +47,9 @@ def test_export_and_import_keep_every_field(project, shop, close, cli, tmp_path,
 
     assert copy.memories.import_lines(exported).added == 6
     assert copy.memories.export() == memories.export() == cli("memory", "export", "--json").json["memories"]
-    assert stored(copy, layout.memory_path(fact.id)) == stored(project, layout.memory_path(fact.id))
+    assert stored(copy, memory_paths.memory_path(fact.id)) == stored(
+        project, memory_paths.memory_path(fact.id)
+    )
     assert '"extra": {"source": "007", "text": "x", "see": {"a": ["no"]}}' in exported
     before = commit_count(project)
     memories.import_lines(exported)
@@ -93,7 +95,7 @@ def test_credentials_are_redacted_in_every_field(project):
     project.memories.import_lines(json.dumps({"text": f"Use {key}", "source": key, "notes": [key]}))
 
     [memory] = project.memories.list()
-    assert stored(project, layout.memory_path(memory.id)).count("[redacted:") == 3
+    assert stored(project, memory_paths.memory_path(memory.id)).count("[redacted:") == 3
 
 
 def test_dates_in_other_zones_are_listed_by_their_moments(project):

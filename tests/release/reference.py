@@ -10,7 +10,7 @@ import click
 
 import orchestrator
 from orchestrator import Project
-from orchestrator.api.workspace import Workspace
+from orchestrator.app.workspace import Workspace
 from orchestrator.cli import orchestrator as root
 from tests.helpers import ROOT
 

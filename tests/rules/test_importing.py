@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.rules.records import Origin
+from orchestrator.rules.rule_file import Origin
 from tests.helpers import commit, commit_count, git, put, stored, write_files
 
 RULE = "rules/imported/shop/agents-md.md"

@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from orchestrator import frontmatter
+from orchestrator.text import frontmatter
 from tests.helpers import commit, configure, git, put, write_files
 from tests.sandbox.setting import contents, lock_of, status
 

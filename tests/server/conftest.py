@@ -5,7 +5,7 @@ import logging
 import pytest
 
 from orchestrator import Project
-from orchestrator.memory.record import id_of
+from orchestrator.memory.memory_file import id_of
 from orchestrator.server import http, logs
 from orchestrator.server.credentials import TokenFile
 from tests.reuse import built_once

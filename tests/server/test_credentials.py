@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from orchestrator import Project
-from orchestrator.redaction import redact
 from orchestrator.server.credentials import TokenFile
+from orchestrator.text.redaction import redact
 from tests.helpers import commit_count
 
 
@@ -99,7 +99,9 @@ def test_a_damaged_file_lets_nobody_in_and_is_not_overwritten(project, server, t
 
 def test_without_the_extra_tokens_and_help_work_and_serve_says_how_to_install(project, cli, monkeypatch):
     for name in [
-        name for name in sys.modules if name.startswith(("orchestrator.server", "orchestrator.cli.serve"))
+        name
+        for name in sys.modules
+        if name.startswith(("orchestrator.server", "orchestrator.cli.serve_commands"))
     ]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.delattr("orchestrator.server")

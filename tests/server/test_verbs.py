@@ -8,11 +8,12 @@ import jsonschema
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from orchestrator import Project, tokens
+from orchestrator import Project
 from orchestrator.server.authority import Caller
 from orchestrator.server.calls import call
 from orchestrator.server.served import Served
 from orchestrator.server.verbs import VERBS
+from orchestrator.text import tokens
 from tests.helpers import PROGRAM, ROOT, git
 from tests.server.serving import LESSON, calls, mcp_client
 

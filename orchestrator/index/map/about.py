@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from orchestrator.index.map import prose
-from orchestrator.index.map.manifest import Manifest
+from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.tree import Tree, is_aside
-from orchestrator.markdown import code
-from orchestrator.redaction import redact
-from orchestrator.tokens import estimate
+from orchestrator.text.markdown import code
+from orchestrator.text.redaction import redact
+from orchestrator.text.tokens import estimate
 
 _SPELLINGS = {
     "javascript": "JavaScript",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from orchestrator.index.map.build_file import Command
 from orchestrator.index.map.data import Data, from_yaml
-from orchestrator.index.map.manifest import Command
 from orchestrator.index.map.shell import purpose_of_line
 from orchestrator.index.map.tree import Tree, is_aside, name_of
 

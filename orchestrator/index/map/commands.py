@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import get_args
 
-from orchestrator.index.map.manifest import Command, Manifest, Purpose
+from orchestrator.index.map.build_file import Command, Manifest, Purpose
 from orchestrator.index.map.shell import essence
 from orchestrator.index.map.tree import Tree, folder_of
-from orchestrator.markdown import code
-from orchestrator.tokens import estimate
+from orchestrator.text.markdown import code
+from orchestrator.text.tokens import estimate
 
 _TOKENS = 420
 _PER_MANIFEST: dict[Purpose, int] = {"Install": 2, "Build": 1, "Test": 4, "Lint": 3, "Format": 1, "Run": 1}

@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from orchestrator.index.map.manifest import Manifest
+from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.prose import listing
 from orchestrator.index.map.summary import Summary
 from orchestrator.index.map.tree import Tree, folder_of, is_aside, name_of
-from orchestrator.markdown import code
+from orchestrator.text.markdown import code
 
 _PROGRAM_FILE = re.compile(
     r"__main__\.py|manage\.py|main\.(?:py|rs|swift|dart|[jt]sx?)|Program\.cs|config\.ru|server\.[jt]s"

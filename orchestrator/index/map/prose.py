@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.index.map.data import first_match
 from orchestrator.index.map.tree import Tree
-from orchestrator.markdown import code
-from orchestrator.redaction import redact
-from orchestrator.text import one_line
-from orchestrator.tokens import estimate
+from orchestrator.text.display import one_line
+from orchestrator.text.markdown import code
+from orchestrator.text.redaction import redact
+from orchestrator.text.tokens import estimate
 
 _README = re.compile(r"readme(?:\.(?:md|markdown|rst|txt|adoc))?", re.IGNORECASE)
 _README_CHARACTERS = 12_000

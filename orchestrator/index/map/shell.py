@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from orchestrator.index.map.manifest import Purpose, purpose_of
+from orchestrator.index.map.build_file import Purpose, purpose_of
 from orchestrator.index.map.tree import Tree, name_of
 
 _WRAPPERS = re.compile(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from orchestrator.tokens import estimate
+from orchestrator.text.tokens import estimate
 
 COMMANDS = "## Commands"
 NOTES = "## Notes"

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator.index.model import File, Symbol
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 #: Where a Python package may ship tools for its users' tests. Only the whole tree can tell.
 TEST_KIT = re.compile(r"(?:src/)?\w+/test/(?=\w+\.py$)")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from orchestrator.index.languages import LANGUAGES
 from orchestrator.index.map.prose import listing
 from orchestrator.index.map.tree import Tree, name_of
-from orchestrator.markdown import code
+from orchestrator.text.markdown import code
 
 _FOLDER = re.compile(r"(?:^|/)(?i:(?:[^/]*[-_.])?(?:tests?|specs?|e2e|__tests__)|tests?[-_][^/]*)/|Tests?/")
 _PREFIXED = re.compile(r"test_.*(\.\w+)")

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
-from orchestrator import clock, frontmatter, limits, markdown, text
-from orchestrator.demands import record as demand_record
-from orchestrator.demands.record import Demand
+from orchestrator import clock, limits
+from orchestrator.demands import demand_folder
+from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput, Conflict
-from orchestrator.memory import layout
+from orchestrator.memory import memory_paths
 from orchestrator.memory.cycle import chronicle
+from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.pages.recalled import NOT_SEARCHED
-from orchestrator.memory.record import Memory
-from orchestrator.redaction import redact
 from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text import decoding, display, frontmatter, markdown
+from orchestrator.text.redaction import redact
 
 #: `past-summary.md` keeps the newest cycles that fit in this, and always the last one.
 _PAST_WORDS = 1500
@@ -34,10 +35,10 @@ class Archived:
 
 
 def clean_slug(given: str) -> str:
-    slug = text.clean(given, "The slug", limits.KIB)
+    slug = decoding.clean(given, "The slug", limits.KIB)
     if not re.fullmatch(r"[^\W_][\w.-]{0,58}\w?", slug) or slug.endswith(".") or redact(slug) != slug:
         raise BadInput(
-            f"{text.one_line(slug, 100)!r} cannot name an archive. "
+            f"{display.one_line(slug, 100)!r} cannot name an archive. "
             "Use up to 60 letters, digits, '-', '_' and '.', as in checkout-v2."
         )
     return slug
@@ -50,24 +51,26 @@ def open_debts(active: Sequence[Memory]) -> list[Memory]:
 
 def read_document(snapshot: Snapshot, path: str) -> str:
     """The system state or the summary of the past. Empty if there is none."""
-    return redact(text.decode(snapshot.read(path) or b"", path, limits.PAGE_BYTES))
+    return redact(decoding.decode(snapshot.read(path) or b"", path, limits.PAGE_BYTES))
 
 
 def archive(draft: Draft, slug: str, summary: str | None, debts: Sequence[Memory]) -> Archived:
     """The state and the debts are copied, so they stay in force."""
-    demands = chronicle.current(draft, demand_record.load_all(draft))
+    demands = chronicle.current(draft, demand_folder.load_all(draft))
     carried = tuple(debt.ref for debt in debts)
     namesakes = [n for n in chronicle.archives(draft) if n.partition("_")[2].casefold() == slug.casefold()]
     if namesakes and not demands and _has_summary(draft, namesakes[-1], summary):
-        return Archived(f"{layout.PAST}/{namesakes[-1]}", False, (), carried)
+        return Archived(f"{memory_paths.PAST}/{namesakes[-1]}", False, (), carried)
     today = clock.stamp(clock.now())[:10]
     if namesakes and namesakes[-1].startswith(today):
-        raise Conflict(f"{layout.PAST}/{namesakes[-1]} exists, and is never rewritten. Choose another slug.")
+        raise Conflict(
+            f"{memory_paths.PAST}/{namesakes[-1]} exists, and is never rewritten. Choose another slug."
+        )
 
     name = f"{today}_{slug}"
     summed_up = f"# {name}\n\n{_titles(demands) if summary is None else _nested(summary)}"
-    kept, dropped = _shortened(summed_up, read_document(draft, layout.PAST_SUMMARY))
-    state = read_document(draft, layout.SYSTEM_STATE)
+    kept, dropped = _shortened(summed_up, read_document(draft, memory_paths.PAST_SUMMARY))
+    state = read_document(draft, memory_paths.SYSTEM_STATE)
     files = {
         "chronicle.md": f"# Chronicle of {name}\n{chronicle.story(demands)}",
         chronicle.COVERED: chronicle.covered(demands),
@@ -76,14 +79,16 @@ def archive(draft: Draft, slug: str, summary: str | None, debts: Sequence[Memory
         "summary.md": summed_up,
     } | ({"earlier.md": dropped} if dropped else {})
     for file, content in files.items():
-        draft.put(f"{layout.PAST}/{name}/{file}", content)
-    draft.put(layout.PAST_SUMMARY, kept)
-    draft.describe(f"Archive {text.plural(len(demands), 'demand')} as {name}")
-    return Archived(f"{layout.PAST}/{name}", True, tuple(demand.id for demand in demands), carried)
+        draft.put(f"{memory_paths.PAST}/{name}/{file}", content)
+    draft.put(memory_paths.PAST_SUMMARY, kept)
+    draft.describe(f"Archive {display.plural(len(demands), 'demand')} as {name}")
+    return Archived(f"{memory_paths.PAST}/{name}", True, tuple(demand.id for demand in demands), carried)
 
 
 def _has_summary(snapshot: Snapshot, name: str, summary: str | None) -> bool:
-    return summary is None or _nested(summary) in read_document(snapshot, f"{layout.PAST}/{name}/summary.md")
+    return summary is None or _nested(summary) in read_document(
+        snapshot, f"{memory_paths.PAST}/{name}/summary.md"
+    )
 
 
 def _nested(words: str) -> str:
@@ -95,13 +100,15 @@ def _titles(demands: Sequence[Demand]) -> str:
     """Search finds these in the chronicle."""
     lines = [f"- {chronicle.title(demand)}" for demand in demands[-_MOST_TITLES:]]
     if len(demands) > _MOST_TITLES:
-        lines.insert(0, f"- {text.plural(len(demands) - _MOST_TITLES, 'earlier demand')}, in the chronicle")
+        lines.insert(
+            0, f"- {display.plural(len(demands) - _MOST_TITLES, 'earlier demand')}, in the chronicle"
+        )
     return "\n".join([NOT_SEARCHED, *(lines or ["No demand was closed."])]) + "\n"
 
 
 def _register(debts: Sequence[Memory]) -> str:
     listed = (f"\n## {debt.ref}\n\n{markdown.fenced(debt.text)}" for debt in debts)
-    return f"# Open debts\n\n{text.plural(len(debts), 'debt')} carried forward.\n{''.join(listed)}"
+    return f"# Open debts\n\n{display.plural(len(debts), 'debt')} carried forward.\n{''.join(listed)}"
 
 
 def _shortened(newest: str, earlier: str) -> tuple[str, str]:

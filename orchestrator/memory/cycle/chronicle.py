@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from orchestrator import markdown
-from orchestrator.demands.record import Demand
-from orchestrator.memory import layout
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.memory import memory_paths
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import one_line
+from orchestrator.text import markdown
+from orchestrator.text.display import one_line
 
 #: Past this, the story is too long to read in one sitting, and `status` asks for an archive.
 WORD_LIMIT = 3000
@@ -18,19 +18,19 @@ _MOST_FILES = 5
 
 def archives(snapshot: Snapshot) -> list[str]:
     """The names of the archives' folders, by date and then by slug."""
-    return [name for name in snapshot.names(layout.PAST) if re.match(r"\d{4}-\d\d-\d\d_", name)]
+    return [name for name in snapshot.names(memory_paths.PAST) if re.match(r"\d{4}-\d\d-\d\d_", name)]
 
 
 def last_archive(snapshot: Snapshot) -> str | None:
     """Names do not order those of one day, but the summary of the past has the newest on top."""
-    lines = (snapshot.read(layout.PAST_SUMMARY) or b"").decode(errors="replace").splitlines()
+    lines = (snapshot.read(memory_paths.PAST_SUMMARY) or b"").decode(errors="replace").splitlines()
     heights = {line.removeprefix("# "): height for height, line in enumerate(reversed(lines), 1)}
     return max(archives(snapshot), key=lambda name: (name[:10], heights.get(name, 0)), default=None)
 
 
 def current(snapshot: Snapshot, demands: Sequence[Demand]) -> list[Demand]:
     """Those of `demands` that ended in this cycle. One that is reopened and closed again comes back."""
-    lists = (snapshot.read(f"{layout.PAST}/{name}/{COVERED}") or b"" for name in archives(snapshot))
+    lists = (snapshot.read(f"{memory_paths.PAST}/{name}/{COVERED}") or b"" for name in archives(snapshot))
     archived = {line for listed in lists for line in listed.decode(errors="replace").splitlines()}
     ended = [demand for demand in demands if demand.status != "open" and _close(demand) not in archived]
     return sorted(ended, key=lambda demand: (demand.closed_at, demand.opened_at, len(demand.id), demand.id))

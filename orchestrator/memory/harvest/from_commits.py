@@ -16,8 +16,8 @@ from orchestrator.memory import anchors
 from orchestrator.memory.evidence import Citation
 from orchestrator.memory.harvest import markers
 from orchestrator.memory.harvest.proposals import Candidate, candidate
-from orchestrator.memory.record import Anchor
-from orchestrator.redaction import redact
+from orchestrator.memory.memory_file import Anchor
+from orchestrator.text.redaction import redact
 
 _MOST_COMMITS = 100_000
 _TEN_YEARS = 3653 * 24 * 3600

@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 
-from orchestrator.demands import record
-from orchestrator.demands.record import Demand
+from orchestrator.demands import demand_folder
+from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
 from orchestrator.memory.evidence import Citation
 from orchestrator.memory.harvest import markers
 from orchestrator.memory.harvest.markers import Marked
 from orchestrator.memory.harvest.proposals import Candidate, candidate
-from orchestrator.memory.record import Anchor, Memory
+from orchestrator.memory.memory_file import Anchor, Memory
 from orchestrator.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,9 @@ _MOST_CITED = 20
 def noted(snapshot: Snapshot, demand: Demand) -> Iterator[Candidate]:
     """The trailers in a demand's spec and saved progress."""
     try:
-        notes = f"{record.read_spec(snapshot, demand)}\n\n{record.read_progress(snapshot, demand)}"
+        notes = (
+            f"{demand_folder.read_spec(snapshot, demand)}\n\n{demand_folder.read_progress(snapshot, demand)}"
+        )
     except BadInput as problem:
         log.warning(f"Passed over the notes of {demand.id}: {problem}")
         return

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from orchestrator.memory.evidence import Citation
 from orchestrator.memory.harvest.markers import Marked, Marker
-from orchestrator.memory.record import Anchor, Memory, id_of
+from orchestrator.memory.memory_file import Anchor, Memory, id_of
 
 #: Each anchor can make a memory stale, so a sweeping change is tied to a few of its files.
 MOST_ANCHORS = 5

@@ -12,9 +12,9 @@ import pygit2
 from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.index.classify import holds_secrets
-from orchestrator.memory.pages import ingest, record
+from orchestrator.memory.pages import ingest, page_file
 from orchestrator.memory.pages.ingest import Document, IngestedPage
-from orchestrator.memory.pages.record import Lock
+from orchestrator.memory.pages.page_file import Lock
 from orchestrator.store.snapshot import Draft
 
 _KINDS = "Markdown, reStructuredText or plain text"
@@ -40,7 +40,7 @@ class Files:
 
     def apply(self, draft: Draft) -> list[IngestedPage]:
         """Store the documents, and remove the pages of files that have left the folders."""
-        locks = {page: lock for page, lock, _ in record.stored(draft, record.FROM_FILES)}
+        locks = {page: lock for page, lock, _ in page_file.stored(draft, page_file.FROM_FILES)}
         files: dict[str, Path] = {}
         documents: dict[str, Document] = {}
         gone: dict[str, Lock] = {}
@@ -74,7 +74,7 @@ class Files:
         if not os.fspath(given) or not path.exists():
             raise NotFound(f"There is no file or folder '{given}'. For a glob in a repository, pass --repo.")
         if not path.is_dir():
-            if holds_secrets(path.name) or (path.suffix and not record.is_document(path.name)):
+            if holds_secrets(path.name) or (path.suffix and not page_file.is_document(path.name)):
                 raise BadInput(f"{given} is not {_KINDS}. Convert it, or store it with `artifact put`.")
             return _Batch(path.parent, False, {path.name: _read(path)})
         documents = {}
@@ -135,10 +135,10 @@ def _placed(documents: dict[str, Document], locks: dict[str, Lock]) -> dict[str,
         doubles = (homes[one] for one in shorter if one in homes and homes[one] not in placed)
         page = next((page for page in doubles if locks[page].sha256 == document.sha256), None)
         if page is None:
-            page = record.page_path(f"{record.FROM_FILES}/{source}")
+            page = page_file.page_path(f"{page_file.FROM_FILES}/{source}")
             if page in placed or page in locks:
                 folder, _, name = page.rpartition("/")
-                page = f"{folder}/{record.digest(source.encode())[:6]}-{name}"
+                page = f"{folder}/{page_file.digest(source.encode())[:6]}-{name}"
         placed[page] = document
     return placed
 
@@ -159,7 +159,7 @@ def _documents_below(folder: Path) -> Iterator[Path]:
     """Hidden files, other projects' packages and symbolic links are left out."""
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith(".") and name != "node_modules")
-        for name in sorted(filter(record.is_document, names)):
+        for name in sorted(filter(page_file.is_document, names)):
             file = Path(parent, name)
             if not (name.startswith(".") or holds_secrets(name) or file.is_symlink()):
                 yield file

@@ -5,13 +5,14 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-from orchestrator import globs, limits, text
+from orchestrator import globs, limits
 from orchestrator.errors import BadInput
 from orchestrator.index.classify import holds_secrets, role_of
 from orchestrator.index.source import Blob, Source
-from orchestrator.memory.pages import ingest, record
+from orchestrator.memory.pages import ingest, page_file
 from orchestrator.memory.pages.ingest import Document, IngestedPage
 from orchestrator.store.snapshot import Draft
+from orchestrator.text import display
 
 log = logging.getLogger(__name__)
 
@@ -25,14 +26,14 @@ _NOT_A_DECISION = re.compile(r"[\d_-]*(m?adr[_-])?template|(readme|index|toc)\."
 
 def documents_in(tree: dict[str, Blob], patterns: Iterable[str]) -> list[str]:
     matches = globs.matcher(list(patterns))
-    named = (path for path, blob in tree.items() if blob.is_file and record.is_document(path))
+    named = (path for path, blob in tree.items() if blob.is_file and page_file.is_document(path))
     return [path for path in named if matches(path) and not holds_secrets(path)]
 
 
 def decision_globs(tree: dict[str, Blob]) -> list[str]:
     """Patterns for the folders that hold decision records, without their templates and tables of contents."""
     folders, others = set(), set()
-    for path in filter(record.is_document, tree):
+    for path in filter(page_file.is_document, tree):
         found = _DECISIONS_FOLDER.match(path)
         if not found or role_of(path) in ("vendored", "test"):
             continue
@@ -46,20 +47,20 @@ def decision_globs(tree: dict[str, Blob]) -> list[str]:
 def follow(draft: Draft, name: str, source: Source, commit: str) -> list[IngestedPage]:
     """Bring the pages of a repository to `commit`. A document that cannot be read keeps its earlier page."""
     tree = source.tree(commit)
-    folder = record.repo_folder(name)
+    folder = page_file.repo_folder(name)
     paths = documents_in(tree, draft.config.repo(name).pages)
     wanted: dict[str, str] = {}
     outcomes = []
     for path in paths:
-        first = wanted.setdefault(record.page_path(f"{folder}/{path}"), path)
+        first = wanted.setdefault(page_file.page_path(f"{folder}/{path}"), path)
         if first != path:
             outcomes.append(
                 ingest.skipped(f"{name}:{path}", f"{path} and {first} would share a page. Rename one.")
             )
-    for page, lock, document in list(record.stored(draft, folder)):
+    for page, lock, document in list(page_file.stored(draft, folder)):
         if page not in wanted:
             outcomes.append(ingest.remove(draft, page, lock))
-        elif lock.blob == tree[wanted[page]].oid and not record.is_edited(lock, document):
+        elif lock.blob == tree[wanted[page]].oid and not page_file.is_edited(lock, document):
             outcomes.append(IngestedPage(page, lock.source, "unchanged"))
             del wanted[page]
     contents = source.read({path: tree[path] for path in wanted.values()}, limits.PAGE_BYTES)
@@ -77,7 +78,7 @@ def follow(draft: Draft, name: str, source: Source, commit: str) -> list[Ingeste
 
     outcomes += ingest.store(draft, documents, exists)
     if changed := ingest.count_changed(outcomes):
-        draft.describe(f"Bring {text.plural(changed, 'page')} of {name} to {commit[:12]}")
+        draft.describe(f"Bring {display.plural(changed, 'page')} of {name} to {commit[:12]}")
     return outcomes
 
 
@@ -92,6 +93,6 @@ def _read(source: str, data: bytes | None, blob: str) -> Document:
     ingest.check_name(source)
     if data is None:
         raise BadInput(
-            f"{source} is larger than {text.human_size(limits.PAGE_BYTES)}, or Git cannot supply it."
+            f"{source} is larger than {display.human_size(limits.PAGE_BYTES)}, or Git cannot supply it."
         )
     return ingest.read(source, data, blob)

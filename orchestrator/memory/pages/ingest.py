@@ -6,13 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from orchestrator import limits, text
+from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.index.source import storable
-from orchestrator.memory.pages import links, record
-from orchestrator.memory.pages.record import Lock
-from orchestrator.redaction import redact
+from orchestrator.memory.pages import links, page_file
+from orchestrator.memory.pages.page_file import Lock
 from orchestrator.store.snapshot import Draft
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,10 @@ class Document(NamedTuple):
 
 def read(source: str, data: bytes, blob: str = "") -> Document:
     """Raises `BadInput` for what cannot be a page."""
-    words = redact(text.decode(data, source, limits.PAGE_BYTES))
+    words = redact(decoding.decode(data, source, limits.PAGE_BYTES))
     if not words.strip():
         raise BadInput(f"{source} holds no text.")
-    return Document(source, record.digest(data), words, blob)
+    return Document(source, page_file.digest(data), words, blob)
 
 
 def check_name(source: str) -> None:
@@ -68,14 +69,14 @@ def store(
         lock = Lock(
             source=document.source,
             sha256=document.sha256,
-            text_sha256=record.text_digest(document.text),
+            text_sha256=page_file.text_digest(document.text),
             blob=document.blob,
             elsewhere=tuple(
                 sorted(p for p in leads_to if p and p not in documents and draft.read(p) is None)
             ),
         )
         try:
-            draft.put(path, record.compose(lock, document.text))
+            draft.put(path, page_file.compose(lock, document.text))
         except BadInput as problem:
             outcomes.append(skipped(document.source, str(problem)))
         else:
@@ -95,9 +96,9 @@ def remove(draft: Draft, path: str, lock: Lock) -> IngestedPage:
 
 def _holds(path: str, data: bytes, document: Document) -> bool:
     with suppress(BadInput):
-        lock, stored = record.parse(path, data)
+        lock, stored = page_file.parse(path, data)
         is_same = (lock.source, lock.sha256, lock.blob) == (document.source, document.sha256, document.blob)
-        return is_same and not record.is_edited(lock, stored)
+        return is_same and not page_file.is_edited(lock, stored)
     return False
 
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from orchestrator.memory import layout
-from orchestrator.memory.pages import record
-from orchestrator.memory.pages.outline import with_fences
+from orchestrator.memory import memory_paths
+from orchestrator.memory.pages import page_file
+from orchestrator.memory.pages.passages import with_fences
 
 _LINK = re.compile(
     r"""\]\(\s*(?:<(?P<spaced>[^<>\n]{1,500})>|(?P<inline>[^\s()]{1,500})(?=[\s)]))
@@ -30,25 +30,25 @@ def written(path: str, words: str) -> Iterator[str]:
         target = unquote(found[found.lastgroup].partition("#")[0]) if found.lastgroup else ""
         if found["sphinx"]:
             target += posixpath.splitext(path.removesuffix(".md"))[1]
-        if record.is_document(target) and ":" not in target and target.isprintable():
+        if page_file.is_document(target) and ":" not in target and target.isprintable():
             yield target
 
 
 def resolve(path: str, target: str) -> str | None:
     """The file that a link in the file at `path` means. None if it leads out of the knowledge repository."""
     beside = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
-    if record.is_page(path):
-        return record.page_path(beside) if beside.startswith(f"{layout.PAGES}/") else None
+    if page_file.is_page(path):
+        return page_file.page_path(beside) if beside.startswith(f"{memory_paths.PAGES}/") else None
     if rooted := _FROM_THE_ROOT.fullmatch(target):
         return rooted[1]
     # Whoever adds a memory does not know its folder, so a relative link in it is about the code.
-    is_placed = layout.area(path) != layout.BY_ID and not layout.is_own(path)
+    is_placed = memory_paths.area(path) != memory_paths.BY_ID and not memory_paths.is_own(path)
     return beside if is_placed and not beside.startswith(("/", "../")) else None
 
 
 def targets(path: str, words: str) -> list[str]:
     """The files that `words` link to. An archive's links were written for another folder, so it has none."""
-    if layout.area(path) in (layout.PAST, layout.CLOSED_DEMANDS):
+    if memory_paths.area(path) in (memory_paths.PAST, memory_paths.CLOSED_DEMANDS):
         return []
     found = (resolve(path, target) for target in written(path, words))
     return list(dict.fromkeys(target for target in found if target and target != path))

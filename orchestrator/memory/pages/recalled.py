@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from orchestrator.memory import layout
+from orchestrator.memory import memory_paths
+from orchestrator.memory.memory_file import Memory, id_of
 from orchestrator.memory.pages import links
-from orchestrator.memory.pages.outline import Outline, Passage
-from orchestrator.memory.record import Memory, id_of
-from orchestrator.text import one_line
+from orchestrator.memory.pages.passages import Passage, Structure
+from orchestrator.text.display import one_line
 
 #: The `kind` of such an entry.
 KIND = "page"
@@ -31,11 +31,11 @@ _FILLER = re.compile(
 
 
 def entries(path: str, text: str) -> list[Memory]:
-    outline = Outline(path, text)
+    outline = Structure(path, text)
     passages = list(outline.passages())
     title = _title(path, outline)
     # A decision that no longer holds must say so in whichever of its sections is recalled.
-    status = _status(outline, passages) if layout.area(path) == layout.PAGES else ""
+    status = _status(outline, passages) if memory_paths.area(path) == memory_paths.PAGES else ""
     found = []
     for passage in passages:
         body = _FILLER.sub("", passage.text).strip("\n")
@@ -54,7 +54,7 @@ def entries(path: str, text: str) -> list[Memory]:
     return found
 
 
-def _title(path: str, outline: Outline) -> str:
+def _title(path: str, outline: Structure) -> str:
     if stated := _TITLE_LINE.search(outline.front_matter[:4000]):
         return stated[1]
     if outline.headed and outline.headed[0].level == 1:
@@ -70,7 +70,7 @@ def _is_status(passage: Passage) -> bool:
     return is_titled and bool(is_verdict) and len(passage.text) < 400
 
 
-def _status(outline: Outline, passages: list[Passage]) -> str:
+def _status(outline: Structure, passages: list[Passage]) -> str:
     """The word by which a decision record says that it is not in force. Else empty."""
     opening = "\n".join([outline.front_matter, *(p.text[:1000] for p in passages[:1] if len(p.trail) < 2)])
     stated = [*_STATUS_LINE.findall(opening), *(passage.text for passage in passages if _is_status(passage))]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.search.files.corpus import Commit, Corpus
 from orchestrator.search.files.paths import Place
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 #: A closed demand's id, its title, and the files that it changed.
 Precedent = tuple[str, str, Sequence[Place]]

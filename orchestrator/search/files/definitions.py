@@ -11,7 +11,7 @@ from orchestrator.search.files.bm25 import Field
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.paths import Place
 from orchestrator.search.files.ticket import Ticket
-from orchestrator.terms import terms
+from orchestrator.text.terms import terms
 
 #: These repeat a name that is defined elsewhere.
 _NOT_DEFINING = ("impl", "module", "extension")

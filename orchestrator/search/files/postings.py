@@ -8,15 +8,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import accumulate, chain
-from pathlib import Path
 
-from orchestrator.index import layout, words
+from orchestrator.index import index_format, word_record
 from orchestrator.index.model import Role
 from orchestrator.index.reader import RepoIndex
+from orchestrator.memory.revision import Revision
 from orchestrator.search.files.bm25 import Field
 from orchestrator.store import databases
-from orchestrator.store.snapshot import Snapshot
-from orchestrator.terms import terms
+from orchestrator.text.terms import terms
 from orchestrator.version import __version__
 
 #: The documents of `subjects` are the commits of `RepoIndex.history`, and those of the others are files.
@@ -36,10 +35,13 @@ _SCHEMA = """
 
 
 class Postings:
-    def __init__(self, snapshot: Snapshot, name: str, cache: Path) -> None:
+    def __init__(self, revision: Revision, name: str) -> None:
+        snapshot = revision.snapshot
         self.index = RepoIndex(snapshot, name)
-        folder = cache / "postings" / name
-        key = layout.digest(_FORMAT, __version__, sys.byteorder, snapshot.oid(layout.folder(name)))
+        folder = revision.cache / "postings" / name
+        key = index_format.digest(
+            _FORMAT, __version__, sys.byteorder, snapshot.oid(index_format.folder(name))
+        )
         database = databases.open_stored(folder, key)
         if database is None:
             database = _build(self.index)
@@ -71,7 +73,7 @@ class Postings:
 
     def passages(self, document: int) -> list[list[str]]:
         query = "SELECT passages FROM passages WHERE document = ?"
-        return words.decode_passages(self._database.execute(query, (document,)).fetchone()[0])
+        return word_record.decode_passages(self._database.execute(query, (document,)).fetchone()[0])
 
 
 def _build(index: RepoIndex) -> sqlite3.Connection:
@@ -79,7 +81,7 @@ def _build(index: RepoIndex) -> sqlite3.Connection:
     paths, roles, passages = [], [], []
     for path, role, record in index.words():
         try:
-            decoded = words.decode(record)
+            decoded = word_record.decode(record)
         except ValueError:
             raise index.damaged() from None
         fields["text"].add(decoded.length, decoded.groups)

@@ -4,14 +4,13 @@ import heapq
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
 
+from orchestrator.memory.revision import Revision
 from orchestrator.search.files import covering, reasons, ticket
 from orchestrator.search.files.commits import Precedent
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.postings import Postings
 from orchestrator.search.files.signals import Signals
-from orchestrator.store.snapshot import Snapshot
 
 #: So many of the first hits come with their tests.
 _DETAILED = 10
@@ -31,29 +30,26 @@ class FileHit:
 
 
 def locate(
-    snapshot: Snapshot,
+    revision: Revision,
     text: str,
     *,
     repos: Sequence[str],
     limit: int,
-    cache: Path,
     precedents: Sequence[Precedent] = (),
 ) -> list[FileHit]:
     """The files that the ticket `text` most likely needs, best first. Its first line is its title.
 
     `precedents` are similar closed demands, best first.
     """
-    return hits(measure(snapshot, text, repos, cache, precedents), limit)
+    return hits(measure(revision, text, repos, precedents), limit)
 
 
 def measure(
-    snapshot: Snapshot, text: str, repos: Sequence[str], cache: Path, precedents: Sequence[Precedent] = ()
+    revision: Revision, text: str, repos: Sequence[str], precedents: Sequence[Precedent] = ()
 ) -> Signals:
     asked = ticket.read(text)
     with ExitStack() as stack:
-        opened = [
-            stack.enter_context(closing(Postings(snapshot, name, cache))) for name in sorted(set(repos))
-        ]
+        opened = [stack.enter_context(closing(Postings(revision, name))) for name in sorted(set(repos))]
         return Signals(Corpus(opened, asked.weights), asked, precedents)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import exp, fsum
 
 from orchestrator.index.languages import language_of
-from orchestrator.search.files import commits, definitions, mentions
+from orchestrator.search.files import commits, definitions, named_files
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.paths import Place
 from orchestrator.search.files.ticket import Ticket
@@ -32,7 +32,7 @@ class Signals:
         self.ticket = ticket
         self.values: dict[str, Signal] = {}
         self._sources = [place for place, role in corpus.roles.items() if role == "source"]
-        self.mentions = mentions.find(ticket, corpus.finder)
+        self.mentions = named_files.find(ticket, corpus.finder)
         self.demands = commits.similar_demands(precedents)
         self.worth = corpus.fields["text"].worth(ticket.weights)
         self._best_word = max(self.worth.values(), default=0.0)

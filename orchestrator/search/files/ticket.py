@@ -6,7 +6,7 @@ from math import prod, sqrt
 from typing import NamedTuple
 
 from orchestrator.index.model import Role
-from orchestrator.terms import terms
+from orchestrator.text.terms import terms
 
 #: Of a longer ticket only the start and the end are read. What lies between is a pasted log.
 _HEAD, _TAIL = 24_000, 8_000

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import Unavailable
-from orchestrator.text import one_line
+from orchestrator.text.display import one_line
 
 #: Names a folder with `tokenizer.json` and `onnx/model.onnx`, for a machine that cannot reach the hub.
 FOLDER_VARIABLE = "ORCHESTRATOR_MODEL"

@@ -9,7 +9,7 @@ offers and how many memories were tried.
 import math
 from collections.abc import Collection, Mapping
 
-from orchestrator.search.memories.everyday import EVERYDAY
+from orchestrator.text.stop_words import EVERYDAY
 
 #: The guess, for a word that is not an everyday one.
 _USUAL_CHANCE = 0.01

@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from orchestrator.memory import layout, record, staleness
-from orchestrator.memory.code import Code
-from orchestrator.memory.record import Memory
-from orchestrator.search.memories.port import Ranked
-from orchestrator.store.snapshot import Snapshot
+from orchestrator.memory import memory_file, memory_paths, staleness
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.search.memories.retriever import Ranked
 
 #: What a stale memory keeps of its score. It may still be the best answer, so it is not hidden.
 _STALE_PERCENT = 60
@@ -33,15 +32,15 @@ def added_up(found: Iterable[Ranked]) -> list[Ranked]:
     return sorted(totals.values(), key=lambda one: _order(one.score, one.memory))
 
 
-def best(snapshot: Snapshot, code: Code, ranking: Iterable[Ranked], limit: int) -> list[Hit]:
+def best(revision: Revision, ranking: Iterable[Ranked], limit: int) -> list[Hit]:
     """The first `limit` of a ranking. Staleness is derived only for those that could be among them."""
     hits: list[Hit] = []
     distinct = _without_repeats(ranking)
-    staleness.prepare(code, [one.memory for one in distinct[: 2 * limit]])
+    staleness.prepare(revision.code, [one.memory for one in distinct[: 2 * limit]])
     for memory, score, matched_by in distinct:
         if len(hits) >= limit and _order(score, memory) > _order(hits[-1].score, hits[-1].memory):
             break
-        reason = staleness.reason(snapshot, code, memory)
+        reason = staleness.reason(revision, memory)
         hits.append(Hit(memory, score * _STALE_PERCENT // 100 if reason else score, matched_by, reason))
         hits = sorted(hits, key=lambda hit: _order(hit.score, hit.memory))[:limit]
     return hits
@@ -51,7 +50,7 @@ def _without_repeats(ranking: Iterable[Ranked]) -> list[Ranked]:
     """The same words can be in two files. A memory stands for a section, and that for an archived one."""
     kept: dict[str, Ranked] = {}
     for one in ranking:
-        words = record.id_of(one.memory.text)
+        words = memory_file.id_of(one.memory.text)
         if words not in kept:
             kept[words] = one
         elif _remoteness(one.memory) < _remoteness(kept[words].memory):
@@ -60,7 +59,7 @@ def _without_repeats(ranking: Iterable[Ranked]) -> list[Ranked]:
 
 
 def _remoteness(memory: Memory) -> tuple[bool, bool]:
-    return bool(memory.section), layout.area(memory.path) == layout.PAST
+    return bool(memory.section), memory_paths.area(memory.path) == memory_paths.PAST
 
 
 def _order(score: int, memory: Memory) -> tuple[int, str, str]:

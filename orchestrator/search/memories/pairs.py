@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from orchestrator.memory.record import Memory, chronologically
-from orchestrator.terms import distinct_terms
+from orchestrator.memory.memory_file import Memory, chronologically
+from orchestrator.text.terms import distinct_terms
 
 #: For each term. Texts from one template would otherwise take quadratic time.
 _MOST_COMPARED = 20

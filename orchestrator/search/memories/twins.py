@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from orchestrator.memory.record import Memory
-from orchestrator.search.memories.projection import Projection
-from orchestrator.search.memories.words import WordRetriever
-from orchestrator.terms import terms
+from orchestrator.memory.catalogue.queries import Catalogue
+from orchestrator.memory.memory_file import Memory
+from orchestrator.search.memories.by_words import WordRetriever
+from orchestrator.text.terms import terms
 
 #: The share of their terms that two texts have in common.
 LEAST_OVERLAP = 0.6
@@ -31,6 +31,6 @@ def among(memory: Memory, others: Sequence[Memory]) -> Memory | None:
     return closest if share >= LEAST_OVERLAP else None
 
 
-def find(projection: Projection, memory: Memory, own: Sequence[Memory] = ()) -> Memory | None:
+def find(catalogue: Catalogue, memory: Memory, own: Sequence[Memory] = ()) -> Memory | None:
     """Its closest twin among the recallable entries and `own`."""
-    return among(memory, WordRetriever().rank(projection, own, memory.text, _COMPARED))
+    return among(memory, WordRetriever().rank(catalogue, own, memory.text, _COMPARED))

@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 from orchestrator.config import Config
 from orchestrator.errors import BadInput, Unavailable
 from orchestrator.progress import Advance
-from orchestrator.store.blobs.port import CHUNK_BYTES, BlobStore
+from orchestrator.store.blobs.object_store import CHUNK_BYTES, BlobStore
 
 
 class Digest(NamedTuple):

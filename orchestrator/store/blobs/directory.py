@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from orchestrator.errors import Refused, Unavailable
-from orchestrator.store.blobs.port import CHUNK_BYTES, Readable, missing
+from orchestrator.store.blobs.object_store import CHUNK_BYTES, Readable, missing
 
 
 class DirectoryStore:

@@ -13,7 +13,7 @@ from botocore.config import Config
 from orchestrator.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
 from orchestrator.limits import MIB
 from orchestrator.store import git
-from orchestrator.store.blobs.port import CHUNK_BYTES, Readable, missing
+from orchestrator.store.blobs.object_store import CHUNK_BYTES, Readable, missing
 
 _URL_SECONDS = 3600
 _PART_BYTES = 8 * MIB

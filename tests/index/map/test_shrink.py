@@ -1,5 +1,5 @@
 from orchestrator.index.map.shrink import shrink
-from orchestrator.tokens import estimate
+from orchestrator.text.tokens import estimate
 
 COMMANDS = "## Commands\n\n- Test: `make test` (Makefile)\n"
 MAP = f"""# shop

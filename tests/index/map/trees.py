@@ -4,7 +4,7 @@ import re
 
 from orchestrator.index.classify import role_of
 from orchestrator.index.extract import extract, source_text
-from orchestrator.index.map.build import build_map
+from orchestrator.index.map.compose import build_map
 from orchestrator.index.map.summary import summarize
 from orchestrator.index.model import Unreadable
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.errors import BadInput
-from orchestrator.index import layout
+from orchestrator.index import index_format
 from orchestrator.search.files import locate
 from orchestrator.search.files.ranking import hits, measure
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, put
@@ -31,9 +32,9 @@ def source(project, make_repo):
 
 
 @pytest.fixture
-def find(project, source, tmp_path):
-    def run(text, repos=("shop",), limit=10, cache=tmp_path / "derived", **options):
-        return locate(project.workspace.read(), text, repos=repos, limit=limit, cache=cache, **options)
+def find(project, source):
+    def run(text, repos=("shop",), limit=10, **options):
+        return locate(project.workspace.revision(), text, repos=repos, limit=limit, **options)
 
     return run
 
@@ -72,11 +73,11 @@ def test_reasons_cite_the_subject_and_a_fixture_is_no_test(find):
     assert (first.path, first.why, first.tests) == ("shop/mail.py", "matches Receipts", ())
 
 
-def test_the_innermost_frame_counts_most(project, source, tmp_path):
+def test_the_innermost_frame_counts_most(project, source):
     python = '(most recent call last):\nFile "/a/shop/mail.py", line 3\nFile "/a/shop/stock.py", line 2'
     innermost_first = "at reserve (shop/stock.py:2)\nat send_receipt (shop/mail.py:3)"
     for trace in (python, innermost_first):
-        signals = measure(project.workspace.read(), f"Crash\n{trace}", ["shop"], tmp_path)
+        signals = measure(project.workspace.revision(), f"Crash\n{trace}", ["shop"])
         assert (
             signals.of(("shop", "shop/stock.py"))["frame"] > signals.of(("shop", "shop/mail.py"))["frame"] > 0
         )
@@ -121,14 +122,16 @@ def test_repositories_rank_together_even_without_a_parsed_language(project, make
         assert hits == find(text, repos=both[::-1])
 
 
-def test_the_state_of_the_cache_changes_nothing(find, tmp_path):
+def test_the_state_of_the_cache_changes_nothing(project, find):
     cold = find("Cart total")
     assert find("Cart total") == cold
-    (stored,) = (tmp_path / "derived").rglob("*.db")
+    cache = project.workspace.revision().cache
+    (stored,) = cache.rglob("*.db")
     stored.write_bytes(stored.read_bytes().replace(b"cart", b"dart"))
     assert find("Cart total") == cold
-    (tmp_path / "not-a-folder").write_text("")
-    assert find("Cart total", cache=tmp_path / "not-a-folder") == cold
+    shutil.rmtree(cache / "postings")
+    (cache / "postings").write_text("not a folder")
+    assert find("Cart total") == cold
 
 
 def test_the_hash_seed_changes_nothing(project, source):
@@ -140,7 +143,8 @@ def test_the_hash_seed_changes_nothing(project, source):
 
 
 def test_a_damaged_index_is_named(project, find):
-    put(project, {f"index/shop/{layout.shard(layout.WORDS, 'shop/cart.py')}": "shop/cart.py\tsource\toops\n"})
+    shard = index_format.shard(index_format.WORDS, "shop/cart.py")
+    put(project, {f"index/shop/{shard}": "shop/cart.py\tsource\toops\n"})
     with pytest.raises(BadInput, match="index/shop/data is damaged"):
         find("cart")
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from orchestrator.demands.record import Demand
-from orchestrator.memory import closed_demands, record
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.memory import closed_demands, memory_file
 from orchestrator.search.memories import recall
 from tests.helpers import put
 
@@ -16,7 +16,7 @@ LOG = "\n".join(f"worker{n} heartbeat missed on shard{n}" for n in range(25_000)
 
 
 def recalled(project, text, files=()):
-    return recall.recall(project.workspace.read(), project.workspace.cache, text, files)
+    return recall.recall(project.workspace.revision(), text, files)
 
 
 def load(project, texts):
@@ -105,10 +105,10 @@ def test_a_hand_written_memory_is_recalled_by_the_path_that_it_names(project, sh
 
 def test_pinned_memories_are_apart_and_bounded(project):
     put(project, {f"memory/{n}.md": f"---\npinned: true\n---\nCoupon tax case{n}\n" for n in range(21)})
-    snapshot, cache = project.workspace.read(), project.workspace.cache
+    revision = project.workspace.revision()
 
-    pinned = [hit.memory.path for hit in recall.pinned(snapshot, cache)]
-    [(extra, problem)] = recall.problems(snapshot, cache)
+    pinned = [hit.memory.path for hit in recall.pinned(revision)]
+    [(extra, problem)] = recall.problems(revision)
 
     assert len(pinned) == 20
     assert "pinned beyond the limit of 20" in problem
@@ -126,10 +126,10 @@ def test_similar_closed_demands_and_the_inventory(project):
 
     project.workspace.write(close)
     put(project, {"memory/a.md": "Lesson.\n", "memory/reports/q1.md": "Report\n"})
-    snapshot, cache = project.workspace.read(), project.workspace.cache
+    revision = project.workspace.revision()
 
-    [similar] = recall.similar_demands(snapshot, cache, "Tax on coupons", without="A-3")
-    inventory = recall.inventory(snapshot, cache)
+    [similar] = recall.similar_demands(revision, "Tax on coupons", without="A-3")
+    inventory = recall.inventory(revision)
 
     assert (similar.id, similar.title, similar.files) == ("A-1", "Coupon ignores tax", ("shop:cart.py",))
     assert (inventory.statuses, inventory.reports) == ({"active": 1}, {"memory/reports/q1.md": 7})
@@ -155,7 +155,7 @@ def test_far_down_the_likely_files_a_named_symbol_is_not_enough(project, shop):
 def test_among_hundreds_about_one_file_words_and_given_anchors_still_count(project, shop):
     texts = [f"Cart.total case{n}" for n in range(300)]
     load(project, texts)
-    last = max(texts, key=record.id_of)
+    last = max(texts, key=memory_file.id_of)
     given = project.memories.add("Never round twice.", anchors="shop:shop/cart.py")
 
     hits = recalled(project, last.split()[1], [("shop", "shop/cart.py")])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from orchestrator.index.map.manifest import Manifest
+from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.tools import dynamic, managed, native, node, python, runners
 from orchestrator.index.map.tree import Tree, folder_of, is_aside
 

@@ -4,8 +4,8 @@ import posixpath
 import re
 import shlex
 
+from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.data import first_match
-from orchestrator.index.map.manifest import Manifest
 from orchestrator.index.map.tree import Tree, name_of
 
 _JVM = ("java", "kotlin", "scala")

@@ -1,0 +1,137 @@
+"""Reading anything in the knowledge repository by reference, and its history."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from orchestrator import limits
+from orchestrator.app.workspace import Workspace
+from orchestrator.demands import ids
+from orchestrator.errors import BadInput, NotFound
+from orchestrator.memory import lookup, memory_paths, staleness
+from orchestrator.memory.pages import passages
+from orchestrator.memory.revision import Revision
+from orchestrator.search.citations import Link, links
+from orchestrator.store.commit_log import LogEntry, read_log
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding, display
+from orchestrator.text.redaction import redact
+
+_FRAGMENT = re.compile(r"(?P<path>.*)#(?P<key>section|lines?)=(?P<value>[^#]*)", re.DOTALL)
+_SHELF_PREFIX = re.compile(r"^(\./)?(\.knowledge/shelf/)?")
+
+
+@dataclass(frozen=True)
+class Shown:
+    ref: str
+    path: str
+    #: A memory's words, a file or the part asked for, or a folder's names.
+    text: str
+    #: The line of the file at which `text` starts.
+    start: int = 1
+    #: Slugs for `#section=`.
+    sections: list[str] = field(default_factory=list)
+    #: For a memory: its status, and why it is stale if it is.
+    status: str = ""
+    stale_reason: str = ""
+    cites: list[Link] = field(default_factory=list)
+    cited_by: list[Link] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reading:
+    #: The knowledge commit that was read.
+    commit: str
+    records: list[Shown]
+
+
+class Records:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def show(self, *refs: str, at: str | None = None) -> Reading:
+        """Open memory ids, and paths with an optional `#section=slug`, `#lines=A-B` or `#line=N`."""
+        if len(refs) > limits.REFS_PER_READ:
+            raise BadInput(
+                f"{len(refs)} references are more than the limit of {limits.REFS_PER_READ}. Ask twice."
+            )
+        revision = self._workspace.revision(at)
+        return Reading(revision.snapshot.commit, [_linked(revision, _open(revision, ref)) for ref in refs])
+
+    def log(self, ref: str | None = None, *, limit: int = 20) -> list[LogEntry]:
+        """The newest commits, or those that touched a path, a memory or a demand."""
+        if not 1 <= limit <= 1_000_000:
+            raise BadInput(f"The limit is {limit}. Give a number of commits from 1 to 1,000,000.")
+        snapshot = self._workspace.read()
+        paths = [] if ref is None else _paths_of(snapshot, ref)
+        entries = read_log(self._workspace.store.branch.objects, snapshot.commit, paths, limit)
+        if ref is not None and not entries:
+            raise _unknown(ref)
+        return entries
+
+
+def _linked(revision: Revision, shown: Shown) -> Shown:
+    found = links(revision, shown.ref if shown.status else _path(shown.ref))
+    return replace(shown, cites=list(found.cites), cited_by=list(found.cited_by))
+
+
+def _path(given: str) -> str:
+    path = _SHELF_PREFIX.sub("", decoding.clean(given, "The reference", limits.REF_BYTES)).rstrip("/")
+    if path.startswith("/") or ".." in path.split("/"):
+        raise BadInput(f"'{given}' is outside the knowledge repository. Give a path such as rules/style.md.")
+    return "" if path == "." else path
+
+
+def _unknown(ref: str) -> NotFound:
+    return NotFound(
+        f"The knowledge repository has no '{ref}'. Give a memory id or a path; `show .` lists the top."
+    )
+
+
+def _paths_of(snapshot: Snapshot, ref: str) -> list[str]:
+    path = _path(ref)
+    if not path or snapshot.oid(path):
+        return [path or "."]
+    if memory := lookup.find_anywhere(snapshot, path):
+        return [memory.path, memory_paths.own_path(memory.demand, memory.id)]
+    if ids.is_valid(path) and (demand := ids.lookup(snapshot, path)):
+        return [ids.folder(demand)]
+    return [path]
+
+
+def _open(revision: Revision, ref: str) -> Shown:
+    snapshot = revision.snapshot
+    fragment = _FRAGMENT.fullmatch(ref)
+    path = _path(fragment["path"] if fragment else ref)
+    data = snapshot.read(path)
+    if data is None and snapshot.oid(path):
+        names = [
+            name + "/" * (snapshot.names(f"{path}/{name}".lstrip("/")) != []) for name in snapshot.names(path)
+        ]
+        return Shown(ref, path, "\n".join(names))
+    if data is None:
+        memory = lookup.find_anywhere(snapshot, path)
+        if memory is None:
+            raise _unknown(ref)
+        stale = staleness.reason(revision, memory)
+        whole = Shown(ref, memory.path, memory.text, status=memory.status, stale_reason=stale)
+    else:
+        whole = Shown(ref, path, redact(decoding.decode(data, path, limits.SHOWN_BYTES)))
+    if fragment and fragment["key"] != "section":
+        return _lines(whole, fragment["value"])
+    sections = passages.sections(whole.path, whole.text) if whole.path.endswith(".md") else []
+    if not fragment:
+        return replace(whole, sections=[section.slug for section in sections if section.level])
+    for section in sections:
+        if section.slug in (fragment["value"], display.slugify(fragment["value"])):
+            return _lines(whole, f"{section.start}-{section.end}")
+    known = display.one_line(", ".join(section.slug for section in sections if section.level), 500) or "none"
+    raise NotFound(f"{path} has no section '{fragment['value']}'. It has: {known}.")
+
+
+def _lines(whole: Shown, wanted: str) -> Shown:
+    lines = whole.text.removesuffix("\n").split("\n")
+    found = re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", wanted)
+    start, end = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if not 1 <= start <= min(end, len(lines)):
+        raise BadInput(f"{whole.path} has lines 1-{len(lines)}, and '{wanted}' is not a range of them.")
+    return replace(whole, text="\n".join(lines[start - 1 : end]) + "\n", start=start)

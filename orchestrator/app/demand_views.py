@@ -1,0 +1,74 @@
+"""What callers are told about a demand."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from orchestrator import clock
+from orchestrator.demands import artifact_refs, claims, criteria, demand_folder
+from orchestrator.demands.artifact_refs import Artifact
+from orchestrator.demands.criteria import Criterion
+from orchestrator.demands.demand_folder import Demand, Status
+from orchestrator.store.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Hold:
+    holder: str
+    until: str
+
+
+@dataclass(frozen=True)
+class DemandSummary:
+    id: str
+    title: str
+    status: Status
+    repos: list[str]
+    opened_at: str
+    closed_at: str
+    #: None when nobody holds it, or the claim has run out.
+    claim: Hold | None
+
+
+@dataclass(frozen=True)
+class DemandDetails(DemandSummary):
+    url: str
+    spec: str
+    progress: str
+    criteria: list[Criterion]
+    #: How many criteria are `open`, `met` and `waived`.
+    criteria_counts: dict[str, int]
+    #: Each with `by`, `to`, `reason` and `date`.
+    handoffs: list[dict[str, str]]
+    artifacts: list[Artifact]
+    merged: list[str]
+    files: list[str]
+
+
+def summary(snapshot: Snapshot, demand: Demand) -> DemandSummary:
+    claim = claims.current(demand)
+    return DemandSummary(
+        id=demand.id,
+        title=demand.title,
+        status=demand.status,
+        repos=demand.involved(snapshot),
+        opened_at=demand.opened_at,
+        closed_at=demand.closed_at,
+        claim=Hold(claim.holder, clock.stamp(claim.until)) if claim else None,
+    )
+
+
+def details(snapshot: Snapshot, demand: Demand) -> DemandDetails:
+    stated = criteria.of_demand(snapshot, demand)
+    counts = Counter(criterion.state for criterion in stated)
+    return DemandDetails(
+        **vars(summary(snapshot, demand)),
+        url=demand.url,
+        spec=demand_folder.read_spec(snapshot, demand),
+        progress=demand_folder.read_progress(snapshot, demand),
+        criteria=stated,
+        criteria_counts={"open": counts["open"], "met": counts["met"], "waived": counts["waived"]},
+        handoffs=[handoff.model_dump() for handoff in demand.handoffs],
+        artifacts=artifact_refs.of_demand(snapshot, demand.id),
+        merged=list(demand.merged),
+        files=list(demand.files),
+    )

@@ -1,0 +1,56 @@
+"""Which knowledge repository the caller means, and which sandbox they are in."""
+
+import os
+from pathlib import Path
+
+from orchestrator import limits
+from orchestrator.app.workspace import Sandbox
+from orchestrator.config import CONFIG_PATH
+from orchestrator.errors import BadInput
+from orchestrator.sandbox import sandbox_paths
+from orchestrator.store import git
+from orchestrator.text import decoding
+from orchestrator.urls import same_repository
+
+Found = tuple[str, Sandbox | None]
+
+
+def find(given: str | None) -> Found | None:
+    """The location to use. A shelf is never it: what is written there dies with the sandbox."""
+    given = given or os.environ.get("ORCHESTRATOR_KB")
+    if not given:
+        return _around(Path.cwd())
+    if not git.is_url(given) and (named := _sandbox_at(Path(given).expanduser().resolve())):
+        return named
+    root = sandbox_paths.root_around(Path.cwd())
+    origin, sandbox = _read_lock(root) if root else (given, None)
+    return given, sandbox if same_repository(origin, given) else None
+
+
+def _around(here: Path) -> Found | None:
+    for folder in (here, *here.parents):
+        if found := _sandbox_at(folder):
+            return found
+        if (folder / CONFIG_PATH).is_file():
+            return str(folder), None
+    return None
+
+
+def _sandbox_at(folder: Path) -> Found | None:
+    """For the top of a sandbox, or of its shelf."""
+    root = folder.parent.parent if folder.match(sandbox_paths.SHELF) else folder
+    return _read_lock(root) if (root / sandbox_paths.LOCK).is_file() else None
+
+
+def _read_lock(root: Path) -> Found:
+    """Only two keys are read, so that a lock of any version leads to the knowledge."""
+    path = root / sandbox_paths.LOCK
+    lock = decoding.parse_json(decoding.read_file(path, limits.EVENT_BYTES), str(path))
+    if not isinstance(lock, dict) or not all(
+        isinstance(lock.get(key), str) for key in ("location", "demand")
+    ):
+        raise BadInput(f"{path} names no location and demand. Delete it and provision the sandbox again.")
+    # The environment's spelling of the same repository may hold the credential that the lock lacks.
+    usual = os.environ.get("ORCHESTRATOR_KB", "")
+    location = usual if usual and same_repository(usual, lock["location"]) else lock["location"]
+    return location, Sandbox(root, lock["demand"])

@@ -1,0 +1,124 @@
+"""Propose memories from histories and closed demands."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.app.workspace import Workspace
+from orchestrator.demands import demand_folder
+from orchestrator.errors import BadInput
+from orchestrator.index.origin import open_source
+from orchestrator.memory import anchors, intake, mentions
+from orchestrator.memory.catalogue.queries import Catalogue
+from orchestrator.memory.harvest import from_commits, from_demands
+from orchestrator.memory.harvest.proposals import Candidate
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.search.memories import by_words, pairs, twins
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text.display import plural
+
+#: Findings that share this much of their terms are one finding in other words.
+_SAME_FINDING = 0.7
+#: Looser than a twin: a commit message and a person's note on one subject differ in their wording.
+_LOOKS_ALIKE = 0.3
+_MOST_SIMILAR = 3
+
+
+@dataclass(frozen=True)
+class Proposal:
+    id: str
+    #: `revert`, `breaking`, `decision`, `lesson` or `recurred`.
+    marker: str
+    text: str
+    quote: str
+    #: `REPO@COMMIT` or demands.
+    sources: tuple[str, ...]
+    anchors: tuple[str, ...]
+    #: References of what is already recalled and looks like it.
+    similar: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Harvested:
+    proposals: tuple[Proposal, ...]
+    #: How many commits were read.
+    commits: int
+    #: How many markers were proposed before, whatever became of them.
+    known: int
+
+
+def harvest(workspace: Workspace, repos: Sequence[str]) -> Harvested:
+    config = workspace.read().config
+    in_history: list[Candidate] = []
+    commits = 0
+    for name, repo in {name: config.repo(name) for name in repos or sorted(config.repos)}.items():
+        source, tip = open_source(repo.source, repo.branch)
+        history = from_commits.messages(source, tip)
+        commits += len(history)
+        in_history += from_commits.candidates(name, source, tip, history)
+
+    def change(draft: Draft) -> Harvested:
+        door, revision = intake.Intake(draft), Revision(draft)
+        found = _merged([*in_history, *_in_demands(draft, revision.catalogue)])
+        new = [candidate for candidate in found if not _is_known(door, revision.catalogue, candidate.memory)]
+        mentions.prepare(door.code, (candidate.memory.text for candidate in new))
+        proposals = [_propose(door, revision.catalogue, candidate, workspace.actor) for candidate in new]
+        draft.describe(f"Propose {plural(len(proposals), 'harvested memory', 'harvested memories')}")
+        return Harvested(tuple(proposals), commits, len(found) - len(new))
+
+    return workspace.write(change)
+
+
+def _in_demands(snapshot: Snapshot, stored: Catalogue) -> Iterator[Candidate]:
+    closed = {demand.id: demand for demand in demand_folder.load_all(snapshot) if demand.status == "closed"}
+    for demand in closed.values():
+        yield from from_demands.noted(snapshot, demand)
+    findings = [
+        memory
+        for memory in stored.memories("active")
+        if memory.kind == "finding" and not memory.pinned and closed.keys() & set(memory.sources)
+    ]
+    groups = {finding.id: [finding] for finding in findings}
+    for newer, older in pairs.twin_pairs(findings, _SAME_FINDING):
+        # Only direct twins of the first, or a chain of small differences would join unlike findings.
+        if older.id in groups:
+            groups[older.id] += groups.pop(newer.id, [])
+    yield from filter(None, (from_demands.recurred(group, closed) for group in groups.values()))
+
+
+def _merged(found: Sequence[Candidate]) -> list[Candidate]:
+    """The same words from several places are one candidate."""
+    merged: dict[str, Candidate] = {}
+    for candidate in found:
+        first = merged.get(candidate.memory.id, candidate)
+        merged[first.memory.id] = first._replace(memory=first.memory.with_sources(candidate.memory.sources))
+    return list(merged.values())
+
+
+def _is_known(door: intake.Intake, stored: Catalogue, memory: Memory) -> bool:
+    """By its words, or by its origin: a later version may word the same marker differently."""
+    try:
+        if door.known.get(memory.id) or stored.reworded_to(memory.text):
+            return True
+    except BadInput:
+        return True
+    commits = {cited.removeprefix("commit:") for cited in memory.evidence if cited.startswith("commit:")}
+    return any(
+        commits & set(earlier.sources) or set(memory.supersedes) & set(earlier.supersedes)
+        for earlier in stored.citing([*commits, *memory.supersedes])
+    )
+
+
+def _propose(door: intake.Intake, stored: Catalogue, candidate: Candidate, actor: str) -> Proposal:
+    memory = door.admit(anchors.attach(door.code, candidate.memory.changed(actor=actor)))
+    about = tuple(anchor.target for anchor in memory.about)
+    similar = tuple(other.ref for other in look_alikes(stored, memory))
+    return Proposal(memory.id, candidate.marker, memory.text, memory.quote, memory.sources, about, similar)
+
+
+def look_alikes(stored: Catalogue, memory: Memory) -> list[Memory]:
+    """What is recalled already and shares many of its words, closest first."""
+    others = (found.memory for found in by_words.scored(stored, memory.text, 2 * _MOST_SIMILAR))
+    overlaps = [(twins.overlap(memory.text, other.text), other) for other in others if other.id != memory.id]
+    overlaps.sort(key=lambda pair: -pair[0])
+    return [other for overlap, other in overlaps if overlap >= _LOOKS_ALIKE][:_MOST_SIMILAR]

@@ -1,0 +1,84 @@
+"""Bring documents in as pages."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator import limits
+from orchestrator.app.repo_settings import edit_repos
+from orchestrator.app.workspace import Workspace
+from orchestrator.errors import BadInput, NotFound
+from orchestrator.index.origin import open_source
+from orchestrator.index.source import Source
+from orchestrator.memory.pages import from_repos, ingest
+from orchestrator.memory.pages.from_files import Files
+from orchestrator.memory.pages.ingest import IngestedPage
+from orchestrator.store.snapshot import Draft
+from orchestrator.text import decoding, display
+
+
+@dataclass(frozen=True)
+class Ingested:
+    pages: tuple[IngestedPage, ...]
+    #: The memories that cite a page or section that has now changed or gone.
+    stale: tuple[str, ...]
+
+
+def from_files(workspace: Workspace, paths: Sequence[str | os.PathLike[str]]) -> Ingested:
+    files = Files(paths)
+
+    def change(draft: Draft) -> Ingested:
+        outcomes = files.apply(draft)
+        draft.describe(f"Ingest {display.plural(ingest.count_changed(outcomes), 'page')}")
+        return _report(draft, outcomes)
+
+    return workspace.write(change)
+
+
+def from_repo(workspace: Workspace, name: str, patterns: Sequence[str]) -> Ingested:
+    patterns = [decoding.clean(pattern, "A glob", 4 * limits.KIB) for pattern in patterns]
+    repo = workspace.read().config.repo(name)
+    if all(pattern.startswith("!") for pattern in (*repo.pages, *patterns)):
+        raise BadInput(f"Say which documents of {name} to ingest, as in: ingest --repo {name} 'docs/**'")
+    source, commit = open_source(repo.source, repo.branch)
+    tree = source.tree(commit)
+    for pattern in patterns:
+        is_new = not pattern.startswith("!") and pattern not in repo.pages
+        if is_new and not from_repos.documents_in(tree, [pattern]):
+            raise NotFound(
+                f"No Markdown, reStructuredText or text file on the branch {repo.branch} of {name} "
+                f"matches '{pattern}'. Give a glob from the repository's root, in quotes."
+            )
+    return _follow(workspace, name, patterns, source, commit)
+
+
+def decision_records(workspace: Workspace, name: str) -> Ingested:
+    """Keep a repository's decision records, from their usual folders, as pages. There may be none."""
+    repo = workspace.read().config.repo(name)
+    source, commit = open_source(repo.source, repo.branch)
+    patterns = from_repos.decision_globs(source.tree(commit))
+    return _follow(workspace, name, patterns, source, commit) if patterns else Ingested((), ())
+
+
+def _follow(
+    workspace: Workspace, name: str, patterns: Sequence[str], source: Source, commit: str
+) -> Ingested:
+    def change(draft: Draft) -> Ingested:
+        followed = list(dict.fromkeys([*draft.config.repo(name).pages, *patterns]))
+        draft.describe(f"Ingest the pages of {name}")
+        edit_repos(draft, lambda repos: repos[name].update(pages=followed))
+        return _report(draft, from_repos.follow(draft, name, source, commit))
+
+    return workspace.write(change)
+
+
+def _report(draft: Draft, outcomes: list[IngestedPage]) -> Ingested:
+    pages = tuple(sorted(outcomes, key=lambda outcome: outcome.source))
+    replaced = [outcome.path for outcome in outcomes if outcome.status in ("updated", "removed")]
+    if not replaced:
+        return Ingested(pages, ())
+    from orchestrator.memory import evidence
+    from orchestrator.memory.revision import Revision
+
+    citing = [memory for memory in Revision(draft).catalogue.citing(replaced) if not memory.is_withdrawn]
+    return Ingested(pages, tuple(memory.ref for memory in citing if evidence.withdrawn_reason(draft, memory)))

@@ -1,0 +1,201 @@
+"""What waits for a person's judgement, and that judgement in one commit."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, Self, get_args
+
+from orchestrator.app.harvesting import look_alikes
+from orchestrator.app.memory_views import MemoryInfo, describe
+from orchestrator.app.workspace import Workspace
+from orchestrator.demands.findings import Finding
+from orchestrator.errors import BadInput, Conflict, OrchestratorError, Refused
+from orchestrator.index.origin import open_source
+from orchestrator.index.source import Source
+from orchestrator.memory import anchors, code_changes, intake, lifecycle, lookup, memory_file, staleness
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.memory.source_code import Code
+from orchestrator.search.memories import pairs, twins
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text.display import headline, plural
+
+log = logging.getLogger(__name__)
+
+Reason = Literal["proposed", "stale", "twin"]
+Action = Literal["accept", "edit", "supersede", "forget"]
+
+
+@dataclass(frozen=True)
+class ReviewItem(MemoryInfo):
+    #: The first that applies.
+    reason: Reason
+    quote: str
+    #: The memories that it replaces once it is accepted.
+    supersedes: tuple[str, ...]
+    #: A memory that says nearly the same.
+    twin: MemoryInfo | None
+
+    def without_twin(self) -> Self:
+        return replace(self, twin=None)
+
+    def verdict(self, action: Action, text: str = "") -> "ReviewVerdict":
+        if action not in get_args(Action):
+            raise BadInput(f"'{action}' is not a verdict. Use one of {', '.join(get_args(Action))}.")
+        return ReviewVerdict(self, action, text)
+
+
+@dataclass(frozen=True)
+class ReviewVerdict:
+    item: ReviewItem
+    action: Action
+    #: The new words for `edit`. For `supersede`, those of a replacement; without any, it replaces its twin.
+    text: str = ""
+
+    @property
+    def withdrawn(self) -> tuple[str, ...]:
+        """The ids that it takes out of recall."""
+        item = self.item
+        if self.action == "forget" or (self.action == "supersede" and self.text):
+            return (item.id,)
+        return (
+            (*item.supersedes, item.twin.id) if self.action == "supersede" and item.twin else item.supersedes
+        )
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    id: str
+    action: Action
+    #: Why it was not done. Empty if it was.
+    problem: str
+
+
+class Pending(NamedTuple):
+    reason: Reason
+    memory: Memory
+    stale_reason: str
+    twin: Memory | None
+
+
+def waiting(revision: Revision, known: Sequence[Memory]) -> list[Pending]:
+    """Each memory that needs a person, once."""
+    proposed, active = ([one for one in known if one.status == status] for status in ("proposed", "active"))
+    twin_of = {newer.ref: older for newer, older in pairs.twin_pairs(active, twins.LEAST_OVERLAP)}
+    memories = sorted(proposed + active, key=lambda memory: memory.date, reverse=True)
+    found = []
+    for memory, stale in zip(memories, staleness.reasons(revision, memories), strict=True):
+        twin = twin_of.get(memory.ref)
+        reason: Reason = "proposed" if memory.status == "proposed" else "stale" if stale else "twin"
+        if reason != "twin" or twin:
+            found.append(Pending(reason, memory, stale, twin))
+    return sorted(found, key=lambda one: get_args(Reason).index(one.reason))
+
+
+def items(workspace: Workspace) -> list[ReviewItem]:
+    revision, found = workspace.revision(), []
+    for reason, memory, stale, twin in waiting(revision, revision.catalogue.memories()):
+        if reason == "proposed":
+            twin = next(
+                (other for other in look_alikes(revision.catalogue, memory) if not other.section), None
+            )
+        shown, other = vars(describe(memory, stale)), describe(twin, "") if twin else None
+        found.append(
+            ReviewItem(**shown, reason=reason, quote=memory.quote, supersedes=memory.supersedes, twin=other)
+        )
+    return found
+
+
+def changes_to_code(
+    workspace: Workspace, item: ReviewItem, fetched: dict[tuple[str, str], Source | None]
+) -> list[str]:
+    """`fetched` keeps each source by its name and indexed commit, so that a review fetches it once."""
+    if not item.stale:
+        return []
+    snapshot = workspace.read()
+    code, memory = Code(snapshot), lookup.find(snapshot, item.ref)
+    if memory is None:
+        return []
+    lines = []
+    for anchor in memory.about:
+        if anchor.repo not in code or not anchors.stale_reason(code, anchor):
+            continue
+        shown = code_changes.commits_since(code[anchor.repo], anchor, memory.date)
+        if commit := code[anchor.repo].index.commit:
+            if (anchor.repo, commit) not in fetched:
+                fetched[anchor.repo, commit] = _source(snapshot, anchor.repo)
+            if source := fetched[anchor.repo, commit]:
+                shown += code_changes.difference(source, commit, anchor)
+        lines += [f"{anchor.target}:", *shown] if shown else []
+    return lines
+
+
+def _source(snapshot: Snapshot, name: str) -> Source | None:
+    repo = snapshot.config.repo(name)
+    try:
+        return open_source(repo.source, repo.branch)[0]
+    except OrchestratorError as problem:
+        log.warning(f"Changes to {name} are shown without a diff. {problem}")
+        return None
+
+
+def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Reviewed]:
+    def change(draft: Draft) -> list[Reviewed]:
+        draft.describe(f"Review {plural(len(verdicts), 'memory', 'memories')}")
+        door = intake.Intake(draft)
+        done = []
+        for verdict in verdicts:
+            item, problem = verdict.item, ""
+            try:
+                _carry_out(door, verdict, workspace.actor)
+                draft.describe(f"{verdict.action.capitalize()} {item.id}: {headline(item.text, 60)}")
+            except (BadInput, Refused) as refusal:
+                problem = str(refusal)
+            done.append(Reviewed(item.id, verdict.action, problem))
+        return done
+
+    return workspace.write(change) if verdicts else []
+
+
+def _carry_out(door: intake.Intake, verdict: ReviewVerdict, actor: str) -> None:
+    """Every refusal comes before the first write."""
+    item, draft = verdict.item, door.draft
+    memory = _as_shown(draft, item)
+    if verdict.action == "forget":
+        lifecycle.forget(draft, memory)
+    elif verdict.action == "supersede" and verdict.text:
+        _replace(door, memory, memory_file.clean_text(verdict.text), actor)
+    elif verdict.action == "supersede":
+        if item.twin is None:
+            raise BadInput(f"The memory {item.id} has no twin to supersede. Give the words that replace it.")
+        older = lookup.require(draft, item.twin.ref)
+        memory = _vouch(door, memory.changed(supersedes=tuple(sorted({*memory.supersedes, older.id}))))
+        memory_file.save(draft, lifecycle.superseded(older, by=memory))
+    else:
+        if verdict.action == "edit":
+            memory = memory.changed(text=memory_file.clean_text(verdict.text), mentions=())
+        if item.twin and item.twin.id not in memory.supersedes:
+            memory = memory.changed(distinct_from=tuple(sorted({*memory.distinct_from, item.twin.id})))
+        _vouch(door, memory, tie_again=item.stale or verdict.action == "edit")
+
+
+def _as_shown(snapshot: Snapshot, shown: MemoryInfo) -> Memory:
+    memory = lookup.require(snapshot, shown.ref)
+    if (memory.text, memory.status) != (shown.text, shown.status):
+        raise Conflict(f"The memory {shown.id} has changed since it was shown. Review it again.")
+    return memory
+
+
+def _vouch(door: intake.Intake, memory: Memory, *, tie_again: bool = True) -> Memory:
+    tied = lifecycle.confirm(door.draft, door.code, memory) if tie_again else memory
+    return lifecycle.accept(door.draft, tied)
+
+
+def _replace(door: intake.Intake, memory: Memory, words: str, actor: str) -> None:
+    kind = memory.kind if memory.kind in memory_file.KINDS else "finding"
+    newer = intake.new(Finding(words, kind), actor)
+    if newer.id == memory.id:
+        raise BadInput(f"These are the words of {memory.id} itself. Accept it instead.")
+    standing = tuple(a for a in memory.anchors if a.repo in door.code and anchors.place(door.code[a.repo], a))
+    newer = newer.changed(supersedes=(memory.id,), anchors=standing, pinned=memory.pinned)
+    door.admit(anchors.attach(door.code, newer), by_person=True)

@@ -1,0 +1,105 @@
+"""The files that `rule import` reads: a folder as it is on disk, or the tip of a repository."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from orchestrator import limits
+from orchestrator.app.new_project import name_from
+from orchestrator.config import Config
+from orchestrator.errors import BadInput, NotFound
+from orchestrator.index.classify import holds_secrets, role_of
+from orchestrator.index.origin import open_source
+from orchestrator.index.source import LINK, Source, storable
+from orchestrator.rules.discovery import SourceFiles
+from orchestrator.rules.ledger import Provider
+from orchestrator.store import git
+from orchestrator.text import decoding
+from orchestrator.text.redaction import without_credentials
+from orchestrator.urls import same_repository
+
+_UNWALKED = (".git", ".knowledge", ".venv", "node_modules")
+
+
+def open_rule_source(config: Config, source: str) -> tuple[Provider, SourceFiles]:
+    """A registered repository, folder or URL, and its files."""
+    if source in config.repos:
+        repo = config.repos[source]
+        return Provider(source, repo.source, is_registered=True), _committed(
+            *open_source(repo.source, repo.branch)
+        )
+    if git.is_url(source):
+        provider = _provider(config, source)
+        branch = config.repos[provider.name].branch if provider.is_registered else None
+        return provider, _committed(*open_source(source, branch))
+
+    folder = Path(source).expanduser().resolve()
+    if not source or not folder.exists():
+        raise NotFound(f"'{source}' is not a registered repository, a folder or a Git URL. Check it.")
+    if not folder.is_dir():
+        raise BadInput(f"{source} is a file. Name its repository, or add it with `rule add NAME --file`.")
+    if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
+        return _provider(config, str(folder)), _committed(*open_source(str(folder)))
+    if not (folder / ".git").exists():
+        return _provider(config, str(folder)), _on_disk(folder, _walk(folder))
+    remote = Source.at(folder).ask("config", "remote.origin.url")
+    listed = git.run("ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=folder)
+    locations = [str(folder), remote] if remote else [str(folder)]
+    return _provider(config, *locations), _on_disk(folder, os.fsdecode(listed).split("\0")[:-1])
+
+
+def _provider(config: Config, *locations: str) -> Provider:
+    """The registered repository at one of `locations`, or else the last of them."""
+    for location in locations:
+        for name, repo in config.repos.items():
+            if same_repository(repo.source, location):
+                return Provider(name, repo.source, is_registered=True)
+    return Provider(name_from(locations[-1]), without_credentials(locations[-1]), is_registered=False)
+
+
+def _own(paths: Iterable[str]) -> list[str]:
+    """Without other projects' files, key files, and names that cannot be stored as they are."""
+    given = list(paths)
+    plain = (path for path, stored in zip(given, storable(given), strict=True) if path == stored)
+    return [path for path in plain if not holds_secrets(path) and role_of(path) != "vendored"]
+
+
+def _committed(source: Source, commit: str) -> SourceFiles:
+    tree = source.tree(commit)
+    own = _own(tree)
+    links = {path: tree[path].oid for path in own if tree[path].mode == LINK}
+    targets = source.blobs(set(links.values()))
+
+    def read(path: str) -> bytes:
+        oid = tree[path].oid
+        size = source.sizes([oid]).get(oid)
+        if size is None:
+            raise BadInput(f"Git cannot supply {path}. Import from a full clone.")
+        decoding.check_size(size, limits.RULE_BYTES, path)
+        return source.blobs([oid])[oid]
+
+    return SourceFiles(
+        paths={path for path in own if tree[path].is_file},
+        links={path: os.fsdecode(targets.get(oid, b"")) for path, oid in links.items()},
+        read=read,
+    )
+
+
+def _walk(folder: Path) -> Iterable[str]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name not in _UNWALKED]
+        yield from (Path(parent, name).relative_to(folder).as_posix() for name in (*folders, *files))
+
+
+def _on_disk(folder: Path, listed: Iterable[str]) -> SourceFiles:
+    own = _own(listed)
+    links = {path: (folder / path).readlink().as_posix() for path in own if (folder / path).is_symlink()}
+
+    def read(path: str) -> bytes:
+        try:
+            with (folder / path).open("rb") as file:
+                return file.read(limits.RULE_BYTES + 1)
+        except OSError as error:
+            raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+    return SourceFiles({path for path in own if path not in links and (folder / path).is_file()}, links, read)

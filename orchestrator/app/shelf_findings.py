@@ -1,0 +1,84 @@
+"""What an agent did to a demand's findings on its shelf, and has not pushed.
+
+A close counts that as if it had been pushed. What the agent left as it was is the repository's to say,
+since people may have corrected it there.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator import limits
+from orchestrator.app.transitions import ShelfEdits, check_findings
+from orchestrator.demands import findings, ids
+from orchestrator.demands.findings import Finding
+from orchestrator.errors import BadInput
+from orchestrator.sandbox import sandbox_paths
+from orchestrator.sandbox.shelf_git import ShelfGit
+from orchestrator.store import git
+
+log = logging.getLogger(__name__)
+
+_PUSHED = "refs/remotes/origin/HEAD"
+
+#: Contents by path.
+_Files = Mapping[str, bytes]
+
+
+def read_shelf(path: Path, demand_id: str) -> ShelfEdits:
+    """From the files as they are on disk, and from the commits on branches that are not checked out."""
+    shelf = ShelfGit(path)
+    on_disk = {name: _head_of(path / name) for name in findings.files_on_disk(path, demand_id)}
+    pushed = _files_at(shelf, shelf.ask("merge-base", "HEAD", _PUSHED), demand_id)
+    # An absent shelf or folder is an accident, not a verdict on the findings.
+    if not (path / ids.folder(demand_id)).is_dir():
+        pushed = {}
+    added, removed = _compare(pushed, on_disk)
+    for branch in (shelf.ask("for-each-ref", "--format=%(objectname)", "refs/heads") or "").split():
+        fork = shelf.ask("merge-base", branch, "HEAD", _PUSHED)
+        if fork != branch:
+            added += _compare(_files_at(shelf, fork, demand_id), _files_at(shelf, branch, demand_id))[0]
+    return ShelfEdits(added, frozenset(removed))
+
+
+def _compare(before: _Files, after: _Files) -> tuple[list[Finding], set[Finding]]:
+    """The findings that were added, and those that were removed."""
+    old: set[Finding] = set()
+    new: list[Finding] = []
+    for name in sorted(name for name in {*before, *after} if before.get(name) != after.get(name)):
+        try:
+            new += check_findings(
+                findings.decode(after.get(name, b""), f"{sandbox_paths.SHELF}/{name}"), name
+            )
+        except BadInput as problem:
+            # After a close the sandbox may be destroyed, so only a stray file may be left behind.
+            if name.split("/", 2)[2].lower().startswith("finding"):
+                raise
+            log.warning(f"{problem} No findings were taken from it: fix it, then close the demand again.")
+        else:
+            with suppress(BadInput):
+                old.update(findings.decode(before.get(name, b""), name))
+    return [finding for finding in new if finding not in old], old.difference(new)
+
+
+def _head_of(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(limits.FINDINGS_FILE_BYTES + 1)
+
+
+def _files_at(shelf: ShelfGit, commit: str | None, demand_id: str) -> _Files:
+    """Nothing, if the shelf is too damaged to say: its files then all count as new."""
+    with suppress(git.GitFailed):
+        return dict(_committed(shelf, commit, demand_id)) if commit else {}
+    return {}
+
+
+def _committed(shelf: ShelfGit, commit: str, demand_id: str) -> Iterator[tuple[str, bytes]]:
+    names = shelf.listed("ls-tree", "--name-only", "-z", commit, f"{ids.FOLDER}/")
+    for folder in (name for name in names if name.casefold() == ids.folder(demand_id).casefold()):
+        for entry in shelf.listed("ls-tree", "-r", "-z", commit, folder):
+            details, _, name = entry.partition("\t")
+            mode, _, oid = details.split()
+            if mode.startswith("100") and findings.belongs_to(demand_id, name):
+                yield name, shelf.run("cat-file", "blob", oid)[: limits.FINDINGS_FILE_BYTES + 1]

@@ -1,0 +1,25 @@
+"""A ticket as a caller gives it: a title, Markdown, or a tracker's JSON."""
+
+import re
+from dataclasses import replace
+
+from orchestrator import limits
+from orchestrator.demands.spec import Spec, from_markdown, from_parts
+from orchestrator.errors import BadInput
+from orchestrator.text import decoding
+
+
+def read_ticket(title: str | None, spec: str | None) -> Spec:
+    if spec is None:
+        if title is None:
+            raise BadInput("Say what is wanted, with --title TEXT or --spec FILE.")
+        # A pasted ticket is a title and a description.
+        first, _, rest = decoding.clean(title, "The title", limits.SPEC_BYTES).strip().partition("\n")
+        return from_parts(first, rest)
+    spec = decoding.clean(spec, "The spec", limits.SPEC_BYTES)
+    if re.match(r'\s*\{\s*["}]', spec):
+        from orchestrator.demands.trackers import from_issue_json
+
+        ticket = from_issue_json(decoding.parse_json(spec, "The spec"))
+        return ticket if title is None else replace(ticket, title=from_parts(title, "").title)
+    return from_markdown(spec) if title is None else from_parts(title, spec)

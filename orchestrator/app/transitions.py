@@ -1,0 +1,208 @@
+"""Opening, closing and reopening a demand in a draft, so that commands and events share one set of rules."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator import clock, limits
+from orchestrator.demands import criteria, demand_folder, findings, ids
+from orchestrator.demands.demand_folder import Demand, Status
+from orchestrator.demands.findings import Finding
+from orchestrator.demands.spec import Spec
+from orchestrator.errors import BadInput, Conflict, Refused
+from orchestrator.memory import intake, lookup
+from orchestrator.memory.memory_file import id_of
+from orchestrator.store.snapshot import Draft
+from orchestrator.text.display import one_line, plural
+from orchestrator.text.redaction import redact
+
+log = logging.getLogger(__name__)
+
+
+class CriteriaOpen(Refused):
+    """The project's policy keeps a demand open. It is raised before the draft is changed."""
+
+
+@dataclass(frozen=True)
+class ShelfEdits:
+    """How the findings on a sandbox's shelf differ from those that it last shared with the repository."""
+
+    added: Sequence[Finding] = ()
+    removed: frozenset[Finding] = frozenset()
+
+
+@dataclass(frozen=True)
+class Closing:
+    """One request to close a demand."""
+
+    findings: Sequence[Finding] = ()
+    #: `REPO=COMMIT`, with full ids.
+    merged: Sequence[str] = ()
+    #: `REPO:PATH` of what the work changed.
+    files: Sequence[str] = ()
+    abandoned: bool = False
+    shelf: ShelfEdits = ShelfEdits()
+    #: The source checkouts of the sandbox.
+    checkouts: Mapping[str, Path] = field(default_factory=dict)
+
+    @property
+    def status(self) -> Status:
+        return "abandoned" if self.abandoned else "closed"
+
+    @property
+    def fingerprints(self) -> tuple[str, ...]:
+        """What tells this close from a later one. One with no merge and no findings is always new."""
+        words = "\0".join(sorted(finding.text for finding in self.findings))
+        # The events of one merge carry different findings, so a merge is known by its commit alone.
+        parts = self.merged or ([f"{self.abandoned}\0{words}"] if words else [])
+        return tuple(hashlib.sha256(part.encode()).hexdigest()[:12] for part in parts)
+
+    def is_replay(self, demand: Demand) -> bool:
+        """Whether this very close was applied to the demand before."""
+        return bool(self.fingerprints) and set(self.fingerprints) <= set(demand.closes)
+
+
+@dataclass(frozen=True)
+class Closed:
+    id: str
+    #: `open` when this repeats a close from before the demand was reopened.
+    status: Status
+    #: Ids of the memories that it reported.
+    memories: list[str]
+    #: Whether they wait for a person to accept them.
+    proposed: bool
+
+
+def open_demand(draft: Draft, demand_id: str, spec: Spec, repos: Sequence[str], actor: str) -> Demand:
+    """Open a demand, or bring an existing one's text up to date. Its status never changes here."""
+    for name in repos:
+        draft.config.repo(name)
+    known = ids.exact(draft, demand_id)
+    if known and not draft.has_room_for(ids.folder(known)):
+        raise Conflict(
+            f"{ids.folder(known)} is a file, so it cannot be a demand. Move it, or use another id."
+        )
+    exists = known and any(
+        draft.read(f"{ids.folder(known)}/{name}") for name in (demand_folder.RECORD, demand_folder.SPEC)
+    )
+    if known and exists:
+        before = demand_folder.load(draft, known)
+    else:
+        before = Demand(id=known or ids.clean(demand_id), title=spec.title, opened_at=_now(), opened_by=actor)
+    demand = before.changed(
+        title=spec.title, repos=tuple(sorted(set(repos))) or before.repos, url=spec.url or before.url
+    )
+    stored = demand_folder.read_spec(draft, demand)
+    # A title alone does not wipe a description.
+    keeps_text = stored.strip() not in ("", f"# {before.title}")
+    text = spec.text or (stored if keeps_text else f"# {spec.title}\n")
+    if not exists or demand != before or text != stored:
+        demand_folder.save(draft, demand)
+        draft.put(demand.path(demand_folder.SPEC), text)
+        draft.describe(f"{'Update' if exists else 'Open'} {demand.id}: {demand.title}")
+    return demand
+
+
+def close_demand(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Closed:
+    """Close a demand and move its findings into memory. On a closed one, only what is new is added."""
+    is_replay = closing.is_replay(demand)
+    if demand.status == "open" and is_replay:
+        log.warning(
+            f"{demand.id} was reopened after this very close, so it stays open. "
+            "To close it again, give new findings, a new merge or neither."
+        )
+        return Closed(demand.id, "open", keep_new_findings(draft, demand, closing, actor), proposed=False)
+    if demand.status == "open" and not closing.abandoned:
+        _require_criteria(draft, demand)
+    after = _ended(demand, closing, actor)
+    if after.status == demand.status:
+        draft.describe(f"Add to the closed demand {demand.id}")
+    else:
+        draft.describe(f"{'Abandon' if closing.abandoned else 'Close'} {demand.id}: {demand.title}")
+    if after != demand:
+        demand_folder.save(draft, after)
+    reported = [*closing.findings, *closing.shelf.added, *_take_committed(draft, demand, closing.shelf)]
+    proposed = after.status == "abandoned" or closing.abandoned or draft.config.memory.review
+    memories = intake.close_demand(
+        draft, after, reported, actor, proposed=proposed, checkouts=closing.checkouts
+    )
+    if after.status != closing.status and not (is_replay or memories):
+        log.warning(f"{demand.id} is already {demand.status}, and stays so. Reopen it first to change that.")
+    return Closed(after.id, after.status, memories, proposed)
+
+
+def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
+    """A replay leaves a reopened demand open. What it brings that is not in memory stays with the demand."""
+    known = lookup.Known(draft)
+    lasting = (finding for finding in (*closing.findings, *closing.shelf.added) if finding.kind != "scratch")
+    new = [finding for finding in lasting if known.get(id_of(finding.text)) is None]
+    if new:
+        draft.describe(f"Add findings to {demand.id}")
+    return intake.add_findings(draft, demand, new, actor, closing.checkouts)
+
+
+def reopen_demand(draft: Draft, demand: Demand) -> Demand:
+    """What its close put into memory stays there."""
+    if demand.status == "open":
+        return demand
+    reopened = demand.changed(status="open", closed_at="", closed_by="")
+    demand_folder.save(draft, reopened)
+    draft.describe(f"Reopen {demand.id}: {demand.title}")
+    return reopened
+
+
+def _now() -> str:
+    return clock.stamp(clock.now())
+
+
+def _require_criteria(draft: Draft, demand: Demand) -> None:
+    if unmet := criteria.blocking(draft, demand):
+        listed = "; ".join(f"{c.number}. {one_line(c.text, 100)}" for c in unmet[:20])
+        more = f"; and {len(unmet) - 20} more" if len(unmet) > 20 else ""
+        raise CriteriaOpen(
+            f"{demand.id} has open acceptance criteria: {listed}{more}. "
+            "Meet or waive each with `demand criterion`, or close it with --abandoned."
+        )
+
+
+def _ended(demand: Demand, closing: Closing, actor: str) -> Demand:
+    """The first close decides the outcome, except that a new merge completes an abandoned demand."""
+    is_new_merge = closing.merged and not closing.is_replay(demand)
+    if demand.status == "open" or (demand.status == "abandoned" and is_new_merge):
+        demand = demand.changed(status=closing.status, closed_at=_now(), closed_by=actor, claim=None)
+    return demand.changed(
+        merged=tuple(dict.fromkeys((*demand.merged, *closing.merged))),
+        files=tuple(sorted({*demand.files, *map(redact, closing.files)}))[: limits.FILES_PER_DEMAND],
+        closes=tuple(dict.fromkeys((*demand.closes, *closing.fingerprints))),
+    )
+
+
+def _take_committed(draft: Draft, demand: Demand, shelf: ShelfEdits) -> list[Finding]:
+    """The findings that were pushed to the demand's folder. A file that cannot be read stays there."""
+    taken = []
+    for path in findings.committed_files(draft, demand.id):
+        try:
+            in_file = check_findings(findings.read_committed(draft, path), path)
+        except BadInput as problem:
+            log.warning(f"{problem} The file {path} stays where it is: fix it, then close the demand again.")
+        else:
+            taken += in_file
+            draft.delete(path)
+    if dropped := shelf.removed.intersection(taken):
+        log.warning(
+            f"Not taken, since the shelf rewrote or removed it: {plural(len(dropped), 'pushed finding')}. "
+            f"`log {demand.id}` leads to the earlier text."
+        )
+    return [finding for finding in taken if finding not in dropped]
+
+
+def check_findings(found: list[Finding], name: str) -> list[Finding]:
+    """`found`, if each of them can become a memory."""
+    try:
+        for finding in found:
+            intake.new(finding, actor="")
+    except BadInput as problem:
+        raise BadInput(f"{name}: {problem}") from None
+    return found

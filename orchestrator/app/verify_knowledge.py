@@ -1,0 +1,157 @@
+"""What `verify` looks for. Each check needs only one commit: no history, and no source repository."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+from orchestrator import limits
+from orchestrator.demands import artifact_refs, demand_folder, findings, ids
+from orchestrator.errors import BadInput, OverBudget
+from orchestrator.index import index_format
+from orchestrator.memory import entries, evidence, lookup, memory_file, memory_paths
+from orchestrator.memory.memory_file import FACT, Memory
+from orchestrator.memory.pages import page_problems
+from orchestrator.package.build import check_standing_rules
+from orchestrator.problems import Problem
+from orchestrator.rules import rule_file
+from orchestrator.store.blobs.content import Contents
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import display
+from orchestrator.text.redaction import credential_families, redact
+
+
+def problems(snapshot: Snapshot) -> Iterator[Problem]:
+    for path, oid in snapshot.walk(""):
+        data = snapshot.blob(oid)
+        for check in _FILE_CHECKS:
+            yield from _caught(path, check(snapshot, path, data))
+    for project_check in _PROJECT_CHECKS:
+        yield from project_check(snapshot)
+
+
+def missing_objects(attached: Iterable[artifact_refs.Artifact], contents: Contents) -> Iterator[Problem]:
+    """The one check that needs the object store. It compares sizes, and downloads nothing."""
+    for artifact in attached:
+        size = contents.store.size(contents.key(artifact.sha256))
+        if size != artifact.size:
+            state = "is not" if size is None else f"has {size} bytes instead of {artifact.size}"
+            remedy = "Put the file again, or delete the reference."
+            yield Problem(artifact.ref, f"Its object {state} in {contents.store.location}. {remedy}")
+
+
+def _caught(path: str, messages: Iterator[str]) -> Iterator[Problem]:
+    """A loader reports a malformed file by raising."""
+    try:
+        for message in messages:
+            yield Problem(redact(path), redact(message))
+    except BadInput as error:
+        yield Problem(redact(path), str(error))
+
+
+def _credentials(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
+    remedy = "Rotate it, since Git's history keeps it, and take it out."
+    if families := credential_families(path):
+        yield f"Its name holds a credential ({', '.join(families)}). {remedy}"
+    content = data.decode(errors="replace")
+    if families := credential_families(content):
+        pairs = zip(content.split("\n"), redact(content).split("\n"), strict=True)
+        line = next(number for number, (written, clean) in enumerate(pairs, 1) if written != clean)
+        yield f"It holds a credential ({', '.join(families)}), first on line {line}. {remedy}"
+
+
+def _large_file(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
+    is_knowledge = path.lower().endswith(".md") or path.startswith(index_format.folder(""))
+    if len(data) > limits.FILE_IN_GIT_BYTES and (b"\0" in data or not is_knowledge):
+        yield (
+            f"It is a large file ({display.human_size(len(data))}), which every clone would carry for ever. "
+            "Store it with `orchestrator artifact put` instead."
+        )
+
+
+def _rule(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
+    # The loader refuses a credential, which is reported already.
+    if rule_file.is_rule_path(path) and not credential_families(data.decode(errors="replace")):
+        for repo in rule_file.parse_rule(path, data).repos:
+            if repo not in snapshot.config.repos:
+                yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."
+
+
+def _memories(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
+    for memory in (
+        [memory_file.parse(path, data)] if memory_paths.is_own(path) else entries.of_file(path, data)
+    ):
+        if memory_paths.area(path) == memory_paths.BY_ID and path != memory_paths.memory_path(memory.id):
+            yield f"It is not where its id says. Move it to {memory_paths.memory_path(memory.id)}."
+        if memory.status in ("active", "proposed"):
+            yield from _grounds(snapshot, memory)
+
+
+def _grounds(snapshot: Snapshot, memory: Memory) -> Iterator[str]:
+    if memory.kind == FACT and not memory.evidence:
+        yield "It is a fact without evidence. Name some under `evidence`, or make its kind `finding`."
+    if memory.kind == FACT and memory.topic not in snapshot.config.memory.topics:
+        yield f"A fact needs a `topic`, one of: {', '.join(snapshot.config.memory.topics)}."
+    for cited in (*memory.evidence, *(f"memory:{older}" for older in memory.supersedes)):
+        if not _resolves(snapshot, cited):
+            yield f"It cites '{display.one_line(cited, 200)}', which does not resolve. Correct or remove it."
+
+
+def _resolves(snapshot: Snapshot, cited: str) -> bool:
+    citation = evidence.citation(cited)
+    # The index lists only recent commits, so it cannot show that an older one does not exist.
+    if citation.kind == "commit" and citation.target.partition("@")[0] in snapshot.config.repos:
+        return True
+    with suppress(BadInput):
+        if citation.kind == "memory" and lookup.find_anywhere(snapshot, citation.target):
+            return True
+        return bool(evidence.resolve(snapshot, cited.removesuffix(f" @ {citation.seen}"), links=True))
+    return False
+
+
+def _demand_files(snapshot: Snapshot) -> Iterator[Problem]:
+    for demand_id in ids.stored_ids(snapshot):
+        folder = ids.folder(demand_id)
+        if snapshot.read(folder) is not None:
+            continue
+        if not {demand_folder.RECORD, demand_folder.SPEC} & set(snapshot.names(folder)):
+            yield Problem(
+                folder, f"It has no {demand_folder.SPEC}, so it is no demand. Add one, or delete the folder."
+            )
+        for path, _ in snapshot.walk(folder):
+            try:
+                _load(snapshot, demand_id, path.removeprefix(f"{folder}/"))
+            except BadInput as error:
+                yield Problem(redact(path), str(error))
+
+
+def _load(snapshot: Snapshot, demand_id: str, name: str) -> None:
+    """Read one file of a demand's folder as the commands would."""
+    demand = demand_folder.Demand(id=demand_id, title="")
+    if name == demand_folder.RECORD:
+        demand_folder.load(snapshot, demand_id)
+    elif name == demand_folder.SPEC:
+        demand_folder.read_spec(snapshot, demand)
+    elif name == demand_folder.PROGRESS:
+        demand_folder.read_progress(snapshot, demand)
+    elif artifact_refs.is_reference(demand.path(name)):
+        artifact_refs.load(snapshot, demand.path(name))
+    elif findings.is_findings_file(name):
+        findings.read_committed(snapshot, demand.path(name))
+
+
+def _rules_over_budget(snapshot: Snapshot) -> Iterator[Problem]:
+    try:
+        # A malformed rule is reported already.
+        with suppress(BadInput):
+            check_standing_rules(snapshot)
+    except OverBudget as error:
+        yield Problem(rule_file.FOLDER, str(error))
+
+
+_FILE_CHECKS: tuple[Callable[[Snapshot, str, bytes], Iterator[str]], ...] = (
+    _credentials,
+    _large_file,
+    _rule,
+    _memories,
+    page_problems.problems,
+)
+_PROJECT_CHECKS: tuple[Callable[[Snapshot], Iterator[Problem]], ...] = (_demand_files, _rules_over_budget)

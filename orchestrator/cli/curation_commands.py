@@ -1,0 +1,139 @@
+"""`orchestrator ingest`, `harvest` and `status`."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator.cli.context import App, table, with_app
+from orchestrator.text.display import headline, human_size, one_line, plural
+
+if TYPE_CHECKING:
+    from orchestrator.app.harvesting import Harvested
+    from orchestrator.app.ingestion import Ingested
+    from orchestrator.app.status import Chronicle, ProjectStatus
+
+log = logging.getLogger(__name__)
+
+#: More changed pages than this are only counted.
+_LISTED_PAGES = 20
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", nargs=-1)
+@click.option("--repo", metavar="NAME", help="Read each PATH as a glob in this source repository.")
+@with_app
+def ingest(app: App, paths: tuple[str, ...], repo: str | None) -> None:
+    """Keep documents as pages, which are recalled by section.
+
+    Takes Markdown, reStructuredText and plain text, as files or folders. Ingesting again replaces what
+    changed. Pages from a source repository follow its merges.
+
+    \b
+    Examples:
+      orchestrator ingest runbooks/ wiki-export/
+      orchestrator ingest --repo shop 'docs/**' '!docs/releases'
+    """
+    ingested = app.project.curation.ingest(*paths, repo=repo)
+    for page in ingested.pages:
+        if page.reason:
+            log.warning(f"Skipped: {page.reason}")
+    app.emit(ingested, _ingested_lines(ingested))
+
+
+def _ingested_lines(ingested: "Ingested") -> Iterator[str]:
+    changed = [page for page in ingested.pages if page.status not in ("unchanged", "skipped")]
+    if len(changed) <= _LISTED_PAGES:
+        yield from table((page.status, page.path) for page in changed)
+    counts = sorted(Counter(page.status for page in ingested.pages).items())
+    yield f"Pages: {', '.join(f'{count} {status}' for status, count in counts) or 'none'}."
+    if ingested.stale:
+        yield f"Now stale, since what they cite changed: {', '.join(ingested.stale)}. Run `memory review`."
+
+
+@click.command()
+@click.option(
+    "--repo", "repos", metavar="NAME", multiple=True, help="Read this history. Default: every repository's."
+)
+@with_app
+def harvest(app: App, repos: tuple[str, ...]) -> None:
+    """Propose memories from commit messages and closed demands.
+
+    Only explicit markers count: a revert with its reason, a breaking change, a recorded decision, a
+    `Lesson:` or `Decision:` trailer, and a finding that recurred. Nothing is recalled until it is
+    accepted, and what was turned down is never proposed again.
+
+    \b
+    Example:
+      orchestrator harvest && orchestrator memory review
+    """
+    harvested = app.project.curation.harvest(repos)
+    app.emit(harvested, _harvested_lines(harvested))
+
+
+def _harvested_lines(harvested: "Harvested") -> Iterator[str]:
+    for proposal in harvested.proposals:
+        yield f"{proposal.id}  {proposal.marker:8}  {headline(proposal.text, 85)}"
+        if proposal.similar:
+            yield f"{'':24}looks like {', '.join(proposal.similar)}"
+    read = f"{plural(harvested.commits, 'commit')} and the findings of closed demands"
+    known = f" ({harvested.known} had been seen before)" if harvested.known else ""
+    if harvested.proposals:
+        yield f"Proposed {plural(len(harvested.proposals), 'memory', 'memories')} from {read}{known}."
+        yield "Go through them with `orchestrator memory review`."
+    else:
+        yield f"Nothing new to propose from {read}{known}."
+
+
+@click.command()
+@with_app
+def status(app: App) -> None:
+    """Show the working memory, the indexes and what waits for review.
+
+    The working memory is the chronicle of this cycle's closed demands, the system state, the open debts
+    and the summary of the past. Each source is asked for its tip, and nothing is fetched.
+
+    \b
+    Example:
+      orchestrator status --json | jq .review
+    """
+    found = app.project.curation.status()
+    app.emit(found, _status_lines(found))
+
+
+def _status_lines(found: "ProjectStatus") -> Iterator[str]:
+    waiting = found.review
+    yield f"{found.project} at {found.commit[:12]}: {plural(found.open_demands, 'open demand')}, " + (
+        f"{plural(found.memories, 'memory', 'memories')}, {plural(found.pages, 'page')}"
+    )
+    yield "\nIndex" if found.repos else "\nIndex: no source repository. Add one with `repo add`."
+    yield from table(("", repo.name, (repo.commit or "-")[:12], repo.note) for repo in found.repos)
+    yield from _chronicle_lines(found.chronicle)
+    for label, document, advice in (
+        ("State", found.state, f"To tell agents how the system stands now, commit {found.state.path}."),
+        ("Past", found.past_summary, "`memory archive` sums up each finished cycle here."),
+    ):
+        if document.size:
+            yield f"\n{label}: {document.path} ({human_size(document.size)})\n  {document.opening}"
+        else:
+            yield f"\n{label}: none yet. {advice}"
+    if found.debts:
+        yield f"\nDebts: {len(found.debts)} open"
+        yield from table(("", debt.ref, debt.summary) for debt in found.debts[:5])
+    else:
+        yield "\nDebts: none. Record a shortcut with `memory add --kind debt`."
+    counts = f"{waiting.proposed} proposed, {waiting.stale} stale, {plural(waiting.twins, 'twin')}"
+    is_waiting = waiting.proposed or waiting.stale or waiting.twins
+    yield f"\nReview: {counts}. Run `memory review`." if is_waiting else "\nReview: nothing waits."
+
+
+def _chronicle_lines(chronicle: "Chronicle") -> Iterator[str]:
+    closed = plural(len(chronicle.demands), "closed demand")
+    since = f" since {chronicle.since}" if chronicle.since else ""
+    size = f", {plural(chronicle.words, 'word')}" if chronicle.demands else ". Each close adds to it."
+    yield f"\nChronicle: {closed}{since}{size}"
+    yield from table(("", one.date[:10], one.id, one_line(one.title, 70)) for one in chronicle.demands[-5:])
+    if chronicle.archive_due:
+        yield f"  It has passed {chronicle.limit:,} words. Start a new cycle with `memory archive SLUG`."

@@ -1,0 +1,98 @@
+"""`orchestrator locate`, `outline`, `show` and `log`"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator import limits
+from orchestrator.cli.context import FILE, App, table, with_app
+from orchestrator.errors import BadInput
+
+if TYPE_CHECKING:
+    from orchestrator.api.show_and_log import Shown
+
+
+@click.command()
+@click.argument("text", required=False)
+@click.option("--spec", type=FILE, metavar="FILE", help="Take the ticket's text from a file.")
+@click.option("--repo", "repos", multiple=True, metavar="NAME", help="Only in this repository.")
+@click.option("--limit", type=int, default=10, show_default=True, metavar="N", help="How many files.")
+@with_app
+def locate(app: App, text: str | None, spec: str | None, repos: tuple[str, ...], limit: int) -> None:
+    """Rank the files that a ticket is likely to need.
+
+    \b
+    Example:
+      orchestrator locate "Cart total ignores coupons" --limit 5
+    """
+    if (text is None) == (spec is None):
+        raise BadInput("Give either the ticket's words or --spec FILE.")
+    words = app.read(spec, limits.SPEC_BYTES) if spec else text or ""
+    located = app.project.code.locate(words, repos=repos, limit=limit)
+    app.emit(
+        located, table((f"{hit.repo}:{hit.path}", hit.why) for hit in located.files) or "No file matches."
+    )
+
+
+@click.command()
+@click.argument("target", metavar="[REPO:]PATH[#SYMBOL]")
+@with_app
+def outline(app: App, target: str) -> None:
+    """List the definitions in a source file, with their lines.
+
+    \b
+    Example:
+      orchestrator outline shop/cart.py#Cart
+    """
+    found = app.project.code.outline(target)
+    rows = [
+        (f"{s.start}-{s.end}", "  " * s.name.count(".") + s.signature + (f"  -- {s.doc}" if s.doc else ""))
+        for s in found.symbols
+    ]
+    app.emit(found, [f"{found.repo}:{found.path} ({found.role}, {found.lines} lines)", *table(rows)])
+
+
+@click.command()
+@click.argument("refs", metavar="REF...", nargs=-1, required=True)
+@click.option("--at", metavar="COMMIT", help="As it was at this knowledge commit.")
+@with_app
+def show(app: App, refs: tuple[str, ...], at: str | None) -> None:
+    """Print a memory, or a knowledge file or part of one.
+
+    A REF is a memory id, or a path with an optional #section=SLUG, #lines=A-B or #line=N.
+
+    \b
+    Example:
+      orchestrator show 'index/api/map.md#section=commands' 3fa94c01be27
+    """
+    reading = app.project.records.show(*refs, at=at)
+    app.emit(reading, "\n\n".join("\n".join(_shown(one, titled=len(refs) > 1)) for one in reading.records))
+
+
+def _shown(shown: "Shown", *, titled: bool) -> Iterator[str]:
+    if titled:
+        yield f"==> {shown.ref} <=="
+    yield shown.text.removesuffix("\n")
+    notes = {
+        "Status": "" if shown.status == "active" else shown.status,
+        "Stale": shown.stale_reason,
+        "Cites": ", ".join(link.ref for link in shown.cites),
+        "Cited by": ", ".join(link.ref for link in shown.cited_by),
+    }
+    if any(notes.values()):
+        yield ""
+        yield from (f"{label}: {note}" for label, note in notes.items() if note)
+
+
+@click.command()
+@click.argument("ref", required=False)
+@click.option("--limit", type=int, default=20, show_default=True, metavar="N", help="How many commits.")
+@with_app
+def log(app: App, ref: str | None, limit: int) -> None:
+    """Show who changed what in the knowledge repository.
+
+    REF narrows it to a path, a memory or a demand.
+    """
+    entries = app.project.records.log(ref, limit=limit)
+    app.emit({"commits": entries}, table((e.commit[:12], e.date, e.actor, e.subject) for e in entries))

@@ -1,0 +1,312 @@
+"""`orchestrator memory`"""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator import limits
+from orchestrator.cli import review_commands
+from orchestrator.cli.context import FILE, App, table, with_app
+from orchestrator.errors import BadInput
+from orchestrator.text.display import human_size, plural
+
+if TYPE_CHECKING:
+    from orchestrator.app.memory_views import ChangedMemories, MemoryHit, MemoryInfo
+
+log = logging.getLogger(__name__)
+
+_IDS = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+
+
+@click.group()
+def memory() -> None:
+    """Add, search and look after what the project has learned."""
+
+
+@memory.command()
+@click.argument("text")
+@click.option(
+    "--demand", metavar="ID", help="Keep it to this demand until it closes. Default: the sandbox's."
+)
+@click.option(
+    "--kind",
+    metavar="KIND",
+    default="finding",
+    help="finding (default), lesson, decision, debt, instruction, or scratch (dropped at close).",
+)
+@click.option(
+    "--anchor", "anchors", metavar="REPO:PATH[#SYMBOL]", multiple=True, help="Code that it is about."
+)
+@click.option("--supersedes", metavar="ID", multiple=True, help="A memory that this one replaces.")
+@with_app
+def add(
+    app: App, text: str, demand: str | None, kind: str, anchors: tuple[str, ...], supersedes: tuple[str, ...]
+) -> None:
+    """Remember something. TEXT may be - for standard input.
+
+    Files and symbols that the text clearly names are anchored too. The same words again are counted,
+    not stored twice.
+
+    \b
+    Example:
+      orchestrator memory add "Cart.total must round once, after tax" --kind lesson
+    """
+    words = app.read("-", limits.MEMORY_BYTES) if text == "-" else text
+    added = app.project.memories.add(words, demand=demand, kind=kind, anchors=anchors, supersedes=supersedes)
+    if added.twin:
+        log.warning(f"{added.twin} says nearly the same. To replace it, add this again with --supersedes.")
+    scope = f"for {added.demand} until it closes" if added.demand else added.status
+    outcome = "Remembered" if added.created else "Already known as"
+    lines = [f"{outcome} {added.id} ({scope}, {plural(added.count, 'source')})."]
+    app.emit(added, lines + [f"  anchored to {anchor}" for anchor in added.anchors])
+
+
+@memory.command("import")
+@click.argument("file", type=FILE)
+@with_app
+def import_(app: App, file: str) -> None:
+    """Add many memories in one commit.
+
+    FILE is JSON Lines: an export, or objects with `text` and optionally `date` and `source`.
+
+    \b
+    Example:
+      orchestrator memory import lessons.jsonl
+    """
+    imported = app.project.memories.import_lines(app.read(file, limits.IMPORT_BYTES))
+    app.emit(
+        imported, f"Added {plural(imported.added, 'memory', 'memories')}; {imported.known:,} already known."
+    )
+
+
+@memory.command()
+@with_app
+def export(app: App) -> None:
+    """Print every memory with every field, as JSON Lines.
+
+    \b
+    Example:
+      orchestrator memory export > memories.jsonl
+    """
+    memories = app.project.memories.export()
+    app.emit({"memories": memories}, (json.dumps(fields, ensure_ascii=False) for fields in memories))
+
+
+@memory.command()
+@click.argument("text", default="")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1, max=10**9),
+    metavar="N",
+    default=8,
+    help="The most hits to show (default 8).",
+)
+@click.option(
+    "--file", "files", metavar="[REPO:]PATH", multiple=True, help="Also find what is anchored there."
+)
+@click.option(
+    "--demand", metavar="ID", help="Also search this demand's own memories. Default: the sandbox's."
+)
+@click.option("--at", metavar="COMMIT", help="Search the knowledge as it was at this commit.")
+@with_app
+def search(
+    app: App, text: str, limit: int, files: tuple[str, ...], demand: str | None, at: str | None
+) -> None:
+    """Find active memories by words, by file, or by both. TEXT may be - for standard input.
+
+    \b
+    Examples:
+      orchestrator memory search "rounding of totals"
+      orchestrator memory search --file shop/cart.py
+    """
+    words = app.read("-", limits.SPEC_BYTES) if text == "-" else text
+    found = app.project.memories.search(words, files=files, demand=demand, limit=limit, at=at)
+    app.emit(found, [line for hit in found.hits for line in _hit_lines(hit)] or "No memory matches.")
+
+
+def _hit_lines(hit: "MemoryHit") -> Iterator[str]:
+    age = [] if hit.age_days is None else [f"{plural(hit.age_days, 'day')} old" if hit.age_days else "today"]
+    count = [plural(hit.count, "source")] if hit.count > 1 else []
+    yield f"{hit.ref}  {hit.summary}"
+    yield "    " + ", ".join(
+        [hit.kind, *age, human_size(hit.size), *count, f"by {' and '.join(hit.matched_by)}"]
+    )
+    if hit.stale:
+        yield f"    stale: {hit.stale_reason}"
+    if hit.twin:
+        yield f"    nearly the same as {hit.twin}"
+    if hit.changed_since:
+        yield "    changed since that commit"
+
+
+@memory.command("list")
+@click.option(
+    "--status",
+    type=click.Choice(["active", "proposed", "superseded", "forgotten", "all"]),
+    help="Default: active and proposed.",
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["scratch", "finding", "lesson", "decision", "debt", "instruction", "fact"]),
+    metavar="KIND",
+    help="Only this kind, such as debt or fact.",
+)
+@click.option("--stale", is_flag=True, help="Only those whose code or evidence has changed.")
+@click.option("--pinned", is_flag=True, help="Only those that are in every package.")
+@click.option("--demand", metavar="ID", help="Only those that this demand reported, with its own.")
+@with_app
+def list_(
+    app: App, status: str | None, kind: str | None, stale: bool, pinned: bool, demand: str | None
+) -> None:
+    """List memories, newest first.
+
+    \b
+    Example:
+      orchestrator memory list --stale
+    """
+    listed = app.project.memories.list(status=status, kind=kind, stale=stale, pinned=pinned, demand=demand)
+    app.emit({"memories": listed}, table(row(one, one.twin) for one in listed) or "No memories.")
+
+
+def row(one: "MemoryInfo", twin: str | None = None) -> tuple[str, ...]:
+    state = "pinned" if one.pinned and one.status == "active" else one.status
+    stale = f"  [stale: {one.stale_reason}]" if one.stale else ""
+    alike = f"  [nearly the same as {twin}]" if twin else ""
+    return one.id, one.kind, state, one.date[:10], one.summary + stale + alike
+
+
+def _show(app: App, changed: "ChangedMemories") -> None:
+    app.emit(changed, table(map(row, changed.memories)))
+
+
+@memory.command()
+@_IDS
+@with_app
+def accept(app: App, ids: tuple[str, ...]) -> None:
+    """Accept proposals, so that they are recalled.
+
+    \b
+    Example:
+      orchestrator memory accept 3f2a9c41d07b
+    """
+    _show(app, app.project.memories.accept(*ids))
+
+
+@memory.command()
+@_IDS
+@with_app
+def confirm(app: App, ids: tuple[str, ...]) -> None:
+    """Say that stale memories still hold for the code as it is now.
+
+    \b
+    Example:
+      orchestrator memory confirm 3f2a9c41d07b
+    """
+    _show(app, app.project.memories.confirm(*ids))
+
+
+@memory.command()
+@_IDS
+@with_app
+def pin(app: App, ids: tuple[str, ...]) -> None:
+    """Put memories in every package (20 at most).
+
+    \b
+    Example:
+      orchestrator memory pin 3f2a9c41d07b
+    """
+    _show(app, app.project.memories.pin(*ids))
+
+
+@memory.command()
+@_IDS
+@with_app
+def unpin(app: App, ids: tuple[str, ...]) -> None:
+    """Recall pinned memories only when they are relevant.
+
+    \b
+    Example:
+      orchestrator memory unpin 3f2a9c41d07b
+    """
+    _show(app, app.project.memories.unpin(*ids))
+
+
+@memory.command()
+@click.argument("memory_id", metavar="ID")
+@click.option("--topic", required=True, metavar="TOPIC", help="One of the topics in orchestrator.toml.")
+@click.option(
+    "--evidence",
+    metavar="REF",
+    multiple=True,
+    required=True,
+    help="A commit (REPO@ID), file (REPO:PATH), demand, artifact, memory or knowledge path.",
+)
+@with_app
+def promote(app: App, memory_id: str, topic: str, evidence: tuple[str, ...]) -> None:
+    """Make a memory a fact, which the project vouches for.
+
+    \b
+    Example:
+      orchestrator memory promote 3f2a9c41d07b --topic data --evidence shop:shop/cart.py
+    """
+    _show(app, app.project.memories.promote(memory_id, topic=topic, evidence=evidence))
+
+
+@memory.command()
+@click.argument("ids", metavar="[ID...]", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Forget every memory. Asks for the words FORGET ALL.")
+@with_app
+def forget(app: App, ids: tuple[str, ...], everything: bool) -> None:
+    """Take memories out of recall, or turn proposals down. `restore` undoes it.
+
+    \b
+    Examples:
+      orchestrator memory forget 3f2a9c41d07b
+      echo "FORGET ALL" | orchestrator memory forget --all
+    """
+    if everything == bool(ids):
+        raise BadInput("Name the memories to forget, or pass --all, but not both.")
+    memories = app.project.memories
+    if not everything:
+        _show(app, memories.forget(*ids))
+        return
+    if sys.stdin.isatty():
+        click.echo("Type FORGET ALL to forget every memory of this project: ", nl=False, err=True)
+    forgotten = memories.forget_all(sys.stdin.buffer.readline(100).decode("utf-8-sig", "replace").strip())
+    app.emit(forgotten, f"Forgot {plural(len(forgotten.memories), 'memory', 'memories')}.")
+
+
+@memory.command()
+@_IDS
+@with_app
+def restore(app: App, ids: tuple[str, ...]) -> None:
+    """Bring back memories that were forgotten or superseded.
+
+    \b
+    Example:
+      orchestrator memory restore 3f2a9c41d07b
+    """
+    _show(app, app.project.memories.restore(*ids))
+
+
+@memory.command()
+@with_app
+def gc(app: App) -> None:
+    """Drop the text of what was forgotten over 30 days ago.
+
+    The Git history keeps it.
+
+    \b
+    Example:
+      orchestrator memory gc
+    """
+    emptied = app.project.memories.gc()
+    app.emit(emptied, f"Dropped the text of {plural(len(emptied.memories), 'memory', 'memories')}.")
+
+
+memory.add_command(review_commands.review)
+memory.add_command(review_commands.archive)

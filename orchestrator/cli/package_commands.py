@@ -1,0 +1,82 @@
+"""`orchestrator package` and `orchestrator meter`"""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator.cli.context import App, with_app
+
+if TYPE_CHECKING:
+    from orchestrator.package.build import Package
+
+_ID = click.argument("demand_id", metavar="[ID]", required=False)
+_BUDGET = click.option(
+    "--budget", type=int, metavar="N", help="Tokens. Default: the project's, 8000 unless set."
+)
+_COLOURS = {"under": "green", "near": "yellow", "over": "red"}
+_BAR = 24
+
+
+@click.command()
+@_ID
+@_BUDGET
+@click.option("--at", metavar="COMMIT", help="Build it from this knowledge commit.")
+@click.option(
+    "--format",
+    "shape",
+    type=click.Choice(["markdown", "anthropic", "openai"]),
+    default="markdown",
+    help="Markdown (the default), content blocks with cache breakpoints, or chat messages.",
+)
+@click.option("--allow-stale", is_flag=True, help="If the remote is down, use the last fetched commit.")
+@with_app
+def package(
+    app: App, demand_id: str | None, budget: int | None, at: str | None, shape: str, allow_stale: bool
+) -> None:
+    """Print a demand's context package.
+
+    The same knowledge commit, demand and options always give the same bytes.
+
+    \b
+    Example:
+      orchestrator package PROJ-7 --budget 4000 --format anthropic
+    """
+    from orchestrator.package.formats import anthropic_blocks, openai_messages
+
+    app.project = app.open(allow_stale=allow_stale)
+    built = app.project.packages.build(app.demand(demand_id), budget=budget, at=at)
+    if shape == "markdown":
+        app.emit(built, built.text)
+        return
+    key, parts = (
+        ("content", anthropic_blocks(built)) if shape == "anthropic" else ("messages", openai_messages(built))
+    )
+    app.emit(vars(built) | {key: parts}, json.dumps(parts, ensure_ascii=False, indent=2))
+
+
+@click.command()
+@_ID
+@_BUDGET
+@with_app
+def meter(app: App, demand_id: str | None, budget: int | None) -> None:
+    """Show where a package's tokens go, and what was left out.
+
+    Each segment is under 90% of its share, near it, or over: it took more, or something was cut.
+    """
+    built = app.project.packages.build(app.demand(demand_id), budget=budget)
+    keys = ("demand", "commit", "tokens", "budget", "segments", "omitted")
+    app.emit({key: getattr(built, key) for key in keys}, _bars(app, built))
+
+
+def _bars(app: App, built: "Package") -> Iterator[str]:
+    yield f"{built.demand}: {built.tokens} of {built.budget} tokens\n"
+    for segment in built.segments:
+        if segment.tokens or segment.cut:
+            full = min(_BAR, -(-_BAR * segment.tokens // max(1, segment.share)))
+            bar = app.coloured("█" * full, _COLOURS[segment.state]) + "░" * (_BAR - full)
+            yield f"{segment.name:17}{bar} {segment.tokens:5} / {segment.share:<5} {segment.state}"
+    if built.omitted:
+        yield "\nLeft out:"
+        yield from (f"  {omission.ref}: {omission.reason}" for omission in built.omitted)

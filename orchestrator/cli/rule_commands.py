@@ -1,0 +1,105 @@
+"""`orchestrator rule`"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from orchestrator import limits
+from orchestrator.cli.context import FILE, App, table, with_app
+from orchestrator.errors import BadInput
+
+if TYPE_CHECKING:
+    from orchestrator.rules.rule_file import Load
+
+
+@click.group()
+def rule() -> None:
+    """Add, list and import the project's conventions."""
+
+
+@rule.command()
+@click.argument("name")
+@click.argument("text", required=False)
+@click.option("--file", type=FILE, metavar="FILE", help="Take the text from a Markdown file, or - for stdin.")
+@click.option(
+    "--load",
+    type=click.Choice(["always", "on-demand"]),
+    help="An on-demand rule is only listed in a package, for the agent to open.",
+)
+@click.option("--path", "paths", multiple=True, metavar="GLOB", help="Only for demands on these files.")
+@click.option("--repo", "repos", multiple=True, metavar="NAME", help="Only for demands on this repository.")
+@click.option("--description", help="What a package says of the rule when it leaves it out.")
+@click.option(
+    "--based-on", metavar="HASH", help="Refuse if the rule no longer has this hash from `rule list`."
+)
+@with_app
+def add(
+    app: App,
+    name: str,
+    text: str | None,
+    file: str | None,
+    load: "Load | None",
+    paths: tuple[str, ...],
+    repos: tuple[str, ...],
+    description: str | None,
+    based_on: str | None,
+) -> None:
+    """Add the rule NAME, or replace its text.
+
+    A rule that exists keeps the scope that no option changes. --path and --repo can be repeated,
+    and an empty value clears them.
+
+    \b
+    Examples:
+      orchestrator rule add money "Prices are integers, in cents."
+      orchestrator rule add migrations --file migrations.md --path '**/migrations/**' --repo api
+    """
+    if (text is None) == (file is None):
+        raise BadInput("Give the rule's TEXT or --file, and not both.")
+    saved = app.project.rules.add(
+        name,
+        app.read(file, limits.RULE_BYTES) if file is not None else text or "",
+        load=load,
+        paths=paths or None,
+        repos=repos or None,
+        description=description,
+        based_on=based_on,
+    )
+    app.emit(saved, f"{saved.status.capitalize()}: {saved.path}")
+
+
+@rule.command("list")
+@with_app
+def list_(app: App) -> None:
+    """List the rules, with their hashes and scopes."""
+    rules = app.project.rules.list()
+    rows = (
+        (
+            item.path,
+            item.hash,
+            "scoped" if item.paths and item.load == "always" else item.load,
+            " ".join([*(f"{repo}:" for repo in item.repos), *item.paths]),
+            item.description,
+        )
+        for item in rules
+    )
+    app.emit({"rules": rules}, table(rows) or "There are no rules. Use `rule add` or `rule import`.")
+
+
+@rule.command("import")
+@click.argument("source")
+@click.option("--force", is_flag=True, help="Also replace the rules that people have edited or deleted.")
+@with_app
+def import_(app: App, source: str, force: bool) -> None:
+    """Import AGENTS.md, CLAUDE.md, Cursor and Copilot rules.
+
+    SOURCE is a registered repository's name, a folder or a Git URL. Run it again to follow changes.
+
+    \b
+    Examples:
+      orchestrator rule import api
+      orchestrator rule import ~/code/conventions
+    """
+    imported = app.project.rules.import_from(source, force=force)
+    rows = ((outcome.status, outcome.source, outcome.path) for outcome in imported.rules)
+    app.emit(imported, table(rows) or f"{imported.repo} has no instructions for agents.")

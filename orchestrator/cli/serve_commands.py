@@ -1,0 +1,155 @@
+"""`orchestrator serve` and `orchestrator token`"""
+
+import gc
+import importlib.util
+from typing import TYPE_CHECKING
+
+import click
+from click.core import ParameterSource
+
+from orchestrator import clock, limits
+from orchestrator.cli.context import App, table, with_app
+from orchestrator.errors import BadInput
+
+if TYPE_CHECKING:
+    from orchestrator.server.credentials import Role, Token
+
+_TOKENS = click.option(
+    "--tokens",
+    metavar="FILE",
+    help="The token file. Default: ORCHESTRATOR_TOKENS, else ~/.config/orchestrator/tokens.json.",
+)
+_HTTP_ONLY = ("host", "port", "allow_host", "rate", "tokens")
+
+
+@click.command()
+@click.option("--http", is_flag=True, help="Serve MCP at /mcp and REST at /v1, to callers with a token.")
+@click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Where to listen.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, metavar="N", help="8765 unless given; 0 picks one."
+)
+@click.option("--allow-host", multiple=True, metavar="NAME", help="A name that clients reach the server by.")
+@click.option(
+    "--rate",
+    type=click.IntRange(min=1),
+    default=limits.REQUESTS_PER_MINUTE,
+    metavar="N",
+    help=f"Requests a minute for each token: {limits.REQUESTS_PER_MINUTE} unless given.",
+)
+@_TOKENS
+@click.option(
+    "--kb", multiple=True, metavar="LOCATION", help="The knowledge repository. With --http, one or more."
+)
+@click.option("--json", "as_json", is_flag=True, help="With --http, print the address as JSON.")
+@click.pass_context
+def serve(
+    context: click.Context,
+    http: bool,
+    host: str,
+    port: int,
+    allow_host: tuple[str, ...],
+    rate: int,
+    tokens: str | None,
+    kb: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Let agents reach the knowledge over MCP or REST.
+
+    Without --http it speaks MCP on standard input and output, and inside a sandbox needs no options.
+
+    \b
+    Example:
+      orchestrator serve --http --kb git@host:shop/knowledge.git --kb git@host:bank/knowledge.git
+    """
+    if not all(map(importlib.util.find_spec, ("mcp", "starlette", "uvicorn"))):
+        raise BadInput("`serve` needs the server extra. Run `pip install 'knowledge-orchestrator[server]'`.")
+    given = [name for name in _HTTP_ONLY if context.get_parameter_source(name) != ParameterSource.DEFAULT]
+    if not http and (given or len(kb) > 1):
+        option = f"--{given[0].replace('_', '-')}" if given else "A second --kb"
+        raise BadInput(f"{option} needs --http. On standard input and output there is one agent and project.")
+
+    from orchestrator.project import Project
+
+    projects = [Project.open(location) for location in kb or [None]]
+    if not http:
+        from orchestrator.server import stdio
+
+        stdio.serve(projects[0])
+        return
+
+    from orchestrator.server import http as web
+    from orchestrator.server import logs
+    from orchestrator.server.credentials import TokenFile
+
+    token_file = TokenFile(tokens)
+    with logs.as_json(), web.listen(host, port) as listener:
+        web.check(projects, token_file)
+        application = web.application(projects, token_file, hosts=[host, *allow_host], rate=rate)
+        url = web.url_of(listener)
+        logs.event("listening", url=url, projects=[project.location for project in projects])
+        App(None, as_json).emit({"url": url}, f"Serving MCP at {url}/mcp and REST at {url}/v1.")
+        # The collector would otherwise stop every call for 100 ms, to walk the libraries that were loaded.
+        gc.freeze()
+        web.runner(application).run([listener])
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke the tokens for `serve --http`."""
+
+
+@token.command()
+@click.argument("name")
+@click.option(
+    "--role",
+    type=click.Choice(["reader", "writer", "admin"]),
+    default="writer",
+    help="What it may do. An agent is a writer, the default.",
+)
+@click.option("--demand", metavar="ID", help="Let it see and change this demand, and no other.")
+@click.option("--expires", metavar="SPAN", help="How long it lasts, as in 90m, 8h or 30d. Default: for ever.")
+@_TOKENS
+@with_app
+def create(
+    app: App, name: str, role: "Role", demand: str | None, expires: str | None, tokens: str | None
+) -> None:
+    """Create a token, and print it this once.
+
+    NAME is the actor on its commits and claims. Give the --kb that the server is given.
+
+    \b
+    Example:
+      orchestrator token create agent-7 --demand PROJ-7 --expires 8h
+    """
+    from orchestrator.server.credentials import TokenFile
+
+    issued = TokenFile(tokens).create(app.project, name, role, demand=demand, expires=expires)
+    app.emit({"token": issued.secret} | issued.token.described(), issued.secret)
+
+
+@token.command("list")
+@_TOKENS
+@with_app
+def list_(app: App, tokens: str | None) -> None:
+    """List the project's tokens, without their secrets."""
+    from orchestrator.server.credentials import TokenFile
+
+    found = TokenFile(tokens).of(app.project)
+    app.emit({"tokens": [one.described() for one in found]}, table(map(_row, found)) or "No tokens.")
+
+
+@token.command()
+@click.argument("name")
+@_TOKENS
+@with_app
+def revoke(app: App, name: str, tokens: str | None) -> None:
+    """End a token. A running server refuses its next request."""
+    from orchestrator.server.credentials import TokenFile
+
+    revoked = TokenFile(tokens).revoke(app.project, name)
+    app.emit(revoked.described(), f"The token {revoked.name} is revoked.")
+
+
+def _row(one: "Token") -> tuple[str, ...]:
+    until = f"until {clock.stamp(one.expires_at)}" if one.expires_at else ""
+    return one.name, one.role, one.state, one.demand or "every demand", until

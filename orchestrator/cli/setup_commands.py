@@ -1,0 +1,101 @@
+"""`orchestrator init` and `orchestrator start`"""
+
+import os
+
+import click
+
+from orchestrator import limits
+from orchestrator.cli.context import FILE, App, with_app
+from orchestrator.errors import BadInput
+from orchestrator.text.display import plural
+
+
+@click.command()
+@click.argument("location", required=False)
+@click.option("--account", metavar="NAME", help="Who owns the project. Default: default.")
+@click.option("--project", metavar="NAME", help="The project's name. Default: the last part of LOCATION.")
+@click.option("--bare", is_flag=True, help="At a local path, make a repository with no working files.")
+@with_app
+def init(app: App, location: str | None, account: str | None, project: str | None, bare: bool) -> None:
+    """Create a knowledge repository at a path, or in a remote one.
+
+    LOCATION defaults to ORCHESTRATOR_KB. No file is overwritten. A remote repository must
+    exist on its host, and may be empty.
+
+    \b
+    Example:
+      orchestrator init git@host:team/knowledge.git --account acme --project shop
+    """
+    from orchestrator.project import Project
+
+    where = location or app.kb or os.environ.get("ORCHESTRATOR_KB")
+    if not where:
+        raise BadInput("Say where: `orchestrator init LOCATION`, with a path or a Git URL.")
+    made = Project.init(where, account=account, project=project, bare=bare)
+    snapshot = made.workspace.read()
+    names = {"account": snapshot.config.account, "project": snapshot.config.project}
+    app.emit(
+        {"location": made.location, **names, "commit": snapshot.commit},
+        [
+            f"{made.location} holds the knowledge of {names['account']}/{names['project']}.",
+            "Next: set ORCHESTRATOR_KB to it, and run `orchestrator repo add NAME SOURCE`.",
+        ],
+    )
+
+
+@click.command()
+@click.argument("source")
+@click.option("--title", metavar="TEXT", help="What is wanted, in a line.")
+@click.option("--spec", type=FILE, metavar="FILE", help="The ticket: Markdown, or an issue as JSON.")
+@click.option("--id", "demand_id", metavar="ID", help="The demand's id. Default: made from its title.")
+@click.option(
+    "--dest", metavar="DIR", help="The sandbox. Default: SOURCE if it is a checkout, else NAME-sandbox."
+)
+@click.option(
+    "--host", "hosts", multiple=True, metavar="NAME", help="Provision for claude, codex, cursor or copilot."
+)
+@with_app
+def start(
+    app: App,
+    source: str,
+    title: str | None,
+    spec: str | None,
+    demand_id: str | None,
+    dest: str | None,
+    hosts: tuple[str, ...],
+) -> None:
+    """Go from a repository and a ticket to a sandbox in one step.
+
+    Creates the knowledge repository if there is none (NAME-knowledge, unless --kb says where), indexes
+    SOURCE, imports its agent instructions and decision records, opens the demand and provisions it.
+
+    \b
+    Example:
+      orchestrator start ~/code/shop --title "Cart total ignores coupons" --host claude
+    """
+    from orchestrator.cli.sandbox_commands import summary
+    from orchestrator.project import Project
+
+    started = Project.start(
+        source,
+        title=title,
+        spec=None if spec is None else app.read(spec, limits.SPEC_BYTES),
+        demand_id=demand_id,
+        location=app.kb,
+        dest=dest,
+        hosts=hosts or None,
+        progress=app.progress,
+    )
+    imported = [
+        plural(count, noun) for count, noun in ((started.rules, "rule"), (started.pages, "page")) if count
+    ]
+    app.emit(
+        started,
+        [
+            f"Knowledge in {started.location}",
+            f"Indexed {plural(started.index.files, 'file')} of {started.index.name}"
+            + (f", and imported {' and '.join(imported)}" if imported else ""),
+            *summary(started.sandbox),
+            "When the work is done, run `orchestrator demand close` there.",
+        ],
+    )

@@ -1,0 +1,134 @@
+"""A demand's folder: `demand.json`, and the names of the files beside it."""
+
+import json
+import logging
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, ConfigDict, Field
+
+from orchestrator import limits
+from orchestrator.demands import ids, spec
+from orchestrator.errors import BadInput
+from orchestrator.models import Model
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact
+
+log = logging.getLogger(__name__)
+
+RECORD = "demand.json"
+SPEC = "spec.md"
+PROGRESS = "progress.md"
+#: Memories that only this demand sees until it closes.
+MEMORY_FOLDER = "memory"
+#: References to the demand's artifacts.
+ARTIFACTS_FOLDER = "artifacts"
+
+Status = Literal["open", "closed", "abandoned"]
+
+
+class Claim(Model):
+    holder: str
+    until: Annotated[AwareDatetime, Field(lt=datetime(9999, 1, 1, tzinfo=UTC))]
+
+
+class Handoff(Model):
+    by: str
+    to: str
+    reason: str
+    date: str
+
+
+class Verdict(Model):
+    """What became of an acceptance criterion."""
+
+    state: Literal["met", "waived"]
+    #: The evidence, or the reason for the waiver.
+    note: str
+    by: str
+    date: str
+
+
+class Demand(Model):
+    # Keys that a later release adds survive a write by this one.
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    title: str
+    status: Status = "open"
+    #: Empty means every source repository.
+    repos: tuple[str, ...] = ()
+    url: str = ""
+    opened_at: str = ""
+    opened_by: str = ""
+    closed_at: str = ""
+    closed_by: str = ""
+    #: `REPO=COMMIT` for each merge that closed it.
+    merged: tuple[str, ...] = ()
+    #: `REPO:PATH` for each file that its work changed.
+    files: tuple[str, ...] = ()
+    #: Fingerprints of the closes that were applied, so that a replay is known after a reopen.
+    closes: tuple[str, ...] = ()
+    #: When the tracker last changed it, by the newest event applied.
+    tracker_time: str = ""
+    #: The issue's state in that event. It differs from `status` after a merge closed the demand.
+    tracker_state: str = ""
+    claim: Claim | None = None
+    handoffs: tuple[Handoff, ...] = ()
+    #: By the key of the criterion's text.
+    verdicts: dict[str, Verdict] = Field(default_factory=dict)
+
+    def path(self, name: str) -> str:
+        return f"{ids.folder(self.id)}/{name}"
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def involved(self, snapshot: Snapshot) -> list[str]:
+        """The names of its source repositories that are still registered."""
+        return [name for name in sorted(snapshot.config.repos) if not self.repos or name in self.repos]
+
+
+def load(snapshot: Snapshot, given: str) -> Demand:
+    """The demand that `given` names. A folder that a person made with only a spec is an open demand."""
+    demand_id = ids.resolve(snapshot, given)
+    path = f"{ids.folder(demand_id)}/{RECORD}"
+    data = snapshot.read(path)
+    if data is None:
+        by_hand = Demand(id=demand_id, title="")
+        if snapshot.read(by_hand.path(SPEC)) is None:
+            raise ids.unknown(given)
+        return by_hand.changed(title=spec.title_of(read_spec(snapshot, by_hand)) or demand_id)
+    fields = decoding.parse_json(redact(decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)), path)
+    return Demand.checked(fields | {"id": demand_id} if isinstance(fields, dict) else fields, path)
+
+
+def load_all(snapshot: Snapshot) -> list[Demand]:
+    """Every demand. One that is malformed is reported and passed over."""
+    demands = []
+    for demand_id in ids.stored_ids(snapshot):
+        try:
+            demands.append(load(snapshot, demand_id))
+        except BadInput as problem:
+            log.warning(f"Passed over {ids.folder(demand_id)}: {problem}")
+    return demands
+
+
+def save(draft: Draft, demand: Demand) -> None:
+    fields = {"id": demand.id, "title": demand.title, "status": demand.status}
+    fields |= demand.model_dump(mode="json", exclude_defaults=True)
+    draft.put(demand.path(RECORD), json.dumps(fields, ensure_ascii=False, indent=2) + "\n")
+
+
+def read_spec(snapshot: Snapshot, demand: Demand) -> str:
+    return _read(snapshot, demand.path(SPEC), limits.SPEC_BYTES)
+
+
+def read_progress(snapshot: Snapshot, demand: Demand) -> str:
+    return _read(snapshot, demand.path(PROGRESS), limits.PROGRESS_BYTES)
+
+
+def _read(snapshot: Snapshot, path: str, limit: int) -> str:
+    # Twice the limit on the way in: a title is added, and a redaction can lengthen a text.
+    return redact(decoding.decode(snapshot.read(path) or b"", path, 2 * limit))

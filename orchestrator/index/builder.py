@@ -1,0 +1,139 @@
+"""`data/`, `outline/` and `map.md`: the part of an index that depends only on the tree and the settings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from orchestrator import limits
+from orchestrator.index import index_format, outline, scan
+from orchestrator.index.attributes import Attributes
+from orchestrator.index.file_record import UNREAD, Job, Record
+from orchestrator.index.map.compose import build_map
+from orchestrator.index.map.summary import DamagedSummary
+from orchestrator.index.model import MISSING, Changes, File, Listed, Plan
+from orchestrator.index.reader import RepoIndex
+from orchestrator.index.source import Blob, Source
+from orchestrator.progress import Progress
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding
+
+
+class Builder:
+    """Keeps its records from one build to the next, so that a lost race parses nothing twice."""
+
+    def __init__(self, name: str, progress: Progress) -> None:
+        self._name = name
+        self._folder = index_format.folder(name)
+        self._progress = progress
+        self._made: dict[Job, Record] = {}
+
+    def build(self, snapshot: Snapshot, source: Source, commit: str, *, full: bool) -> Plan:
+        """The changes that bring the stored content to `commit`. With `full`, nothing stored is used."""
+        index = RepoIndex(snapshot, self._name)
+        stored = {} if full else index.listing()
+        tree = source.tree(commit)
+        attribute_files = source.read(scan.attribute_files(tree), scan.FILE_BYTES)
+        attributes = index_format.digest({path: tree[path].oid for path in attribute_files})
+        rules = (index_format.settings_digest(snapshot, self._name), attributes)
+        same_rules = index.state and (index.state.settings, index.state.attributes) == rules
+        listing = _untouched(stored, tree) if same_rules else {}
+        jobs = scan.jobs_for(
+            {path: blob for path, blob in tree.items() if path not in listing},
+            snapshot.config.repo(self._name),
+            Attributes(attribute_files),
+        )
+        listing |= {path: stored[path] for path, job in jobs.items() if _is_current(stored.get(path), job)}
+        gone = [row for path, row in stored.items() if path not in listing and path not in jobs]
+        records = self._records(
+            source, [job for job in jobs.values() if job.path not in listing], index, gone
+        )
+        listing |= {path: record.listed for path, record in records.items()}
+
+        edits = {row.path: None for row in gone} | records
+        if full:
+            changes = dict.fromkeys(
+                index_format.paths(snapshot, self._name, index_format.DATA, index_format.OUTLINE)
+            )
+            changes |= _tables(edits, lambda path: None)
+        else:
+            changes = _tables(edits, lambda path: snapshot.read(f"{self._folder}/{path}"))
+        try:
+            changes[index_format.MAP] = self._map(snapshot, source, tree, listing).encode()
+        except DamagedSummary:
+            raise index.damaged() from None
+        parsed = sum(record.parsed for record in records.values())
+        touched = [row.path for row in gone]
+        touched += [path for path in records if path not in stored or stored[path].blob != jobs[path].blob]
+        return Plan(changes, list(listing.values()), parsed, attributes, sorted(touched))
+
+    def _records(
+        self, source: Source, jobs: list[Job], index: RepoIndex, gone: list[Listed]
+    ) -> dict[str, Record]:
+        moved = {row.blob: row.path for row in gone}
+
+        def twin(job: Job) -> File | None:
+            return index.file(moved[job.blob]) if job.blob in moved else None
+
+        if todo := [job for job in jobs if job not in self._made]:
+            self._made |= scan.records_for(
+                source, todo, twin, partial(self._progress, f"Indexing {self._name}")
+            )
+        return {job.path: self._made[job] for job in jobs}
+
+    def _map(
+        self, snapshot: Snapshot, source: Source, tree: dict[str, Blob], listing: dict[str, Listed]
+    ) -> str:
+        def read(paths: Sequence[str]) -> Mapping[str, bytes]:
+            indexed = {path: tree[path] for path in paths if path in tree and not listing[path].skipped}
+            return source.read(indexed, limits.MIB)
+
+        path = f"{self._folder}/{index_format.NOTES}"
+        notes = decoding.decode(snapshot.read(path) or b"", path, limits.PAGE_BYTES)
+        return build_map(
+            self._name, ((row.path, row.role, row.summary) for row in listing.values()), read, notes
+        )
+
+
+def _untouched(stored: Mapping[str, Listed], tree: Mapping[str, Blob]) -> dict[str, Listed]:
+    """A quick pass over the plain files that kept their blob, which in a merge is nearly all of them."""
+    return {
+        path: row
+        for path, blob in tree.items()
+        if (row := stored.get(path))
+        and blob.oid.startswith(row.blob)
+        and blob.is_file
+        and UNREAD not in row.traits
+        and row.skipped != MISSING
+    }
+
+
+def _is_current(row: Listed | None, job: Job) -> bool:
+    if row is None or row.skipped == MISSING or (job.skipped and job.skipped != row.skipped):
+        return False
+    return row.blob == job.blob and row.traits == job.traits
+
+
+def _tables(records: Mapping[str, Record | None], read: Callable[[str], bytes | None]) -> Changes:
+    """Each shard and outline that holds one of these paths, with its lines replaced. None removes a path."""
+    edits: dict[str, dict[str, str]] = defaultdict(dict)
+    for path, record in records.items():
+        edits[index_format.shard(index_format.FILES, path)][path] = "\t".join(record.listed) if record else ""
+        edits[index_format.shard(index_format.SYMBOLS, path)][path] = record.symbols if record else ""
+        edits[index_format.shard(index_format.WORDS, path)][path] = record.words if record else ""
+        edits[outline.path_for(path)][path.rpartition("/")[2]] = record.outline if record else ""
+    changes: Changes = {}
+    for target, edit in edits.items():
+        old = read(target)
+        groups = defaultdict(list)
+        for line in index_format.lines(old):
+            key = (
+                outline.file_name(line)
+                if target.startswith(index_format.OUTLINE)
+                else line[: line.find("\t")]
+            )
+            groups[key].append(line)
+        groups.update({key: [lines] if lines else [] for key, lines in edit.items()})
+        new = "".join(f"{line}\n" for key in sorted(groups) for line in groups[key]).encode() or None
+        if new != old:
+            changes[target] = new
+    return changes

@@ -1,0 +1,1 @@
+"""The catalogue: `memory/` of one commit as a SQLite database in the cache."""

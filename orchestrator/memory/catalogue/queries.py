@@ -1,0 +1,205 @@
+"""`memory/` of one commit as a SQLite database. It is a cache: no answer depends on how it was built."""
+
+import json
+import sqlite3
+import weakref
+from array import array
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from orchestrator.memory import memory_file, memory_paths
+from orchestrator.memory.catalogue import row_cache, tables
+from orchestrator.memory.memory_file import Memory
+from orchestrator.store import databases, disk
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.version import __version__
+
+_BY_NUMBER = "json_each(?) CROSS JOIN entries ON number = value"
+
+
+class Total(NamedTuple):
+    items: int
+    #: In bytes for files, and in terms for a corpus.
+    size: int
+
+
+class Candidate(NamedTuple):
+    """An entry's terms, for ranking."""
+
+    number: int
+    id: str
+    path: str
+    title: list[str]
+    body: list[str]
+
+
+class _Postings(NamedTuple):
+    """The entries that hold a term, and what it adds to the BM25 score of each. Integers add up exactly."""
+
+    numbers: Sequence[int]
+    shares: Sequence[int]
+
+
+class Catalogue:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        self._kept = row_cache.of(database)
+        weakref.finalize(self, database.close)
+
+    def memories(self, status: str | None = None) -> list[Memory]:
+        """The project's memories, without the sections of longer documents."""
+        return self._entries("is_memory AND status = coalesce(?, status)", status)
+
+    def recallable(self) -> list[Memory]:
+        return self._entries("corpus = ?", tables.MEMORIES)
+
+    def wordings(self) -> dict[str, int]:
+        """For each distinct recallable text, by its `record.id_of`, the number of one entry that has it."""
+        query = (
+            "SELECT words_id, number FROM entries WHERE corpus = ? ORDER BY is_memory, +id DESC, +path DESC"
+        )
+        return dict(self._database.execute(query, (tables.MEMORIES,)))
+
+    def pinned(self) -> list[Memory]:
+        return self._entries("pinned")
+
+    def with_ids(self, ids: Collection[str]) -> list[Memory]:
+        return self._entries("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+
+    def reworded_to(self, words: str) -> list[Memory]:
+        """Memories that were edited to say these words, and so have another id."""
+        return self._entries("words_id != id AND words_id = ? AND is_memory", memory_file.id_of(words))
+
+    def numbered(self, numbers: Collection[int]) -> dict[int, Memory]:
+        return self._kept.get("records", numbers, self._read_records)
+
+    def citing(self, targets: Collection[str]) -> list[Memory]:
+        """Entries that cite one of these `Citation.target` values, or a section or symbol of one."""
+        return self._entries(
+            "number IN (SELECT entry FROM json_each(?) JOIN citations"
+            " ON target = value OR (target > value || '#' AND target < value || '$'))",
+            json.dumps(list(targets)),
+        )
+
+    def anchored(self, places: Collection[str], most: int | None = None) -> list[Memory]:
+        """Recallable entries about these places: `REPO:PATH`, a hash of code, or a path in a text.
+
+        Of the given anchors to one file, and of the mentions of one, `most` are taken, by id.
+        """
+        condition = """number IN (
+            SELECT entry FROM (
+                SELECT entry, dense_rank() OVER (PARTITION BY file, is_given ORDER BY places.id) AS nth
+                FROM json_each(?) JOIN places ON place = value
+            ) WHERE nth <= coalesce(?, nth)
+        )"""
+        return self._entries(condition, json.dumps(list(places)), most)
+
+    def problems(self) -> list[tuple[str, str]]:
+        """The path of each malformed file, and what is wrong with it."""
+        query = "SELECT path, problem FROM files WHERE problem IS NOT NULL ORDER BY path"
+        return list(self._rows(query))
+
+    def sizes(self, folder: str) -> dict[str, int]:
+        """The size of each file below a folder, by path."""
+        query = "SELECT path, size FROM files WHERE path > ?1 || '/' AND path < ?1 || '0' ORDER BY path"
+        return dict(self._database.execute(query, (folder,)))
+
+    def totals(self, topic: str) -> dict[str, Total]:
+        """Of files by `area`, of each `corpus` and its `title` lines, or of memories by `status`."""
+        query = "SELECT name, count, size FROM totals WHERE topic = ? AND name IS NOT NULL ORDER BY name"
+        return {name: Total(items, size) for name, items, size in self._rows(query, topic)}
+
+    def frequencies(self, corpus: str, terms: Collection[str]) -> dict[str, int]:
+        """How many entries hold each of the terms that occur at all."""
+        return self._kept.get(f"{corpus} frequencies", terms, partial(self._read_frequencies, corpus))
+
+    def candidates(self, corpus: str, terms: Sequence[str], limit: int) -> list[Candidate]:
+        """The entries that match any of the terms best, by plain BM25."""
+        scores: dict[int, int] = {}
+        postings = self._kept.get(f"{corpus} postings", terms, partial(self._read_postings, corpus))
+        for numbers, shares in postings.values():
+            for number, share in zip(numbers, shares, strict=True):
+                scores[number] = scores.get(number, 0) + share
+        found = self._kept.get("candidates", self._highest(scores, limit), self._read_candidates)
+        ranked = sorted(found.values(), key=lambda one: (-scores[one.number], one.id, one.path, one.number))
+        return ranked[:limit]
+
+    def _highest(self, scores: dict[int, int], limit: int) -> list[int]:
+        """The first `limit`, and a few that tie with the last. Numbers vary between builds, so ids decide."""
+        if len(scores) <= limit:
+            return list(scores)
+        least = sorted(scores.values())[-limit]
+        above = [number for number, score in scores.items() if score > least]
+        tied = [number for number, score in scores.items() if score == least]
+        if len(tied) > limit:
+            query = f"SELECT number FROM {_BY_NUMBER} ORDER BY entries.id, entries.path, number LIMIT ?"
+            tied = [row[0] for row in self._database.execute(query, (json.dumps(tied), limit - len(above)))]
+        return above + tied
+
+    def _read_postings(self, corpus: str, terms: list[str]) -> Iterator[tuple[str, _Postings]]:
+        # One row for each term, since threads that take turns at every row are slow.
+        query = f"""
+            WITH scored AS MATERIALIZED (
+                SELECT rowid AS number, CAST(bm25({corpus}, 2, 1) * -1e12 AS INTEGER) AS share
+                FROM {corpus} WHERE {corpus} MATCH ?
+            )
+            SELECT json_group_array(number), json_group_array(share) FROM scored
+        """
+        for term in terms:
+            numbers, shares = self._database.execute(query, (f'"{term}"',)).fetchone()
+            yield term, _Postings(array("q", json.loads(numbers)), array("q", json.loads(shares)))
+
+    def _read_candidates(self, numbers: list[int]) -> Iterator[tuple[int, Candidate]]:
+        query = f"SELECT number, entries.id, entries.path, title, body FROM {_BY_NUMBER}"
+        for number, entry_id, path, title, body in self._database.execute(query, (json.dumps(numbers),)):
+            yield number, Candidate(number, entry_id, path, title.split(), body.split())
+
+    def _read_records(self, numbers: list[int]) -> Iterator[tuple[int, Memory]]:
+        rows = self._database.execute(f"SELECT number, record FROM {_BY_NUMBER}", (json.dumps(numbers),))
+        return ((number, Memory.model_validate_json(stored)) for number, stored in rows)
+
+    def _read_frequencies(self, corpus: str, terms: list[str]) -> Iterator[tuple[str, int]]:
+        query = f"SELECT term, doc FROM json_each(?) CROSS JOIN {corpus}_vocabulary ON term = value"
+        return self._database.execute(query, (json.dumps(terms),))
+
+    def _rows(self, query: str, *values: str) -> list[Any]:
+        """For the small queries that every search makes."""
+
+        def read(_: object) -> list[tuple[tuple[str, ...], list[Any]]]:
+            return [(values, self._database.execute(query, values).fetchall())]
+
+        return self._kept.get(query, [values], read)[values]
+
+    def _entries(self, condition: str, *values: object) -> list[Memory]:
+        query = f"SELECT record FROM entries WHERE {condition} ORDER BY +id, +path, +number"
+        return [Memory.model_validate_json(row[0]) for row in self._database.execute(query, values)]
+
+
+def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
+    """The catalogue of `snapshot`: from the cache, else made from the diff to one that is there."""
+    folder = cache / f"memories-{__version__}-{tables.VERSION}"
+    tree = snapshot.oid(memory_paths.FOLDER) or "empty"
+    database = databases.open_stored(folder, tree)
+    if database is None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with disk.locked(folder / "build.lock"):
+            database = databases.open_stored(folder, tree) or _built(snapshot, folder, tree)
+    return Catalogue(database)
+
+
+def _built(snapshot: Snapshot, folder: Path, tree: str) -> sqlite3.Connection:
+    database = sqlite3.connect(":memory:", check_same_thread=False)
+    for since in filter(snapshot.knows, databases.keys(folder)):
+        if earlier := databases.open_stored(folder, since):
+            with closing(earlier):
+                earlier.backup(database)
+            tables.update(database, snapshot, since)
+            break
+    else:
+        tables.create(database)
+        tables.update(database, snapshot, None)
+    databases.store(folder, tree, database)
+    return database

@@ -1,0 +1,219 @@
+"""A memory, and the Markdown file that holds it."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
+
+from orchestrator import limits
+from orchestrator.errors import BadInput
+from orchestrator.memory import memory_paths, plain_keys
+from orchestrator.models import Model, Strings
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text import decoding, frontmatter
+from orchestrator.text.redaction import redact
+
+#: The kinds that can be added. A `fact` is made by promoting one of them.
+KINDS = ("scratch", "finding", "lesson", "decision", "debt", "instruction")
+FACT = "fact"
+
+Status = Literal["active", "proposed", "superseded", "forgotten"]
+
+ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{1,63}")
+_ANCHOR = re.compile(r"(?P<repo>[\w.-]+):(?P<path>.+?)(?:#(?P<symbol>[^/].*?))?(?: @ (?P<hashes>[\w: ]+))?")
+_LONGEST_ANCHOR = 2000
+#: Fields that are not keys of the front matter.
+_NOT_KEYS = {"text", "path", "section", "extra"}
+
+
+class Anchor(NamedTuple):
+    """Code that a memory is about."""
+
+    repo: str
+    path: str
+    symbol: str = ""
+    #: The states of the code in which the memory holds. With none, it holds while the code exists.
+    hashes: tuple[str, ...] = ()
+
+    @property
+    def file(self) -> str:
+        return f"{self.repo}:{self.path}"
+
+    @property
+    def target(self) -> str:
+        return f"{self.file}#{self.symbol}" if self.symbol else self.file
+
+    def stored(self) -> str:
+        return f"{self.target} @ {' '.join(self.hashes)}" if self.hashes else self.target
+
+
+def parse_anchor(given: object) -> Anchor:
+    """From `REPO:PATH[#SYMBOL]`, which may end in the hashes that `Anchor.stored` adds."""
+    found = (
+        _ANCHOR.fullmatch(given.strip()) if isinstance(given, str) and len(given) < _LONGEST_ANCHOR else None
+    )
+    path = found["path"].removeprefix("./") if found else ""
+    if not found or {"", ".", ".."} & set(path.split("/")):
+        raise ValueError(
+            "an anchor is REPO:PATH or REPO:PATH#SYMBOL, with a file's path from the repository's root"
+        )
+    return Anchor(found["repo"], path, found["symbol"] or "", tuple((found["hashes"] or "").split()))
+
+
+def _anchors(value: Any) -> list[Anchor]:
+    items = value if isinstance(value, list | tuple) else [value] if value else []
+    return [item if isinstance(item, Anchor) else parse_anchor(item) for item in items]
+
+
+_Anchors = Annotated[
+    tuple[Anchor, ...],
+    BeforeValidator(_anchors),
+    PlainSerializer(lambda anchors: [anchor.stored() for anchor in anchors]),
+]
+
+
+class Memory(Model):
+    """One thing that can be recalled: a memory's file, or a section of a longer document."""
+
+    id: str
+    text: str
+    path: str = ""
+    #: The slug of its heading, if it is only a part of its file.
+    section: str = ""
+    kind: str = "finding"
+    status: Status = "active"
+    pinned: bool = False
+    date: str = ""
+    actor: str = ""
+    demand: str = ""
+    #: Who reported it: demands, people or the origins of an import. Its count is their number.
+    sources: Annotated[Strings, AfterValidator(lambda names: tuple(dict.fromkeys(names)))] = ()
+    #: The words of its source, if it was harvested from one.
+    quote: str = ""
+    #: Code that its author pointed at.
+    anchors: _Anchors = ()
+    #: Code that its text names.
+    mentions: _Anchors = ()
+    topic: str = ""
+    #: What it rests on, as `evidence.resolve` spells it.
+    evidence: Strings = ()
+    supersedes: Strings = ()
+    superseded_by: str = ""
+    #: Twins beside which a person chose to keep it.
+    distinct_from: Strings = ()
+    forgotten_at: str = ""
+    #: The status that `restore` brings back.
+    forgotten_as: Status = "active"
+    #: Keys of the front matter that mean nothing to this program.
+    extra: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def ref(self) -> str:
+        """What `show` opens."""
+        if self.section:
+            return f"{self.path}#section={self.section}"
+        return self.id if self.path == memory_paths.memory_path(self.id) else self.path
+
+    @property
+    def about(self) -> tuple[Anchor, ...]:
+        return self.anchors + self.mentions
+
+    @property
+    def is_withdrawn(self) -> bool:
+        return self.status in ("forgotten", "superseded")
+
+    def with_sources(self, more: Iterable[str]) -> Self:
+        return self.changed(sources=tuple(dict.fromkeys((*self.sources, *more))))
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+
+_KEYS = dict.fromkeys(name for name in Memory.model_fields if name not in _NOT_KEYS)
+
+
+def id_of(words: str) -> str:
+    """The id that clean, redacted text gets when it is first stored. Case and spacing do not count."""
+    return hashlib.sha256(" ".join(words.casefold().split()).encode()).hexdigest()[:12]
+
+
+def moment(date: str) -> datetime | None:
+    """The time that a memory's date means, if it is ISO 8601. One with no zone is in UTC."""
+    try:
+        parsed = datetime.fromisoformat(date)
+    except ValueError:
+        return None
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def chronologically(memory: Memory) -> datetime:
+    """A key for sorting. Imported and hand-written dates may be in any zone, or missing."""
+    return moment(memory.date) or datetime.min.replace(tzinfo=UTC)
+
+
+def clean_text(given: str, name: str = "The memory") -> str:
+    words = redact(decoding.clean(given, name, limits.MEMORY_BYTES)).strip()
+    if not words:
+        raise BadInput(f"{name} holds no text. Say what is worth remembering.")
+    return words
+
+
+def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Memory:
+    """The memory that front matter, or a line of an import, describes. Messages call it `name`."""
+    decoding.check_size(len(words.encode()), limits.MEMORY_BYTES, name)
+    known = {key: value for key, value in keys.items() if key in _KEYS and value not in ("", None)}
+    if "id" not in known:
+        known["id"] = id_of(words)
+    extra = {key: value for key, value in keys.items() if key not in _KEYS}
+    memory = Memory.checked({**known, "text": words, "path": path, "extra": extra}, name)
+    if not ID.fullmatch(memory.id):
+        raise BadInput(f"{name}, key `id`: an id has 2 to 64 letters, digits, '-' or '_'. Or leave it out.")
+    if memory.kind not in (*KINDS, FACT):
+        raise BadInput(f"{name}, key `kind`: use one of {', '.join(KINDS)}.")
+    if not words and memory.status != "forgotten":
+        raise BadInput(f"{name} holds no text. Say what is worth remembering.")
+    return memory
+
+
+def keys_of(memory: Memory) -> dict[str, Any]:
+    """Its own keys of the front matter, without those that have nothing to say."""
+    always = {"id": memory.id, "kind": memory.kind, "status": memory.status}
+    return always | memory.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_KEYS)
+
+
+def parse(path: str, data: bytes) -> Memory:
+    source = redact(decoding.decode(data, path, limits.MEMORY_BYTES + limits.FRONT_MATTER_BYTES))
+    header, body = frontmatter.split(source)
+    keys = plain_keys.read(header)
+    if keys is None:
+        keys, body = frontmatter.parse(source, path)
+    return from_keys(keys, body.strip(), path, path)
+
+
+def load(snapshot: Snapshot, path: str) -> Memory | None:
+    """The memory in a file, or None if there is no such file. Raises `BadInput` if it is malformed."""
+    data = snapshot.read(path)
+    return None if data is None else parse(path, data)
+
+
+def save(draft: Draft, memory: Memory, *, moved_from: str = "") -> None:
+    """Write `memory` at its path. Unknown keys stay as they were written, and an equal file is left alone."""
+    earlier_path = moved_from or memory.path
+    earlier = draft.read(earlier_path)
+    if earlier is None:
+        content = frontmatter.compose(keys_of(memory) | memory.extra, memory.text)
+    elif moved_from or parse(earlier_path, earlier) != memory:
+        over = redact(decoding.decode(earlier, earlier_path, len(earlier)))
+        content = frontmatter.compose(_KEYS | keys_of(memory), memory.text, over=over)
+    else:
+        return
+    # What could not be read back must not be written.
+    size = len(memory.text.encode())
+    decoding.check_size(size, limits.MEMORY_BYTES, f"The memory {memory.id}")
+    decoding.check_size(
+        len(content.encode()) - size, limits.FRONT_MATTER_BYTES, f"The front matter of {memory.path}"
+    )
+    draft.put(memory.path, content)

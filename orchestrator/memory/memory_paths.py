@@ -1,0 +1,57 @@
+"""Where things are under `memory/`."""
+
+import hashlib
+import re
+
+from orchestrator.demands import ids
+from orchestrator.demands.demand_folder import MEMORY_FOLDER
+
+FOLDER = "memory"
+#: Memories that commands wrote, each at a path that follows from its id.
+BY_ID = "memory/by-id"
+CLOSED_DEMANDS = "memory/demands"
+PAGES = "memory/pages"
+PAST = "memory/past"
+REPORTS = "memory/reports"
+SYSTEM_STATE = "memory/system-state.md"
+PAST_SUMMARY = "memory/past-summary.md"
+
+_NOT_MEMORIES = {CLOSED_DEMANDS, PAGES, PAST, REPORTS, SYSTEM_STATE, PAST_SUMMARY, "memory/README.md"}
+_OWN = re.compile(rf"{ids.FOLDER}/[^/]+/{MEMORY_FOLDER}/[0-9a-f]{{8,}}\.md")
+
+
+def memory_path(memory_id: str) -> str:
+    return f"{BY_ID}/{memory_id[:2]}/{memory_id}.md"
+
+
+def own_folder(demand_id: str) -> str:
+    """Where a demand keeps its memories until it closes."""
+    return f"{ids.folder(demand_id)}/{MEMORY_FOLDER}"
+
+
+def own_path(demand_id: str, memory_id: str) -> str:
+    return f"{own_folder(demand_id)}/{memory_id}.md"
+
+
+def closed_demand_path(demand_id: str) -> str:
+    shard = hashlib.sha256(demand_id.casefold().encode()).hexdigest()[:2]
+    return f"{CLOSED_DEMANDS}/{shard}/{demand_id}.md"
+
+
+def area(path: str) -> str:
+    """The file or folder directly under `memory/` that holds `path`, to compare with the names above."""
+    return "/".join(path.split("/", 2)[:2])
+
+
+def may_hold_memories(path: str) -> bool:
+    return path.startswith(f"{FOLDER}/") and area(path) not in _NOT_MEMORIES
+
+
+def is_memory(path: str) -> bool:
+    """Whether the file at `path` is one of the project's memories."""
+    return may_hold_memories(path) and path.lower().endswith(".md")
+
+
+def is_own(path: str) -> bool:
+    """Whether the file at `path` is a demand's own memory. Other files in that folder are findings."""
+    return _OWN.fullmatch(path) is not None

@@ -1,0 +1,88 @@
+"""A page's file: where its document came from, and then the document as it was written."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from orchestrator import limits
+from orchestrator.errors import BadInput
+from orchestrator.memory import memory_paths
+from orchestrator.models import Model, Strings
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding, frontmatter
+
+#: Pages from files on someone's machine, and pages that follow a source repository.
+FROM_FILES, FROM_REPOS = f"{memory_paths.PAGES}/files", f"{memory_paths.PAGES}/repos"
+#: The front matter comes on top, and a redaction can lengthen a text.
+STORED_BYTES = 2 * limits.PAGE_BYTES
+
+DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".rest", ".txt", ".text")
+
+
+class Lock(Model):
+    """What ties a page to its origin."""
+
+    #: `FOLDER/PATH` for a file, or `REPO:PATH`. It is the same on every machine.
+    source: str
+    #: Of the origin's bytes.
+    sha256: str
+    #: Of the stored text, which is redacted and has plain line ends. It shows an edit by hand.
+    text_sha256: str
+    #: The origin's id in its repository, which spares a merge from reading unchanged documents.
+    blob: str = ""
+    #: What its links would name if the documents that they lead to had been ingested too.
+    elsewhere: Strings = ()
+
+
+def is_document(name: str) -> bool:
+    return name.lower().endswith(DOCUMENT_SUFFIXES)
+
+
+def is_page(path: str) -> bool:
+    return memory_paths.area(path) == memory_paths.PAGES and path.lower().endswith(".md")
+
+
+def page_path(origin: str) -> str:
+    """The page for a path below `memory/pages/` that still has the document's own name."""
+    if origin.lower().endswith(".md"):
+        return origin
+    return f"{origin}.md" if is_document(origin) else f"{origin}.txt.md"
+
+
+def repo_folder(name: str) -> str:
+    return f"{FROM_REPOS}/{name}"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def text_digest(document: str) -> str:
+    return digest(document.strip("\n").encode())
+
+
+def compose(lock: Lock, document: str) -> str:
+    return frontmatter.compose(lock.model_dump(mode="json", exclude_defaults=True), document)
+
+
+def parse(path: str, data: bytes) -> tuple[Lock, str]:
+    """The lock and the document. Raises `BadInput` for a page with no source."""
+    keys, document = frontmatter.parse(decoding.decode(data, path, STORED_BYTES), path)
+    if not keys.get("source") or not re.fullmatch(r"[0-9a-f]{64}", str(keys.get("sha256"))):
+        raise BadInput(
+            f"{path} is a page with no source: its front matter lacks `source` or `sha256`. "
+            f"Add the document with `orchestrator ingest`, or move it out of {memory_paths.PAGES}/."
+        )
+    return Lock.checked({"text_sha256": text_digest(document), **keys}, path), document
+
+
+def is_edited(lock: Lock, document: str) -> bool:
+    return lock.text_sha256 != text_digest(document)
+
+
+def stored(snapshot: Snapshot, folder: str) -> Iterator[tuple[str, Lock, str]]:
+    """The path, lock and document of each page below `folder` that has a source."""
+    for path, oid in snapshot.walk(folder):
+        with suppress(BadInput):
+            yield path, *parse(path, snapshot.blob(oid))

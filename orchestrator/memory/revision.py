@@ -1,0 +1,31 @@
+"""All that a reader needs of one commit, each part made once and only when it is first used."""
+
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.memory.catalogue.queries import Catalogue, open_catalogue
+from orchestrator.memory.source_code import Checkouts, Code
+from orchestrator.store import disk
+from orchestrator.store.snapshot import Snapshot
+
+
+class Revision:
+    """It belongs to one thread. Over a draft, each part stays as it was when it was first used."""
+
+    def __init__(self, snapshot: Snapshot, *, home: str = "", checkouts: Checkouts | None = None) -> None:
+        """`home` is the knowledge repository of a snapshot that was read from a copy, such as a shelf."""
+        self.snapshot = snapshot
+        self._home = home or snapshot.location
+        self._checkouts = checkouts
+
+    @cached_property
+    def cache(self) -> Path:
+        return disk.derived_folder(self._home)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return open_catalogue(self.snapshot, self.cache)
+
+    @cached_property
+    def code(self) -> Code:
+        return Code(self.snapshot, self._checkouts)

@@ -1,0 +1,97 @@
+"""The whole way from a source repository and a ticket to a sandbox, as writes that can each be repeated."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.api.index import Index
+from orchestrator.api.repos import Repos
+from orchestrator.api.rules import Rules
+from orchestrator.api.sandboxes import Sandboxes
+from orchestrator.app import ingestion
+from orchestrator.app.new_project import name_from
+from orchestrator.app.tickets import read_ticket
+from orchestrator.app.transitions import open_demand
+from orchestrator.app.workspace import Workspace
+from orchestrator.config import Repo
+from orchestrator.demands import ids
+from orchestrator.index.origin import default_branch, open_origin, require_tip
+from orchestrator.index.update import Indexed
+from orchestrator.sandbox.provision import Provisioned
+from orchestrator.store import git
+from orchestrator.text.display import slugify
+from orchestrator.urls import same_repository
+
+_ID_CHARACTERS = 30
+
+
+@dataclass(frozen=True)
+class Started:
+    #: The knowledge repository.
+    location: str
+    index: Indexed
+    #: How many rules and pages were imported from the source repository.
+    rules: int
+    pages: int
+    sandbox: Provisioned
+
+
+class Start:
+    """Its inputs are checked first, so that bad ones leave nothing behind."""
+
+    def __init__(self, source: str, title: str | None, spec: str | None, demand_id: str | None) -> None:
+        self._ticket = read_ticket(title, spec)
+        self._demand_id = _id_from(self._ticket.title) if demand_id is None else ids.clean(demand_id)
+        self._source = source if git.is_url(source) else str(Path(source).expanduser().resolve())
+        Repo.checked({"source": self._source, "branch": "main"}, "The repository")
+        origin = open_origin(self._source)
+        require_tip(origin, default_branch(origin))
+        is_checkout = not git.is_url(source) and Path(self._source, ".git").exists()
+        self._checkout = Path(self._source) if is_checkout else None
+
+    def default_location(self) -> Path:
+        """In the current directory, unless that would put it inside the source checkout."""
+        inside = self._checkout and Path.cwd().is_relative_to(self._checkout)
+        parent = Path(self._source).parent if inside else Path.cwd()
+        return parent / f"{name_from(self._source)}-knowledge"
+
+    def run(
+        self, workspace: Workspace, dest: str | os.PathLike[str] | None, hosts: Sequence[str] | None
+    ) -> Started:
+        name, is_new = self._register(workspace)
+        (indexed,) = Index(workspace).update(name).repos
+        rules = pages = 0
+        if is_new:
+            outcomes = Rules(workspace).import_from(name).rules
+            rules = sum(outcome.status == "added" for outcome in outcomes)
+            pages = sum(page.status == "added" for page in ingestion.decision_records(workspace, name).pages)
+        demand = workspace.write(
+            lambda draft: open_demand(draft, self._demand_id, self._ticket, [name], workspace.actor)
+        )
+        directory = dest or self._checkout or f"{name}-sandbox"
+        clone = dest is None and self._checkout is None
+        sandbox = Sandboxes(workspace).provision(demand.id, directory, hosts=hosts, clone=clone)
+        return Started(workspace.store.branch.location, indexed, rules, pages, sandbox)
+
+    def _register(self, workspace: Workspace) -> tuple[str, bool]:
+        """The source's name, and whether this is its first start: only that one imports anything."""
+        snapshot = workspace.read()
+        known = [
+            name for name, repo in snapshot.config.repos.items() if same_repository(repo.source, self._source)
+        ]
+        if known:
+            return known[0], not ids.stored_ids(snapshot)
+        return Repos(workspace).add(name_from(self._source), self._source).name, True
+
+
+def _id_from(title: str) -> str:
+    """Readable, and the same for the same title, so that starting again continues the demand."""
+    words = re.findall(r"[^\W_]+", slugify(title))
+    short = "-".join(words)[: _ID_CHARACTERS + 1]
+    if len(short) <= _ID_CHARACTERS and ids.is_valid(short):
+        return short
+    stem = short.rpartition("-")[0] or short[:20] or "demand"
+    return f"{stem}-{hashlib.sha256(title.encode()).hexdigest()[:4]}"

@@ -1,0 +1,107 @@
+"""Files outside `.knowledge/`. Only what provisioning itself wrote is ever replaced or removed."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from orchestrator.sandbox import generated_marker, mcp, sandbox_paths
+from orchestrator.sandbox.lock import digest
+from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.store import disk
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A sandbox's root as a place to write. Paths are relative to it."""
+
+    root: Path
+    enclosing: Enclosing | None
+
+    def obstacle(self, path: str) -> str | None:
+        """Why `path` may not be written, as the end of a sentence about it."""
+        file = self._real(path)
+        is_inside = file.is_relative_to(self.root)
+        if not is_inside or {".git", sandbox_paths.FOLDER} & set(file.relative_to(self.root).parts):
+            return "is behind a symbolic link that leaves the sandbox's files"
+        if self.enclosing and self.enclosing.tracks(file):
+            return "is tracked by Git"
+        folders = [self.root / folder for folder in PurePosixPath(path).parents]
+        if any(not folder.is_dir() and (folder.exists() or folder.is_symlink()) for folder in folders):
+            return "has a file in the place of its folder"
+        if (file.exists() or file.is_symlink()) and not self._looks_generated(file):
+            return "exists, and was not written by provisioning"
+        return None
+
+    def generated(self, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that an earlier provisioning wrote."""
+        return [path for path in paths if (self.root / path).is_file() and not self.obstacle(path)]
+
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Keep the sandbox's own folders and `paths` out of `git status`."""
+        if self.enclosing:
+            self.enclosing.exclude(
+                self.root, map(self._real, (sandbox_paths.FOLDER, sandbox_paths.STAGING, *paths))
+            )
+
+    def ignore_files(self, paths: Iterable[str]) -> dict[str, bytes]:
+        """A `.gitignore` beside each of `paths` that a tracked `!pattern` brings back after `exclude`."""
+        if not self.enclosing:
+            return {}
+        files = {}
+        for path in paths:
+            beside = ignore_file_beside(path)
+            if self.enclosing.ignores(self._real(path)) and not self.generated([beside]):
+                continue
+            if "/" in path and not self.obstacle(beside):
+                files[beside] = generated_marker.seal_settings(
+                    f"/.gitignore\n/{PurePosixPath(path).name}\n".encode()
+                )
+            else:
+                log.warning(f"A `!` pattern in .gitignore makes `git status` show {path}. Do not commit it.")
+        return files
+
+    def save_edits(self, paths: Iterable[str]) -> None:
+        """Copy into `.knowledge/` each generated file that someone has edited."""
+        for path in paths:
+            data = (self.root / path).read_bytes()
+            if generated_marker.was_edited(data):
+                name = f"{digest(data)[:8]}-{PurePosixPath(path).name}"
+                copy = f"{sandbox_paths.FOLDER}/{sandbox_paths.EDITED}{name}"
+                disk.write_atomically(self.root / copy, data)
+                log.warning(f"{path} is generated, and had been edited. That version is kept as {copy}.")
+
+    def write(self, files: Mapping[str, bytes], scratch: Path) -> None:
+        for path, data in files.items():
+            file = self._real(path)
+            if not file.exists() or file.read_bytes() != data:
+                # Written elsewhere first, so that a killed run leaves no temporary file in the checkout.
+                (scratch / "file").write_bytes(data)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(scratch / "file", file)
+
+    def remove(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            (self.root / path).unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in PurePosixPath(path).parents[:-1]:
+                    (self.root / folder).rmdir()
+
+    def _real(self, path: str) -> Path:
+        file = self.root / path
+        return Path(os.path.realpath(file.parent), file.name)
+
+    def _looks_generated(self, file: Path) -> bool:
+        if file.is_symlink() or not file.is_file():
+            return False
+        data = file.read_bytes()
+        return generated_marker.is_sealed(data) or mcp.is_generated(data)
+
+
+def ignore_file_beside(path: str) -> str:
+    return str(PurePosixPath(path).with_name(".gitignore"))

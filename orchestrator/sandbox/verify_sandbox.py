@@ -1,0 +1,121 @@
+"""Does a sandbox hold what its lock says, and how has the knowledge moved on since?"""
+
+import logging
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.errors import NotFound, OrchestratorError
+from orchestrator.index import index_format
+from orchestrator.memory.revision import Revision
+from orchestrator.package.build import build
+from orchestrator.problems import Problem
+from orchestrator.sandbox import codex, sandbox_paths, shelf_only_findings
+from orchestrator.sandbox.lock import Lock, Selection, digest_file, read_lock
+from orchestrator.store.knowledge import KnowledgeStore
+from orchestrator.store.objects import Objects
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.version import __version__
+
+log = logging.getLogger(__name__)
+
+_MOST_PATHS = 200
+
+
+@dataclass(frozen=True)
+class Since:
+    """The newest knowledge, against the sandbox's."""
+
+    commit: str
+    #: How many knowledge files differ, and the first of them.
+    changes: int = 0
+    changed: list[str] = field(default_factory=list)
+    #: Whether provisioning now would give another package.
+    package_differs: bool = False
+    #: The rules, memories and files that such a package would gain and lose.
+    added: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SandboxVerification:
+    demand: str
+    commit: str
+    #: The rebuilt package, the lock and the files on disk all agree.
+    matches: bool
+    problems: list[Problem]
+    #: None when the newest knowledge could not be read.
+    since: Since | None
+
+
+def shelved(root: Path, lock: Lock) -> Snapshot:
+    """The lock's commit, from the shelf's objects: no edit of the agent's changes it."""
+    objects = Objects(root / sandbox_paths.SHELF / ".git")
+    with suppress(OrchestratorError):
+        return Snapshot(objects, lock.commit, lock.location)
+    raise NotFound(
+        f"{sandbox_paths.SHELF} does not hold the commit {lock.commit[:12]} that the lock names. "
+        "Provision the sandbox again."
+    )
+
+
+def verify(root: Path, store: KnowledgeStore) -> SandboxVerification:
+    """The verdict needs only the sandbox, so `store` may be out of reach."""
+    lock = read_lock(root)
+    problems = []
+    for path, expected in {sandbox_paths.CONTEXT: lock.sha256, **lock.written}.items():
+        if (found := digest_file(root / path)) != expected:
+            message = "It has changed since provisioning." if found else "It is missing."
+            problems.append(Problem(path, message))
+    codex.warn_if_behind(root, lock.written)
+    snapshot = since = None
+    try:
+        snapshot = shelved(root, lock)
+    except NotFound as problem:
+        problems.append(Problem(sandbox_paths.SHELF, str(problem)))
+        with suppress(OrchestratorError):
+            snapshot = store.snapshot(lock.commit)
+    if snapshot:
+        problems += _rebuild(snapshot, lock)
+        try:
+            newest = store.snapshot()
+            shelf_only_findings.warn_of_findings(root, newest, lock.demand)
+            since = _since(snapshot, newest, lock)
+        except OrchestratorError as problem:
+            log.warning(f"What has changed since is unknown. {problem}")
+    return SandboxVerification(lock.demand, lock.commit, not problems, problems, since)
+
+
+def _rebuild(snapshot: Snapshot, lock: Lock) -> list[Problem]:
+    try:
+        package = build(Revision(snapshot, home=lock.location), lock.demand, budget=lock.options.budget)
+    except OrchestratorError as problem:
+        return [Problem(sandbox_paths.LOCK, f"The package cannot be rebuilt from it. {problem}")]
+    if package.sha256 == lock.sha256:
+        return []
+    message = "The package that is rebuilt from it has other bytes."
+    if lock.version != __version__:
+        message += f" It was written by version {lock.version}, and this is {__version__}."
+    return [Problem(sandbox_paths.LOCK, message)]
+
+
+def _since(old: Snapshot, new: Snapshot, lock: Lock) -> Since:
+    if new.commit == old.commit:
+        return Since(new.commit)
+    # The two may be in different object stores, and a rewritten history shares no commit.
+    changed = sorted({entry.path for entry in set(old.walk("")) ^ set(new.walk(""))})
+    package = build(Revision(new), lock.demand, budget=lock.options.budget)
+    before, after = _references(lock.selected), _references(Selection.of(package))
+    return Since(
+        commit=new.commit,
+        changes=len(changed),
+        # A merge rewrites many index files, and people want to see the others.
+        changed=sorted(changed, key=lambda path: path.startswith(index_format.folder("")))[:_MOST_PATHS],
+        package_differs=package.sha256 != lock.sha256,
+        added=[reference for reference in after if reference not in before],
+        removed=[reference for reference in before if reference not in after],
+    )
+
+
+def _references(selected: Selection) -> list[str]:
+    return [*selected.rules, *selected.memories, *selected.files]

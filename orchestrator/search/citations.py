@@ -1,0 +1,102 @@
+"""The graph of pages, memories, demands and code: what a record cites, and what cites it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from orchestrator.demands import demand_folder, ids
+from orchestrator.errors import BadInput
+from orchestrator.memory import entries, evidence, lookup, memory_paths, mentions
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.pages import page_file
+from orchestrator.memory.revision import Revision
+from orchestrator.store.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Link:
+    #: A memory's id, a path in the knowledge repository, a demand, `REPO:PATH[#SYMBOL]`, a commit or a URL.
+    ref: str
+    #: `memory`, `record`, `demand`, `artifact`, `file`, `commit` or `link`.
+    kind: str
+    #: Why the edge exists: `evidence`, `supersedes`, `demand`, `anchor`, `link`, `changed` or `merged`.
+    role: str
+
+
+class Links(NamedTuple):
+    cites: tuple[Link, ...]
+    cited_by: tuple[Link, ...]
+
+
+def links(revision: Revision, ref: str) -> Links:
+    """The edges of a memory, a file or its section, a demand or `REPO:PATH[#SYMBOL]`."""
+    snapshot = revision.snapshot
+    whole = re.sub(r"#lines?=[\d-]+$", "", ref)
+    path, _, slug = whole.partition("#section=")
+    names, cites = [whole], []
+    # A malformed record can still be shown, and cited.
+    with suppress(BadInput):
+        if memory := lookup.find_anywhere(snapshot, path):
+            names, cites = [memory.id, memory.path], list(_cited(revision, [memory]))
+        elif demand_id := _demand(snapshot, path):
+            names, cites = [demand_id, path], list(_done_by(snapshot, demand_id))
+        elif (data := snapshot.read(path)) is not None:
+            held = [
+                one
+                for one in entries.of_file(path, data)
+                if not slug or slug in (one.section, one.section.partition(".")[0])
+            ]
+            cites = list(_cited(revision, held))
+    cited_by = [
+        _edge_from(entry, cited.role)
+        for entry in revision.catalogue.citing(names)
+        for cited in evidence.citations(entry)
+        if _is_current(entry) and {cited.target, cited.target.rpartition("#")[0]} & set(names)
+    ]
+    if path.partition(":")[0] in snapshot.config.repos:
+        cited_by += [
+            _edge_from(entry, "anchor") for entry in revision.catalogue.anchored([path.partition(":")[2]])
+        ]
+    return Links(tuple(dict.fromkeys(cites)), tuple(dict.fromkeys(cited_by)))
+
+
+def _demand(snapshot: Snapshot, path: str) -> str | None:
+    """The demand that is named by its id, its folder or one of its records."""
+    top, _, rest = path.partition("/")
+    if memory_paths.area(path) == memory_paths.CLOSED_DEMANDS:
+        return ids.lookup(snapshot, path.rpartition("/")[2].removesuffix(".md"))
+    if top == ids.FOLDER and rest.partition("/")[2] in ("", demand_folder.RECORD, demand_folder.SPEC):
+        return ids.lookup(snapshot, rest.partition("/")[0])
+    return None if rest or ":" in path or snapshot.oid(path) else ids.lookup(snapshot, path)
+
+
+def _done_by(snapshot: Snapshot, demand_id: str) -> Iterator[Link]:
+    demand = demand_folder.load(snapshot, demand_id)
+    yield from (Link(merge.replace("=", "@", 1), "commit", "merged") for merge in demand.merged)
+    yield from (Link(file, "file", "changed") for file in demand.files)
+
+
+def _cited(revision: Revision, held: Iterable[Memory]) -> Iterator[Link]:
+    snapshot, code = revision.snapshot, revision.code
+    for entry in held:
+        for cited in evidence.citations(entry):
+            # A page may link to a document that was never ingested.
+            if not (page_file.is_page(entry.path) and snapshot.read(cited.target) is None):
+                yield Link(cited.target, cited.kind, cited.role)
+        for path in mentions.full_paths_in(entry.text) if not entry.about else ():
+            yield from (
+                Link(f"{name}:{path}", "file", "anchor")
+                for name, repo in code.items()
+                if repo.index.listed(path)
+            )
+
+
+def _is_current(entry: Memory) -> bool:
+    """A demand's short record names that demand, which is no edge."""
+    return not entry.is_withdrawn and memory_paths.area(entry.path) != memory_paths.CLOSED_DEMANDS
+
+
+def _edge_from(entry: Memory, role: str) -> Link:
+    return Link(entry.ref, "record" if entry.section else "memory", role)

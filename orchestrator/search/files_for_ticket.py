@@ -1,0 +1,22 @@
+"""The files that a ticket needs, from its own words and from the closed demands that resemble it."""
+
+from collections.abc import Sequence
+
+from orchestrator.memory.revision import Revision
+from orchestrator.search.files import FileHit, locate
+from orchestrator.search.memories.recall import similar_demands
+
+
+def files_for(
+    revision: Revision, text: str, *, repos: Sequence[str], limit: int, demand: str = ""
+) -> list[FileHit]:
+    """`demand` is the ticket's own id, if it has one: it is no precedent for itself."""
+    precedents = [
+        (
+            closed.id,
+            closed.title,
+            [(repo, path) for repo, _, path in (f.partition(":") for f in closed.files)],
+        )
+        for closed in similar_demands(revision, text, without=demand)
+    ]
+    return locate(revision, text, repos=repos, limit=limit, precedents=precedents)

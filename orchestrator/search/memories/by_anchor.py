@@ -1,0 +1,93 @@
+"""Rank by anchors: memories about given files, wherever their code has moved since."""
+
+from collections.abc import Iterable, Sequence
+
+from orchestrator import limits
+from orchestrator.memory import anchors, mentions
+from orchestrator.memory.catalogue.queries import Catalogue
+from orchestrator.memory.memory_file import Anchor, Memory
+from orchestrator.memory.source_code import Code
+from orchestrator.search.memories.retriever import Ranked
+from orchestrator.text.decoding import clean
+
+NAME = "anchor"
+
+#: Scores for the first file. An author's own anchor says more than a name in the text.
+_GIVEN_SCORE, _MENTIONED_SCORE = 600, 300
+#: The score has halved at this place in the list of files.
+_HALF_RANK = 4
+_LEADING_FILES = 3
+
+
+def files_named(code: Code, names: Sequence[str]) -> list[tuple[str, str]]:
+    """The files that `[REPO:]PATH` can mean. The path may be only the end of one, or no longer exist."""
+    files = []
+    for name in names:
+        given = clean(name, "--file", limits.MEMORY_BYTES)
+        repo, _, rest = given.partition(":")
+        repos, path = ([repo], rest) if repo in code else (list(code), given)
+        path = path.removeprefix("./")
+        for repo in repos:
+            longer = [] if code[repo].indexed(path) else code[repo].ending_in(path)
+            files += [(repo, full) for full in (*longer, path)]
+    return files
+
+
+def rank(
+    catalogue: Catalogue, code: Code, files: Sequence[tuple[str, str]], most: int, also: Iterable[Memory]
+) -> list[Ranked]:
+    """Entries about `files`, which are repositories and paths with the most likely first.
+
+    Thousands can be about one file, all with one score. So only `most` of them are read, and those in `also`.
+    """
+    wanted = _Wanted(code, files)
+    found = []
+    for memory in {one.ref: one for one in (*catalogue.anchored(wanted.places, most), *also)}.values():
+        mentioned = memory.mentions if memory.about else wanted.named_in(memory.text)
+        scores = [
+            _at(position, score)
+            for score, group in ((_GIVEN_SCORE, memory.anchors), (_MENTIONED_SCORE, mentioned))
+            for position in map(wanted.position, group)
+            if position is not None
+        ]
+        if scores:
+            found.append(Ranked(memory, max(scores), (NAME,)))
+    return found
+
+
+def is_remote(found: Ranked) -> bool:
+    """Whether its text only names symbols, in files far down the list. Few tickets are about those."""
+    memory = found.memory
+    names_only_symbols = bool(memory.mentions) and all(anchor.symbol for anchor in memory.mentions)
+    is_far_down = found.score <= _at(_LEADING_FILES, _MENTIONED_SCORE)
+    return names_only_symbols and is_far_down and not memory.anchors
+
+
+def _at(position: int, score: int) -> int:
+    return score * _HALF_RANK // (_HALF_RANK + position)
+
+
+class _Wanted:
+    def __init__(self, code: Code, files: Sequence[tuple[str, str]]) -> None:
+        self._code = code
+        self._by_path = {file: position for position, file in enumerate(dict.fromkeys(files))}
+        self._by_content = {
+            (repo, symbol, state): position
+            for (repo, path), position in reversed(self._by_path.items())
+            if repo in code
+            for symbol, state in code[repo].indexed(path).items()
+        }
+        self.places = {place for repo, path in files for place in (Anchor(repo, path).file, path)}
+        self.places |= {state for _, _, state in self._by_content}
+
+    def named_in(self, words: str) -> list[Anchor]:
+        named = mentions.full_paths_in(words)
+        return [Anchor(repo, path) for repo, path in self._by_path if path in named]
+
+    def position(self, anchor: Anchor) -> int | None:
+        """Where in the list the anchor's file is, or the file that its code moved to."""
+        if (anchor.repo, anchor.path) in self._by_path:
+            return self._by_path[anchor.repo, anchor.path]
+        contents = ((anchor.repo, anchor.symbol, state) for state in anchor.hashes)
+        copies = [self._by_content[content] for content in contents if content in self._by_content]
+        return min(copies) if copies and not anchors.is_in_place(self._code[anchor.repo], anchor) else None

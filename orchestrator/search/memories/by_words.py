@@ -1,0 +1,122 @@
+"""Rank by words. FTS5 picks candidates, and BM25F over title and body orders them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from orchestrator.memory.catalogue import tables
+from orchestrator.memory.catalogue.queries import Candidate, Catalogue, Total
+from orchestrator.memory.memory_file import Memory
+from orchestrator.search.memories import floor
+from orchestrator.text.stop_words import EVERYDAY
+from orchestrator.text.terms import terms
+
+#: A ticket says what it is about long before this. The rest is logs.
+_READ_CHARACTERS = 20_000
+_QUERY_TERMS = 300
+#: Bounds on the work of finding candidates: the best terms are taken until one is reached.
+_SOUGHT_TERMS, _SOUGHT_ENTRIES = 48, 40_000
+_CANDIDATES = 120
+
+_SATURATION = 2.0
+_LENGTH_EFFECT = 0.75
+_QUERY_TITLE_WEIGHT = 4
+_QUERY_SATURATION = 30
+_EVERYDAY_WEIGHT = 0.5
+_ENTRY_TITLE_WEIGHT = 2
+
+
+class Scored(NamedTuple):
+    memory: Memory
+    score: float
+    #: Whether it shares more words with the query than chance would give.
+    is_related: bool
+
+
+class _Query:
+    def __init__(self, catalogue: Catalogue, corpus: str, text: str, unstored: Sequence[Memory]) -> None:
+        """`unstored` memories are ranked as if they were in the corpus, under numbers below zero."""
+        self._catalogue, self._corpus = catalogue, corpus
+        self._own_memories = {-number: memory for number, memory in enumerate(unstored, 1)}
+        self._own = own = [
+            Candidate(n, m.id, m.path, *tables.split_terms(m.text)) for n, m in self._own_memories.items()
+        ]
+        self.title, body = tables.split_terms(text[:_READ_CHARACTERS])
+        counts = dict(Counter(self.title * _QUERY_TITLE_WEIGHT + body).most_common(_QUERY_TERMS))
+        self.terms = list(counts)
+        stored = catalogue.totals("corpus").get(corpus, Total(0, 0))
+        self.entries = stored.items + len(own)
+        titles = catalogue.totals("title").get(corpus, Total(0, 0)).size + sum(len(c.title) for c in own)
+        wholes = stored.size + sum(len(c.title) + len(c.body) for c in own)
+        self._usual_title, self._usual_whole = (max(1, n) / max(1, self.entries) for n in (titles, wholes))
+        self.frequencies = Counter(catalogue.frequencies(corpus, counts))
+        self.frequencies.update(term for c in own for term in counts.keys() & {*c.title, *c.body})
+        self._weights = {
+            term: count / (count + _QUERY_SATURATION) * self._rarity(term)
+            for term, count in counts.items()
+            if self.frequencies[term]
+        }
+
+    def _rarity(self, term: str) -> float:
+        holding = self.frequencies[term]
+        rarity = math.log(1 + (self.entries - holding + 0.5) / (holding + 0.5))
+        return rarity * _EVERYDAY_WEIGHT if term in EVERYDAY else rarity
+
+    def _sought(self) -> list[str]:
+        chosen: list[str] = []
+        entries = 0
+        for term in sorted(self._weights, key=lambda term: (-self._weights[term], term))[:_SOUGHT_TERMS]:
+            entries += self.frequencies[term]
+            if entries > _SOUGHT_ENTRIES and len(chosen) > 1:
+                break
+            chosen.append(term)
+        return chosen
+
+    def _score(self, candidate: Candidate) -> float:
+        per_title_use = _ENTRY_TITLE_WEIGHT / _damping(len(candidate.title) / self._usual_title)
+        per_body_use = 1 / _damping((len(candidate.title) + len(candidate.body)) / self._usual_whole)
+        uses: dict[str, float] = {}
+        for field, per_use in ((candidate.title, per_title_use), (candidate.body, per_body_use)):
+            for term in filter(self._weights.__contains__, field):
+                uses[term] = uses.get(term, 0) + per_use
+        # Unlike `sum`, `fsum` gives the same result in any order and in every version of Python.
+        return math.fsum([self._weights[term] * used / (used + _SATURATION) for term, used in uses.items()])
+
+    def best(self, limit: int) -> list[tuple[Memory, float, Candidate]]:
+        candidates = self._own + self._catalogue.candidates(
+            self._corpus, self._sought(), max(_CANDIDATES, limit)
+        )
+        scores = [(score, candidate) for candidate in candidates if (score := self._score(candidate))]
+        scores = sorted(scores, key=lambda pair: (-round(pair[0], 9), pair[1].id))[:limit]
+        memories = self._own_memories | self._catalogue.numbered([found.number for _, found in scores])
+        return [(memories[found.number], score, found) for score, found in scores]
+
+
+def _damping(relative_length: float) -> float:
+    return 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_length
+
+
+def scored(
+    catalogue: Catalogue, text: str, limit: int, corpus: str = tables.MEMORIES, *, commonplace: str = ""
+) -> list[Scored]:
+    """Entries that share a word with `text`, best first, each judged against the relevance floor.
+
+    The words of `commonplace` do nothing to pass it.
+    """
+    query = _Query(catalogue, corpus, text, ())
+    idle = set(terms(commonplace))
+    chance = floor.Chance(set(query.title) - idle, set(query.terms) - idle, query.frequencies, query.entries)
+    return [
+        Scored(memory, score, chance.is_exceeded_by(found.title + found.body))
+        for memory, score, found in query.best(limit)
+    ]
+
+
+class WordRetriever:
+    """The retriever that needs no model."""
+
+    name = "words"
+
+    def rank(self, projection: Catalogue, own: Sequence[Memory], text: str, limit: int) -> list[Memory]:
+        return [memory for memory, _, _ in _Query(projection, tables.MEMORIES, text, own).best(limit)]

@@ -1,0 +1,92 @@
+"""The one way in for people's text: UTF-8, bounded in size, with one spelling of each line end and accent."""
+
+import json
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+from orchestrator import limits
+from orchestrator.errors import BadInput
+from orchestrator.text.display import human_size
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def check_size(size: int, limit: int, name: str) -> None:
+    if size > limit:
+        raise BadInput(f"{name} is larger than the limit of {human_size(limit)}. Shorten or split it.")
+
+
+def decode(data: bytes, name: str, limit: int) -> str:
+    """Clean text from the bytes of a file that messages call `name`."""
+    check_size(len(data), limit, name)
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"{name} is not UTF-8 text (line {line}): it is binary or in another encoding. Save it as UTF-8."
+        ) from None
+    return clean(text, name, limit)
+
+
+def clean(text: str, name: str, limit: int) -> str:
+    """Clean text from a string that a caller passed."""
+    try:
+        check_size(len(text.encode()), limit, name)
+    except UnicodeEncodeError:
+        raise BadInput(f"{name} is not UTF-8 text. Pass it as UTF-8.") from None
+    if "\0" in text:
+        raise BadInput(f"{name} holds NUL bytes: it is binary or UTF-16. Save it as UTF-8 text.")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    # Colours come with pasted logs, and would hide a credential's first letter from redaction.
+    return composed(_COLOUR.sub("", text), name)
+
+
+def composed(text: str, name: str) -> str:
+    """`text` with one spelling of each accent."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    # Python sorts the marks on a letter in quadratic time.
+    if re.search(rb"[^\0]{%d}" % (limits.MARKS + 1), bytes(map(unicodedata.combining, text))):
+        raise BadInput(f"{name} has a letter with more than {limits.MARKS} accents. Take it out.")
+    return unicodedata.normalize("NFC", text)
+
+
+def read_file(path: Path, limit: int) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    return decode(data, str(path), limit)
+
+
+def parse_json(text: str, name: str) -> Any:
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise too_deep(name) from None
+    except ValueError as error:
+        raise BadInput(f"{name} is not valid JSON: {error}.") from None
+    check_nesting(value, name, len(text))
+    return value
+
+
+def too_deep(name: str) -> BadInput:
+    return BadInput(f"{name} is nested deeper than the limit of {limits.NESTING} levels. Flatten it.")
+
+
+def check_nesting(value: object, name: str, length: int) -> None:
+    """Refuse deep nesting, and YAML aliases that expand to more values than `length` characters can hold."""
+    level = [value]
+    for _ in range(limits.NESTING + 1):
+        containers = [v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)]
+        if not containers:
+            return
+        length -= sum(map(len, containers))
+        if length < 0:
+            break
+        level = [child for container in containers for child in container]
+    raise too_deep(name)

@@ -1,0 +1,128 @@
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from orchestrator.memory import entries
+from orchestrator.memory.revision import Revision
+from orchestrator.search.memories import by_words, recall
+from tests.helpers import put
+
+WORDS = ["ledger", "refund", "coupon", "gateway", "receipt"]
+
+
+def fill(project, size=30):
+    texts = (f"{WORDS[n % 5]} {WORDS[n % 3]} number{n}" for n in range(size))
+    project.memories.import_lines("\n".join(json.dumps({"text": text}) for text in texts))
+
+
+def answers(project, home=""):
+    """Each `home` has a cache of its own."""
+    revision = Revision(project.workspace.read(), home=home)
+    stored = revision.catalogue
+    ranked = by_words.scored(stored, "ledger refund\ncoupon", 50)
+    linked = stored.anchored(["shop:a.py"]), stored.citing(["shop:a.py"])
+    return ranked, linked, stored.memories(), stored.problems(), recall.inventory(revision)
+
+
+def files_read(monkeypatch):
+    read = []
+    of_file = entries.of_file
+    monkeypatch.setattr(entries, "of_file", lambda path, data: read.append(path) or of_file(path, data))
+    return read
+
+
+_HEADERS = ["", "status: proposed", "pinned: true", "anchors: shop:a.py#f", "kind: [broken"]
+_FILE = st.builds(
+    lambda header, chosen: f"---\n{header or 'actor: a'}\n---\n{' '.join(chosen)}\n",
+    st.sampled_from(_HEADERS),
+    st.lists(st.sampled_from([*WORDS, "\n"]), max_size=5),
+)
+_PATH = st.sampled_from([f"memory/{name}.md" for name in ("a", "b", "x/c", "x/y/d")])
+
+
+def test_diffs_and_a_whole_build_give_the_same_answers(project):
+    fresh = count()
+
+    @settings(max_examples=25)
+    @given(st.dictionaries(_PATH, st.none() | _FILE, min_size=1))
+    def check(edits):
+        put(project, edits)
+        assert answers(project) == answers(project, f"new-{next(fresh)}")
+
+    check()
+
+
+def test_one_new_memory_is_all_that_is_read(project, monkeypatch):
+    fill(project)
+    project.memories.search("ledger")
+    put(project, {"memory/new.md": "Zebras cross here.\n"})
+    read = files_read(monkeypatch)
+
+    assert [hit.ref for hit in project.memories.search("zebra").hits] == ["memory/new.md"]
+    put(project, {"rules/a.md": "A rule.\n"})
+    project.memories.search("zebra")
+
+    assert read == ["memory/new.md"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:5000], lambda data: data.replace(b"ledger", b"lodger")],
+    ids=["emptied", "cut", "altered"],
+)
+@pytest.mark.parametrize("then_write", [False, True])
+def test_damage_changes_no_result(project, damage, then_write):
+    fill(project)
+    cache = project.workspace.revision().cache
+    # The second read checks the file, and a process remembers that.
+    for _ in range(2):
+        answers(project)
+    for file in cache.rglob("*.db"):
+        file.write_bytes(damage(file.read_bytes()))
+    if then_write:
+        put(project, {"memory/new.md": "A ledger.\n"})
+
+    assert answers(project) == answers(project, "new")
+
+
+def test_old_databases_and_what_a_killed_writer_left_are_cleared(project):
+    project.memories.search("ledger")
+    [folder] = project.workspace.revision().cache.glob("memories-*")
+    leftover = folder / ".abc.db.123.tmp"
+    leftover.write_bytes(b"half a database")
+    os.utime(leftover, (0, 0))
+
+    for number in range(6):
+        put(project, {"memory/a.md": f"Ledger {number}.\n"})
+        assert project.memories.search("ledger").hits[0].text == f"Ledger {number}."
+
+    assert len(list(folder.glob("*.db"))) == 4
+    assert not leftover.exists()
+
+
+def test_readers_of_different_commits_do_not_disturb_each_other(project):
+    commits = []
+    for number in range(6):
+        put(project, {"memory/a.md": f"Ledger {number}.\n"})
+        commits.append(project.workspace.read().commit)
+
+    def read(turn):
+        return project.memories.search("ledger", at=commits[turn % 6]).hits[0].text
+
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(read, range(36))) == [f"Ledger {turn % 6}." for turn in range(36)]
+
+
+def test_the_cache_can_vanish_during_a_read(project):
+    fill(project)
+    project.memories.search("ledger")
+
+    stored = project.workspace.revision().catalogue
+    shutil.rmtree(project.workspace.revision().cache)
+    assert len(stored.memories()) == 30

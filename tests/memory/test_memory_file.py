@@ -1,0 +1,154 @@
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from orchestrator import limits
+from orchestrator.errors import BadInput
+from orchestrator.memory import memory_file, memory_paths, plain_keys
+from orchestrator.memory.memory_file import Anchor, Memory
+from orchestrator.text import frontmatter
+from tests.helpers import commit_count, put, stored
+
+
+def texts(found):
+    return [hit.text for hit in found.hits]
+
+
+def test_a_memory_is_one_readable_file(project, fixed_clock):
+    added = project.memories.add("Refunds need a ledger entry.", kind="lesson")
+
+    assert stored(project, f"memory/by-id/{added.id[:2]}/{added.id}.md") == (
+        f"---\nid: {added.id}\nkind: lesson\nstatus: active\ndate: '2026-01-15T12:00:00Z'\n"
+        "actor: tester\nsources:\n- tester\n---\nRefunds need a ledger entry.\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "data", [b"Caf\xc3\xa9 rules\nhold.\n", b"\xef\xbb\xbfCafe\xcc\x81 rules\r\nhold.\r\n"]
+)
+def test_a_file_without_front_matter_is_a_memory(project, data):
+    put(project, {"memory/team notes/café.md": data})
+
+    [hit] = project.memories.search("cafe").hits
+
+    assert (hit.text, hit.status, hit.ref) == ("Café rules\nhold.", "active", "memory/team notes/café.md")
+    assert hit.id == memory_file.id_of("Café rules hold.")
+
+
+def test_the_readme_and_other_documents_are_not_memories(project):
+    put(
+        project,
+        {memory_paths.SYSTEM_STATE: "State.\n", "memory/reports/q1.md": "Report.\n", "memory/a.png": b"\0"},
+    )
+
+    assert project.memories.list(status="all") == []
+
+
+def test_unknown_keys_and_comments_survive_an_update(project):
+    put(
+        project, {"memory/a.md": "---\n# Ask first.\nowner: 0123\ntags: [no, yes]\n---\nDeploy on Mondays.\n"}
+    )
+
+    [pinned] = project.memories.pin(memory_file.id_of("Deploy on Mondays.")).memories
+
+    assert pinned.pinned
+    assert stored(project, "memory/a.md").endswith(
+        "# Ask first.\nowner: 0123\ntags: [no, yes]\n---\nDeploy on Mondays.\n"
+    )
+
+
+def test_an_id_survives_an_edit_and_both_wordings_are_counted(project):
+    first = project.memories.add("Deploy on Mondays.")
+    path = memory_paths.memory_path(first.id)
+    put(project, {path: stored(project, path).replace("Mondays", "Tuesdays")})
+
+    again = project.acting_as("other").memories.add("Deploy on Tuesdays.")
+
+    assert (again.id, again.created, again.count) == (first.id, False, 2)
+    assert project.memories.add("Deploy on Mondays.").id == first.id
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("---\nkind: [oops\n---\nLedger.\n", "not valid YAML"),
+        ("---\nkind: rumour\n---\nLedger.\n", "key `kind`"),
+        ("---\nstatus: maybe\n---\nLedger.\n", "key `status`"),
+        ("---\nid: ../x\n---\nLedger.\n", "key `id`"),
+        ("---\nanchors: nowhere\n---\nLedger.\n", "an anchor is REPO:PATH"),
+        ("---\nkind: lesson\n---\n", "holds no text"),
+        (b"Ledger \xff", "not UTF-8"),
+        ("Ledger " * limits.MEMORY_BYTES, "larger than the limit"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_malformed_file_is_reported_and_passed_over(project, cli, content, cause):
+    put(project, {"memory/bad.md": content, "memory/good.md": "The ledger is append-only.\n"})
+    before = commit_count(project)
+
+    ran = cli("memory", "search", "ledger", "--json")
+
+    assert [hit["ref"] for hit in ran.json["hits"]] == ["memory/good.md"]
+    assert "memory/bad.md" in ran.err
+    assert cause in ran.err
+    assert commit_count(project) == before
+
+
+def test_a_malformed_file_is_never_rewritten(project, close):
+    path = memory_paths.memory_path(memory_file.id_of("Deploy on Mondays."))
+    put(project, {path: "---\nkind: [oops\n---\nDeploy on Mondays.\n"})
+
+    with pytest.raises(BadInput, match="not valid YAML"):
+        project.memories.add("Deploy on Mondays.")
+    [kept] = close("A-1", "Deploy on Mondays.")
+
+    assert stored(project, path) == "---\nkind: [oops\n---\nDeploy on Mondays.\n"
+    assert "Deploy on Mondays." in stored(project, memory_paths.own_path("A-1", kept))
+
+
+def test_credentials_are_redacted_on_the_way_in_and_from_hand_written_files(project):
+    key = "AKIA" + "QWERTYUIOPASDFGH"
+    added = project.memories.add(f"The uploader uses {key}.")
+    put(project, {"memory/a.md": f"The other uploader uses {key}.\n"})
+
+    assert key not in stored(project, memory_paths.memory_path(added.id))
+    assert [key in text for text in texts(project.memories.search("uploader"))] == [False, False]
+
+
+@pytest.mark.parametrize(
+    "anchor",
+    [Anchor("a", "C#/b c.cs", "X.y", ("12ab",)), Anchor("a", "注文.py"), Anchor("a", "t.js", "a/b.works")],
+)
+def test_anchors_are_read_back(anchor):
+    assert memory_file.parse_anchor(anchor.stored()) == anchor
+
+
+_TEXT = st.text(st.sampled_from(list("ab1 :#-'\"@é日\n\t{}[]\\%&*,._/")), max_size=12)
+
+
+@given(words=_TEXT, actor=_TEXT, sources=st.lists(_TEXT, unique=True, max_size=3), note=_TEXT)
+def test_whatever_is_written_is_read_back(words, actor, sources, note):
+    body = f"{words}x".strip()
+    memory = Memory(id="0123", text=body, path="p", actor=actor, sources=sources, extra={"note": note})
+
+    written = frontmatter.compose(memory_file.keys_of(memory) | memory.extra, memory.text)
+
+    assert memory_file.parse("p", written.encode()) == memory
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.sampled_from(["a: ", "b:\n- ", "- ", "c: 'x", "d: x"]), _TEXT), max_size=3))
+def test_the_short_cut_agrees_with_yaml(lines):
+    source = "".join(f"{start}{rest}\n" for start, rest in lines)
+
+    if (keys := plain_keys.read(source)) is not None:
+        assert keys == (yaml.load(source, yaml.CBaseLoader) or {})
+
+
+def test_the_short_cut_covers_what_commands_write(project, shop):
+    added = project.memories.add("Cart.total rounds once.", anchors=["shop:shop/mail.py"])
+
+    header, _ = frontmatter.split(stored(project, memory_paths.memory_path(added.id)))
+
+    assert plain_keys.read(header) == yaml.load(header, yaml.CBaseLoader)

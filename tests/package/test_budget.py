@@ -1,0 +1,152 @@
+"""The budget's promises, for any knowledge and any budget."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from orchestrator import OverBudget
+from orchestrator.index.model import Symbol
+from orchestrator.package import excerpt
+from orchestrator.package.budget import lay_out, least_budget
+from orchestrator.package.material import CandidateFile, Material, Note
+from orchestrator.rules.rule_file import Rule
+from orchestrator.text import tokens
+
+_WORDS = [
+    "word ",
+    "snake_case(x) ",
+    "日本語",
+    "é",
+    "😀",
+    "12345",
+    "\n",
+    "\n\n",
+    "```",
+    "`",
+    "{{ x }}",
+    " @~/.ssh/key",
+]
+
+
+def prose(words, most):
+    pieces = st.lists(st.sampled_from(words), min_size=1, max_size=6).map("".join)
+    return st.builds(lambda piece, times: f"a{piece * times}z", pieces, st.integers(1, most))
+
+
+def numbered(items, make, most):
+    return st.lists(items, max_size=most).map(
+        lambda drawn: tuple(make(n, *item) for n, item in enumerate(drawn))
+    )
+
+
+def notes(prefix):
+    drawn = st.tuples(prose(_WORDS, 60), st.sampled_from(["", "`f` was removed"]))
+    return numbered(drawn, lambda n, text, stale: Note(f"{prefix}{n}", "Lesson", text, stale), 8)
+
+
+_RULES = numbered(
+    st.tuples(
+        prose(_WORDS[:8], 30),
+        st.sampled_from(["always", "on-demand"]),
+        st.sampled_from([(), ("src/**",), ("docs/**",)]),
+        st.sampled_from([(), ("api",), ("web",)]),
+    ),
+    lambda n, text, load, paths, repos: Rule(f"rules/{n}.md", text, "About it", load, paths, repos, None, ""),
+    12,
+)
+_FILES = numbered(
+    st.tuples(prose(_WORDS, 3)),
+    lambda n, text: CandidateFile(
+        "api", f"src/{n}.py", text, n < 5, (Symbol("method", "A.a", text, "", 7, 9, ""),), ("t.py",)
+    ),
+    40,
+)
+_MAP = (
+    "# api\n\nAbout.\n\n## Commands\n\n- Test: `make`\n\n## Layout\n\n"
+    + "- `src/` Things that it has\n" * 150
+)
+_DEMANDS = st.fixed_dictionaries(
+    {
+        "demand": st.sampled_from(["D-1", "9" * 120, "需" * 40]),
+        "spec": prose(_WORDS, 3000),
+        "files": _FILES,
+        "memories": notes("m"),
+        "work": notes("w"),
+    }
+)
+_MATERIAL = st.builds(
+    lambda rules, pinned, maps, demand: Material("shop", ("api", "web"), rules, maps, pinned, **demand),
+    _RULES,
+    notes("p"),
+    st.sampled_from([{}, {"api": _MAP}, {"api": _MAP, "web": ""}, {"api": _MAP, "web": _MAP}]),
+    _DEMANDS,
+)
+_SPARE = st.integers(0, 300) | st.integers(0, 10_000)
+
+
+@settings(max_examples=100)
+@given(_MATERIAL, _SPARE)
+def test_the_text_fits_and_everything_is_whole_or_reported(material, spare):
+    budget = least_budget(material) + spare
+    layout = lay_out(material, budget)
+    assert tokens.estimate(layout.text) <= budget
+    taken = layout.taken(*(segment.name for segment in layout.segments if segment.name != "stale notices"))
+    omitted = [omission.ref for omission in layout.omitted]
+    for ref, text in [
+        *((rule.path, rule.text) for rule in material.rules),
+        *((note.ref, note.text) for note in (*material.pinned, *material.memories, *material.work)),
+        *((f"api:{lead.path}", lead.path) for lead in material.files),
+    ]:
+        assert text in layout.text if ref in taken else ref in omitted
+    report = layout.segments[-1].filled.text
+    counted = re.search(r"(\d+) more left out", report)
+    assert sum(f"\n{ref}: " in report for ref in omitted) + int(counted[1] if counted else 0) >= len(omitted)
+    assert tokens.estimate(report) <= max(budget // 6, 30)
+
+
+@given(_MATERIAL, _SPARE)
+def test_data_never_leaves_its_fence(material, spare):
+    text = lay_out(material, least_budget(material) + spare).text
+    blocks = [token for token in MarkdownIt().parse(text) if token.type == "inline"]
+    assert not [
+        child for block in blocks for child in block.children if child.type == "text" and "@" in child.content
+    ]
+
+
+@given(_MATERIAL, _DEMANDS, _SPARE)
+def test_the_first_two_blocks_do_not_depend_on_the_demand(material, other, spare):
+    budget = least_budget(replace(material, maps=dict.fromkeys(material.all_repos, ""))) + spare
+
+    def blocks(material, *names):
+        return [placed.filled.text for placed in lay_out(material, budget).segments if placed.block in names]
+
+    assert blocks(material, "project", "repos") == blocks(replace(material, **other), "project", "repos")
+    assert blocks(material, "project") == blocks(replace(material, maps={"web": _MAP}), "project")
+
+
+@given(_MATERIAL)
+def test_a_refusal_names_the_budget_that_would_do(material):
+    with pytest.raises(OverBudget) as refusal:
+        lay_out(material, least_budget(material) - 1)
+    enough = int(re.search(r"at least (\d+)", str(refusal.value))[1])
+    assert tokens.estimate(lay_out(material, enough).text) <= enough
+
+
+def test_a_long_spec_keeps_its_start_and_end_around_the_skipped_lines():
+    filled = excerpt.fill("".join(f"line {n:04}\n" for n in range(1, 1001)), "demand/D/spec.md", 700)
+    head, first, last, tail = re.fullmatch(
+        r"(.*)\[\.\.\. lines (\d+)-(\d+) skipped.*?\](.*)", filled.text, re.S
+    ).groups()
+    before, after = ([int(n) for n in re.findall(r"line (\d+)", part)] for part in (head, tail))
+    assert (before, after) == (list(range(1, int(first))), list(range(int(last) + 1, 1001)))
+    assert 0.67 < len(before) / (len(before) + len(after)) < 0.73
+    assert [omission.ref for omission in filled.cut] == [f"demand/D/spec.md#lines={first}-{last}"]
+
+
+def test_a_spec_on_one_line_keeps_both_its_ends():
+    text = excerpt.fill("start " + "middle " * 100_000 + "end", "spec.md", 200).text
+    assert "\nstart middle" in text and "middle end\n" in text and "lines 1-1 skipped" in text

@@ -1,0 +1,192 @@
+"""Packages from real repositories."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from orchestrator import BadInput
+from orchestrator.package.build import build
+from orchestrator.package.host_limit import Limit
+from orchestrator.package.manifest import render_manifest
+from orchestrator.text.tokens import estimate
+from tests.helpers import PROGRAM, SHOP, commit, git, put
+
+SPEC = "# Cart total ignores the coupon\n\n`Cart.total` adds up prices, but the discount is lost.\n"
+
+
+@pytest.fixture
+def packages(project, shop):
+    project.demands.open("D-1", spec=SPEC)
+    project.demands.open("D-2", title="The receipt email is not sent over SMTP")
+    return project.packages
+
+
+def test_a_package_names_the_code_with_its_lines_and_tests(packages):
+    package = packages.build("D-1")
+    assert package.files[0].path == "shop/cart.py"
+    assert "  9: def Cart.total(self, coupon=None)\n" in package.text
+    assert "  tests: tests/test_cart.py\n" in package.text
+    assert SPEC in package.text and "No stored memory is relevant" in package.text
+    assert package.text == "".join(block.text for block in package.blocks)
+    assert package.omitted == []
+
+
+def test_nothing_of_the_template_reaches_a_package(project, packages):
+    snapshot, text = project.workspace.read(), packages.build("D-1").text
+    readmes = [snapshot.blob(oid).decode() for path, oid in snapshot.walk("") if path.endswith("README.md")]
+    lines = [line for readme in readmes for line in readme.split("\n") if len(line) > 30]
+    assert lines and not [line for line in lines if line in text]
+
+
+def test_a_closed_demands_finding_reaches_the_next_related_one_only(project, packages):
+    project.demands.open("D-0", title="Coupon rounding")
+    (memory,) = project.demands.close(
+        "D-0", findings="A coupon discount must never exceed the cart total."
+    ).memories
+    assert [one.id for one in packages.build("D-1").memories] == [memory]
+    assert packages.build("D-2").memories == []
+
+
+def test_the_first_two_blocks_are_shared_and_survive_a_merge(project, packages, shop):
+    project.rules.add("style", "Keep functions short.")
+    project.memories.pin(project.memories.add("`send_receipt` in shop/mail.py is slow.").id)
+    before = packages.build("D-1").blocks
+    commit(
+        shop,
+        {"shop/mail.py": SHOP["shop/mail.py"].replace("smtp.send", "queue")},
+    )
+    project.index.update()
+    after = packages.build("D-2").blocks
+    assert before[:2] == after[:2]
+    assert "Keep functions short." in before[0].text and "is slow" in before[0].text
+    assert "Stale pinned memories" in after[2].text
+
+
+def test_a_scoped_rule_enters_with_its_files_and_the_others_are_listed(project, packages):
+    project.rules.add("cart", "Use integer cents.", paths=["shop/cart.py"])
+    project.rules.add("sql", "Name every index.", paths=["**/*.sql"], description="Schema changes")
+    project.rules.add("promo", "Ask finance.", load="on-demand", description="Coupon and discount policy")
+    package = packages.build("D-1")
+    assert package.rules == ["rules/cart.md"]
+    assert "rules/sql.md: for other files: Schema changes [paths: **/*.sql]" in package.text
+    assert "rules/promo.md: on demand, and looks relevant: Coupon and discount policy" in package.text
+    assert "Name every index." not in package.text and "Ask finance." not in package.text
+
+
+@pytest.mark.parametrize(
+    ("ticket", "lesson"),
+    [
+        ("O cálculo do frete em Cart.total está errado", "O calculo do frete ignora o CEP de destino."),
+        ("购物车的Cart.total没有计算优惠券折扣", "优惠券折扣必须先于税费计算。"),
+    ],
+)
+def test_a_ticket_in_another_language_finds_code_rules_and_memories(project, packages, ticket, lesson):
+    project.rules.add("cart", "Use integer cents.", paths=["shop/cart.py"])
+    project.memories.add(lesson)
+    project.demands.open("D-3", title=ticket)
+    package = packages.build("D-3")
+    assert (package.files[0].path, package.rules) == ("shop/cart.py", ["rules/cart.md"])
+    assert lesson in package.text
+
+
+def test_work_so_far_is_seen_by_its_own_demand_alone(project, packages):
+    project.demands.save_progress("D-1", "Next: a test.")
+    project.memories.add("The receipt email over SMTP repeats the total.", demand="D-1")
+    put(project, {"demand/D-1/findings.md": "- Pushed by the agent."})
+    for said in ("Next: a test.", "repeats the total", "Pushed by the agent."):
+        assert said in packages.build("D-1").text
+        assert said not in packages.build("D-2").text
+
+
+def test_a_malformed_memory_is_reported_and_a_malformed_rule_stops_the_package(project, packages):
+    put(project, {"memory/bad.md": "---\nstatus: [\n---\nCart total"})
+    assert [omission.ref for omission in packages.build("D-1").omitted] == ["memory/bad.md"]
+    put(project, {"rules/bad.md": "---\nload: sometimes\n---\nText"})
+    with pytest.raises(BadInput, match=r"rules/bad\.md"):
+        packages.build("D-1")
+
+
+def test_rules_that_do_not_fit_exit_5(project, packages, cli):
+    project.rules.add("long", "Be careful. " * 500)
+    message = cli("package", "D-1", "--budget", 1000, "--json", code=5).json["error"]["message"]
+    assert "rules/long.md" in message and "at least" in message
+
+
+def test_an_earlier_commit_gives_its_package_again(project, packages):
+    first = packages.build("D-1")
+    project.memories.add("The cart total must include the coupon discount.")
+    assert packages.build("D-1").sha256 != first.sha256
+    assert packages.build("D-1", at=first.commit) == first
+
+
+def test_the_bytes_do_not_depend_on_the_machine(project, packages, tmp_path):
+    for number in range(12):
+        project.memories.add(f"Coupon {'x' * number} é changes the cart total.")
+    expected = packages.build("D-1").text.encode()
+    git(tmp_path, "clone", "-q", project.location, "élsewhere 2")
+    damaged = shutil.copytree(tmp_path / "cache", tmp_path / "damaged")
+    for file in damaged.rglob("*"):
+        if file.is_file():
+            file.write_bytes(file.read_bytes()[:700])
+    for kb, env in [
+        (project.location, {"PYTHONHASHSEED": "1", "LC_ALL": "C", "PYTHONUTF8": "0", "TZ": "Asia/Tokyo"}),
+        (project.location, {"PYTHONHASHSEED": "2", "ORCHESTRATOR_CACHE": str(damaged)}),
+        (tmp_path / "élsewhere 2", {"PYTHONHASHSEED": "3", "LC_ALL": "C.UTF-8", "TZ": "America/Lima"}),
+        (
+            f"file://{project.location}",
+            {"PYTHONIOENCODING": "latin-1", "ORCHESTRATOR_CACHE": str(tmp_path / "new")},
+        ),
+    ]:
+        ran = subprocess.run(
+            [*PROGRAM, "package", "D-1", "--kb", kb], env=os.environ | env, capture_output=True
+        )
+        assert (ran.stdout, ran.stderr) == (expected, b"")
+
+
+@pytest.mark.parametrize("limit", [Limit(3000, "bytes"), Limit(2500, "characters")])
+def test_a_hosts_limit_shrinks_the_package_without_cutting_rules(project, packages, limit):
+    project.rules.add("style", "Keep functions short.")
+    project.demands.open("D-3", spec="# 购物车\n\n" + "优惠券😀折扣\n" * 3000)
+    text = build(project.workspace.revision(), "D-3", fit=limit).text
+    assert limit.size * 0.7 < limit.measure(text) <= limit.size
+    assert "Keep functions short." in text and "skipped" in text
+
+
+def test_formats_keep_the_blocks_in_order(project, packages, cli):
+    blocks = [block.text for block in packages.build("D-1").blocks]
+    anthropic = json.loads(cli("package", "D-1", "--format", "anthropic").out)
+    assert anthropic == [
+        {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}} for text in blocks
+    ]
+    messages = cli("package", "D-1", "--format", "openai", "--json").json["messages"]
+    assert [(m["role"], m["content"]) for m in messages] == list(
+        zip(["system", "system", "user"], blocks, strict=True)
+    )
+
+
+def test_the_meter_has_the_packages_numbers(project, packages, cli):
+    project.demands.open("D-1", spec=SPEC + "More detail.\n" * 900)
+    package, meter = packages.build("D-1", budget=2000), cli("meter", "D-1", "--budget", 2000, "--json").json
+    assert sum(segment["tokens"] for segment in meter["segments"]) == meter["tokens"] == package.tokens
+    states = {segment["name"]: segment["state"] for segment in meter["segments"]}
+    assert (states["spec"], states["memories"]) == ("over", "under")
+    drawn = cli("meter", "D-1", "--budget", 2000).out
+    assert "█" in drawn and package.omitted[0].ref in drawn and "\x1b" not in drawn
+
+
+def test_the_manifest_is_bounded(project, packages):
+    many = ("rules/{}.md", "memory/reports/{}.md", "demand/D-1/note-{}.md", "memory/{}.md")
+    put(project, {path.format(n): f"{path} 规则 {n} " * 20 for path in many for n in range(150)})
+    manifest = render_manifest(project.workspace.revision(), "D-1")
+    assert estimate(manifest) < 2000
+    for listed in (
+        "demand/D-1/spec.md",
+        "rules/0.md",
+        "index/shop/map.md",
+        "150 files",
+        "memory/reports/99.md",
+    ):
+        assert listed in manifest
