@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from math import sqrt
 from typing import NamedTuple
 
+from orchestrator.index.imports import Place
 from orchestrator.search.files.corpus import Commit, Corpus
-from orchestrator.search.files.paths import Place
 from orchestrator.text.display import one_line
 
 #: A closed demand's id, its title, and the files that it changed.

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from orchestrator.index.imports import ModulePaths, Place
 from orchestrator.index.model import Change, File, Role
 from orchestrator.search.files.bm25 import Field
-from orchestrator.search.files.paths import PathFinder, Place
 from orchestrator.search.files.postings import FIELDS, Postings
 
 #: A commit of more files than this says little about any of them.
@@ -42,8 +42,8 @@ class Corpus:
         self.numbers = {place: number for number, place in enumerate(self.roles)}
 
     @cached_property
-    def finder(self) -> PathFinder:
-        return PathFinder(self.roles)
+    def modules(self) -> ModulePaths:
+        return ModulePaths(self.roles)
 
     @cached_property
     def commits(self) -> dict[int, Commit]:

@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from orchestrator.index.imports import Place, stem
 from orchestrator.index.languages import language_of
 from orchestrator.search.files.commits import commits_of
 from orchestrator.search.files.corpus import Corpus
-from orchestrator.search.files.paths import Place, stem
 
 _SHOWN = 3
 #: Imports are read of only this many tests: the ones that match the ticket best.
@@ -28,7 +28,7 @@ def tests_of(
     names = [stem(path) for _, path in links]
     for test in heapq.nlargest(_OPENED, tests, key=tests.__getitem__):
         imports = [written for written in corpus.file(test).imports if any(name in written for name in names)]
-        for place in corpus.finder.imported(test, imports) & links.keys():
+        for place in corpus.modules.imported(test, imports) & links.keys():
             links[place][test] = links[place].get(test, 0.0) + _IMPORTS
     best_match = max(tests.values(), default=0.0) or 1.0
     found = {}

@@ -6,10 +6,10 @@ from itertools import chain, islice, repeat
 from math import fsum
 from typing import NamedTuple
 
+from orchestrator.index.imports import Place
 from orchestrator.index.model import Symbol
 from orchestrator.search.files.bm25 import Field
 from orchestrator.search.files.corpus import Corpus
-from orchestrator.search.files.paths import Place
 from orchestrator.search.files.ticket import Ticket
 from orchestrator.text.terms import terms
 

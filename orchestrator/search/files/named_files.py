@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 from math import fsum, sqrt
 from typing import NamedTuple
 
-from orchestrator.search.files.paths import PathFinder, Place
+from orchestrator.index.imports import ModulePaths, Place, segments_of
 from orchestrator.search.files.ticket import Ticket
 
 _REFERENCE = re.compile(
@@ -25,8 +25,15 @@ class Mentions(NamedTuple):
     in_title: set[Place]
 
 
-def find(ticket: Ticket, finder: PathFinder) -> Mentions:
-    named = cache(finder.named)
+class Found(NamedTuple):
+    #: The files that fit equally well.
+    places: list[Place]
+    #: Whether it was written as a file, with its ending, and not as a module.
+    as_file: bool
+
+
+def find(ticket: Ticket, known: ModulePaths) -> Mentions:
+    named = cache(partial(files_named, known))
     paths: list[list[Place]] = []
     modules: list[list[Place]] = []
     frames: list[list[Place]] = []
@@ -45,6 +52,26 @@ def find(ticket: Ticket, finder: PathFinder) -> Mentions:
     if _INNERMOST_LAST in ticket.text:
         frames.reverse()
     return Mentions(_shared(paths), _shared(modules), _innermost_first(frames), in_title)
+
+
+def files_named(known: ModulePaths, written: str) -> Found | None:
+    """The files that a ticket means by a path or a dotted name."""
+    parts = segments_of(written)
+    for end, depth, fitting in known.fits(parts):
+        files = [
+            place
+            for place, segments, ending in fitting
+            if ending == list(parts[end : end + len(ending)])
+            and (ending or (segments[-1] == place[1].rpartition("/")[2].lstrip(".")))
+            # `numpy/core/base.py` is not this project's `shop/base.py`.
+            and (depth > 1 or end == 1 or len(segments) == 1)
+        ]
+        if files:
+            whole = [place for place in files if place[1] == written]
+            return Found(whole or files, as_file=True)
+        if depth > 1:
+            return Found([spelling.place for spelling in fitting], as_file=False)
+    return None
 
 
 def _shared(mentions: list[list[Place]]) -> dict[Place, float]:

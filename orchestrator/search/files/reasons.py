@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import islice
 
-from orchestrator.search.files.paths import Place
+from orchestrator.index.imports import Place
 from orchestrator.search.files.signals import Signals
 
 #: A reader can check the first of these at a glance, so they go first whenever they played a part.

@@ -4,10 +4,10 @@ import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from math import exp, fsum
 
+from orchestrator.index.imports import Place
 from orchestrator.index.languages import language_of
 from orchestrator.search.files import commits, definitions, named_files
 from orchestrator.search.files.corpus import Corpus
-from orchestrator.search.files.paths import Place
 from orchestrator.search.files.ticket import Ticket
 from orchestrator.search.files.weights import ASKED_SHARE, IN_TITLE, PRECEDENT, ROLE_SHARE, WEIGHTS
 
@@ -32,7 +32,7 @@ class Signals:
         self.ticket = ticket
         self.values: dict[str, Signal] = {}
         self._sources = [place for place, role in corpus.roles.items() if role == "source"]
-        self.mentions = named_files.find(ticket, corpus.finder)
+        self.mentions = named_files.find(ticket, corpus.modules)
         self.demands = commits.similar_demands(precedents)
         self.worth = corpus.fields["text"].worth(ticket.weights)
         self._best_word = max(self.worth.values(), default=0.0)
@@ -95,7 +95,7 @@ class Signals:
         odds = {place: exp(self.scores[place] - self.scores[best[0]]) for place in best}
         values: dict[Place, float] = {}
         for importer in best:
-            for place in self.corpus.finder.imported(importer, self.corpus.file(importer).imports):
+            for place in self.corpus.modules.imported(importer, self.corpus.file(importer).imports):
                 values[place] = values.get(place, 0.0) + odds[importer] / fsum(odds.values())
                 self.importers.setdefault(place, importer)
         return values

@@ -1,4 +1,4 @@
-"""Find the files that a path, a module's name or an import stands for."""
+"""Resolve imports to indexed files, by the names in their paths. No build configuration is read."""
 
 import re
 from collections import defaultdict
@@ -13,19 +13,17 @@ _FOLDER_MODULES = ("__init__", "index", "mod")
 _SEGMENT = re.compile(r"[\w-]+")
 
 
-class Found(NamedTuple):
-    #: The files that fit equally well.
-    places: list[Place]
-    #: Whether it was written as a file, with its ending, and not as a module.
-    as_file: bool
-
-
-class _Spelling(NamedTuple):
+class Spelling(NamedTuple):
     """A way to write a file's path: its folders and name, and then its ending."""
 
     place: Place
     segments: list[str]
     ending: list[str]
+
+
+def segments_of(written: str) -> tuple[str, ...]:
+    """The names in a path or a module's name, whatever separates them."""
+    return tuple(_SEGMENT.findall(written))
 
 
 def stem(path: str) -> str:
@@ -35,7 +33,9 @@ def stem(path: str) -> str:
     return folder.rpartition("/")[2] if own in _FOLDER_MODULES and folder else own
 
 
-class PathFinder:
+class ModulePaths:
+    """Files, by the ways in which code and people write their paths."""
+
     def __init__(self, places: Iterable[Place]) -> None:
         self._by_name: defaultdict[str, list[Place]] = defaultdict(list)
         for place in places:
@@ -43,26 +43,7 @@ class PathFinder:
             self._by_name[own].append(place)
             if own in _FOLDER_MODULES and stem(place[1]) != own:
                 self._by_name[stem(place[1])].append(place)
-        self._narrowed: dict[tuple[str, ...], list[_Spelling]] = {}
-
-    def named(self, written: str) -> Found | None:
-        """The files that a ticket means by a path or a dotted name."""
-        parts = tuple(_SEGMENT.findall(written))
-        for end, depth, fitting in self._fits(parts):
-            files = [
-                place
-                for place, segments, ending in fitting
-                if ending == list(parts[end : end + len(ending)])
-                and (ending or (segments[-1] == place[1].rpartition("/")[2].lstrip(".")))
-                # `numpy/core/base.py` is not this project's `shop/base.py`.
-                and (depth > 1 or end == 1 or len(segments) == 1)
-            ]
-            if files:
-                whole = [place for place in files if place[1] == written]
-                return Found(whole or files, as_file=True)
-            if depth > 1:
-                return Found([spelling.place for spelling in fitting], as_file=False)
-        return None
+        self._narrowed: dict[tuple[str, ...], list[Spelling]] = {}
 
     def imported(self, importer: Place, imports: Iterable[str]) -> set[Place]:
         """The files of the importer's repository that its imports probably are."""
@@ -73,7 +54,7 @@ class PathFinder:
         repo, path = importer
         # In Python's `os.path`, one segment that agrees is chance. In `.cart` or `cart.h` it is not.
         is_absolute = path.endswith(".py") and not written.startswith(".")
-        for _, depth, fitting in self._fits(tuple(_SEGMENT.findall(written))):
+        for _, depth, fitting in self.fits(segments_of(written)):
             paths = [
                 place[1]
                 for place, segments, _ in fitting
@@ -83,7 +64,7 @@ class PathFinder:
                 return repo, _nearest(path, written, paths)
         return None
 
-    def _fits(self, parts: tuple[str, ...]) -> Iterator[tuple[int, int, list[_Spelling]]]:
+    def fits(self, parts: tuple[str, ...]) -> Iterator[tuple[int, int, list[Spelling]]]:
         """For each part that is a file's name, last first: where it ends, and the longest run that fits."""
         for end in range(len(parts), 0, -1):
             if parts[end - 1] in self._by_name:
@@ -92,7 +73,7 @@ class PathFinder:
                     depth += 1
                 yield end, depth, self._ending_in(parts[end - depth : end])
 
-    def _ending_in(self, run: tuple[str, ...]) -> list[_Spelling]:
+    def _ending_in(self, run: tuple[str, ...]) -> list[Spelling]:
         if run not in self._narrowed:
             if len(run) == 1:
                 self._narrowed[run] = [_spell(place, run[0]) for place in self._by_name[run[0]]]
@@ -102,11 +83,11 @@ class PathFinder:
         return self._narrowed[run]
 
 
-def _spell(place: Place, name: str) -> _Spelling:
+def _spell(place: Place, name: str) -> Spelling:
     folder, _, file = place[1].rpartition("/")
     own, *ending = file.lstrip(".").split(".")
     folders = _SEGMENT.findall(folder)
-    return _Spelling(place, [*folders, own], ending) if own == name else _Spelling(place, folders, [])
+    return Spelling(place, [*folders, own], ending) if own == name else Spelling(place, folders, [])
 
 
 def _nearest(importer: str, written: str, paths: list[str]) -> str:

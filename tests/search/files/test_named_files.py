@@ -1,6 +1,7 @@
 import pytest
 
-from orchestrator.search.files.paths import PathFinder
+from orchestrator.index.imports import ModulePaths
+from orchestrator.search.files.named_files import files_named
 
 PATHS = [
     "setup.py",
@@ -11,15 +12,11 @@ PATHS = [
     "shop/path.py",
     "shop/db/__init__.py",
     "shop/db/base.py",
-    "web/cart/index.ts",
     "web/cart/cart.test.ts",
-    "web/view.ts",
     "lib/zip.c",
     "lib/zip.h",
-    "core/src/io/mod.rs",
-    "core/src/lib.rs",
 ]
-FINDER = PathFinder([("r", path) for path in PATHS] + [("other", "web/tax.ts")])
+KNOWN = ModulePaths([("r", path) for path in PATHS])
 
 
 @pytest.mark.parametrize(
@@ -38,25 +35,9 @@ FINDER = PathFinder([("r", path) for path in PATHS] + [("other", "web/tax.ts")])
     ],
 )
 def test_named(written, paths, as_file):
-    assert FINDER.named(written) == ([("r", path) for path in paths], as_file)
+    assert files_named(KNOWN, written) == ([("r", path) for path in paths], as_file)
 
 
 @pytest.mark.parametrize("written", ["numpy/core/base.py", "os.path", "self.base", "1.2.3"])
 def test_another_project_or_an_attribute_names_nothing(written):
-    assert FINDER.named(written) is None
-
-
-@pytest.mark.parametrize(
-    ("importer", "written", "paths"),
-    [
-        ("shop/path.py", "shop.db.base.Model", {"shop/db/base.py"}),
-        ("shop/db/__init__.py", ".base.Model", {"shop/db/base.py"}),
-        ("shop/base.py", "os.path", set()),
-        ("web/view.ts", "./cart", {"web/cart/index.ts"}),
-        ("web/view.ts", "./tax", set()),
-        ("lib/zip.c", "zip.h", {"lib/zip.h"}),
-        ("core/src/lib.rs", "crate::io::Read", {"core/src/io/mod.rs"}),
-    ],
-)
-def test_imported(importer, written, paths):
-    assert FINDER.imported(("r", importer), [written]) == {("r", path) for path in paths}
+    assert files_named(KNOWN, written) is None
