@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.app.event_actions import Action, close_by_merge, follow_issue
+from orchestrator.app.events import closing_words, matching
+from orchestrator.app.events.closing_words import Named
+from orchestrator.app.events.event_actions import Action, close_by_merge, follow_issue
 from orchestrator.app.index_updates import prepare_update
 from orchestrator.app.transitions import Closing
 from orchestrator.app.workspace import Workspace
 from orchestrator.demands import demand_folder
 from orchestrator.errors import BadInput, NotFound
-from orchestrator.events import closing, intake, matching
-from orchestrator.events.closing import Named
-from orchestrator.events.model import Event, Ignored, Merge, Work
+from orchestrator.forges import forge_registry
+from orchestrator.forges.event_model import Event, Ignored, Merge, Work
+from orchestrator.forges.forge import Delivery
 from orchestrator.index.source import Source
 from orchestrator.index.target import Target
 from orchestrator.index.update import Update
@@ -46,11 +48,11 @@ class Events:
 
     def handle(self, payload: Mapping[str, Any], *, source: str | os.PathLike[str] | None = None) -> Handled:
         """Act on the parsed body of a webhook. `source` is a checkout to take objects from."""
-        return self._act(intake.from_payload(payload, "The payload"), source)
+        return self._act(forge_registry.event_of(Delivery(payload)), source)
 
     def handle_job(self, *, source: str | os.PathLike[str] | None = None) -> Handled:
         """Act on the event that started this GitHub Actions or GitLab CI job."""
-        return self._act(intake.from_job(os.environ), source)
+        return self._act(forge_registry.event_of_job(os.environ), source)
 
     def _act(self, event: Event, source: str | os.PathLike[str] | None) -> Handled:
         if isinstance(event, Ignored):
@@ -112,7 +114,7 @@ def _index(draft: Draft, update: Update) -> Action:
 
 
 def _learn(snapshot: Snapshot, work: Work, updates: Sequence[Update], checkout: Source | None) -> _Landed:
-    named = closing.closed_by(work, snapshot.config.events.branch_pattern)
+    named = closing_words.closed_by(work, snapshot.config.events.branch_pattern)
     merged, files = [], []
     for update in updates if named else ():
         commit = work.commit or update.commit
@@ -121,12 +123,12 @@ def _learn(snapshot: Snapshot, work: Work, updates: Sequence[Update], checkout: 
         # A force push may have taken the commit away.
         with suppress(NotFound):
             files += [f"{update.name}:{path}" for path in target.changed_paths(commit)]
-    return _Landed(named, Closing(closing.findings_of(work), merged, files), work.time)
+    return _Landed(named, Closing(closing_words.findings_of(work), merged, files), work.time)
 
 
 def _job_checkout(merge: Merge) -> Path | None:
     """The CI job's checkout, unless it is of some other repository or Git will not read it."""
-    folder = intake.job_folder(os.environ)
+    folder = forge_registry.job_folder(os.environ)
     with suppress(BadInput):
         if folder and (
             matching.is_clone_of(folder, merge.urls)

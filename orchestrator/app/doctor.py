@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from orchestrator import limits
+from orchestrator.app.events import matching
 from orchestrator.app.workspace import Workspace
 from orchestrator.demands import artifact_refs
 from orchestrator.errors import Conflict, OrchestratorError, Refused, Unavailable
-from orchestrator.events import intake, matching
+from orchestrator.forges import forge_registry
 from orchestrator.index import index_format
 from orchestrator.index.origin import SHALLOW, Origin, open_origin, require_tip
 from orchestrator.index.reader import RepoIndex
@@ -137,7 +138,7 @@ def _index(snapshot: Snapshot, name: str) -> str:
 
 def _job_checkout(source: str) -> Source | None:
     """In a CI job, `event` reaches a private source with the access that the job's checkout has."""
-    folder = intake.job_folder(os.environ)
+    folder = forge_registry.job_folder(os.environ)
     return Source.at(folder) if folder and matching.is_clone_of(folder, [source]) else None
 
 

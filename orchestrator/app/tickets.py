@@ -18,8 +18,8 @@ def read_ticket(title: str | None, spec: str | None) -> Spec:
         return from_parts(first, rest)
     spec = decoding.clean(spec, "The spec", limits.SPEC_BYTES)
     if re.match(r'\s*\{\s*["}]', spec):
-        from orchestrator.demands.trackers import from_issue_json
+        from orchestrator.forges.forge_registry import ticket_of
 
-        ticket = from_issue_json(decoding.parse_json(spec, "The spec"))
+        ticket = ticket_of(decoding.parse_json(spec, "The spec"))
         return ticket if title is None else replace(ticket, title=from_parts(title, "").title)
     return from_markdown(spec) if title is None else from_parts(title, spec)

@@ -8,7 +8,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.demands import demand_folder
 from orchestrator.index.reader import RepoIndex
-from tests.events.forges import SSH_URL, URL, GitHub, GitLab
+from tests.forges.payloads import SSH_URL, URL, GitHub, GitLab
 from tests.helpers import SHOP, commit, commit_count, configure, git, put, stored
 from tests.reuse import built_once
 

@@ -16,7 +16,7 @@ import yaml
 
 from orchestrator import BadInput, Project, Unavailable
 from orchestrator.demands import demand_folder
-from tests.events.forges import GitHub
+from tests.forges.payloads import GitHub
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, git, put, write_files
 from tests.tools import require
 

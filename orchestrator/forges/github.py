@@ -1,15 +1,32 @@
-"""GitHub's webhook bodies, which are also what Actions keeps at `GITHUB_EVENT_PATH`."""
+"""GitHub's webhooks, its Actions jobs and its issues."""
 
+import hmac
 from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
 
 from orchestrator.demands import spec
-from orchestrator.events import model
-from orchestrator.events.model import CommitId, Event, Ignored, Issue, Merge, Moment, Name, Text, Work, stamp
+from orchestrator.forges import event_model, exported_issues
+from orchestrator.forges.event_model import (
+    CommitId,
+    Event,
+    Ignored,
+    Issue,
+    Merge,
+    Moment,
+    Name,
+    Text,
+    Work,
+    stamp,
+)
+from orchestrator.forges.forge import Delivery, Headers
 from orchestrator.models import Model
 
+NAME = "GitHub"
+CHECKOUT_VARIABLE = "GITHUB_WORKSPACE"
+
+_EVENT_HEADER = "x-github-event"
 #: A body does not hold its event's name, so the first of these keys that it has tells.
 _NAME_BY_KEY = {
     "merge_group": "merge_group",
@@ -19,6 +36,8 @@ _NAME_BY_KEY = {
     "issue": "issues",
     "after": "push",
 }
+#: The keys of a push, of a ping, and of nearly every whole body.
+_SHAPES = ({"ref", "after"}, {"zen"}, {"repository", "sender"})
 #: A label is how an existing issue becomes a demand.
 _ISSUE_ACTIONS = {"labeled": "edited"} | {name: name for name in ("opened", "edited", "closed", "reopened")}
 _GIVEN_UP = ("not_planned", "duplicate")
@@ -93,9 +112,40 @@ class _IssueEvent(Model):
     issue: _Issue
 
 
-def from_payload(payload: Mapping[str, Any], origin: str, name: str = "") -> Event:
-    """`origin` is what messages call the payload, and `name` the event's name where that is known."""
-    name = name or next((name for key, name in _NAME_BY_KEY.items() if key in payload), "")
+def recognise(delivery: Delivery) -> bool:
+    if delivery.headers:
+        return _EVENT_HEADER in delivery.headers
+    keys = delivery.payload.keys()
+    is_about_something = "action" in keys and not keys.isdisjoint(_NAME_BY_KEY)
+    return is_about_something or any(keys >= shape for shape in _SHAPES)
+
+
+def verify(headers: Headers, body: bytes, secret: str) -> bool:
+    signature = "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+    given = headers.get("x-hub-signature-256", "")
+    return bool(secret) and hmac.compare_digest(given.encode(), signature.encode())
+
+
+def job(variables: Mapping[str, str]) -> Delivery | None:
+    """Actions saves the webhook's body for the job."""
+    if path := variables.get("GITHUB_EVENT_PATH"):
+        return Delivery.saved_at(path, {_EVENT_HEADER: variables.get("GITHUB_EVENT_NAME", "")})
+    return None
+
+
+def ticket(export: Mapping[str, Any]) -> spec.Spec | None:
+    issue = exported_issues.inside(export, "issue")
+    if not isinstance(issue.get("title"), str):
+        return None
+    body = exported_issues.discussion(issue.get("body"), issue.get("comments"))
+    # The REST API has both, and there `url` is the address of the JSON. `gh` has only `url`, for the page.
+    return spec.from_parts(issue["title"], body, exported_issues.first_text(issue, "html_url", "url"))
+
+
+def parse(delivery: Delivery) -> Event:
+    payload, origin = delivery.payload, delivery.origin
+    by_key = (name for key, name in _NAME_BY_KEY.items() if key in payload)
+    name = delivery.headers.get(_EVENT_HEADER) or next(by_key, "")
     action = str(payload.get("action"))
     match name:
         case "push":
@@ -118,7 +168,7 @@ def _push(event: _PushEvent) -> Event:
     work = tuple(
         Work(commit.id, commit.message, time=stamp(event.repository.pushed_at)) for commit in commits
     )
-    return model.push(event.repository.urls, event.ref, "0" if event.deleted else event.after, work)
+    return event_model.push(event.repository.urls, event.ref, "0" if event.deleted else event.after, work)
 
 
 def _request(event: _RequestEvent) -> Event:
@@ -141,7 +191,7 @@ def _issue(event: _IssueEvent, action: str) -> Event:
         issue.number,
         spec.from_parts(issue.title, issue.body, issue.html_url),
         tuple(label.name for label in issue.labels),
-        model.issue_status(action, issue.state == "closed", issue.state_reason in _GIVEN_UP),
+        event_model.issue_status(action, issue.state == "closed", issue.state_reason in _GIVEN_UP),
         action,
         stamp(issue.updated_at),
     )

@@ -8,7 +8,7 @@ from orchestrator import limits
 from orchestrator.demands import findings
 from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput
-from orchestrator.events.model import Work
+from orchestrator.forges.event_model import Work
 from orchestrator.text import decoding, markdown
 
 _NAME = "the request or commit message"

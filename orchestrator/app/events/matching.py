@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urljoin
 
+from orchestrator.app.events.closing_words import Named
 from orchestrator.config import Config
 from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import BadInput, NotFound
-from orchestrator.events.closing import Named
 from orchestrator.store import git
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.redaction import without_credentials

@@ -1,5 +1,7 @@
 """Webhook bodies with the keys that are read, as GitHub's schemas and GitLab's documentation give them."""
 
+import hmac
+
 URL = "https://forge.example/acme/shop"
 SSH_URL = "git@forge.example:acme/shop.git"
 
@@ -11,6 +13,10 @@ def at(minute):
 class GitHub:
     def __init__(self, url=URL):
         self.repository = {"repository": {"html_url": url, "clone_url": f"{url}.git", "ssh_url": None}}
+
+    def headers(self, body, secret):
+        digest = hmac.new(secret.encode(), body, "sha256").hexdigest()
+        return {"x-github-event": "push", "x-hub-signature-256": f"sha256={digest}"}
 
     def push(self, after, message="Change files", ref="refs/heads/main"):
         commits = [{"id": after, "message": message}]
@@ -46,6 +52,9 @@ class GitHub:
 class GitLab:
     def __init__(self, url=URL):
         self.project = {"project": {"web_url": url, "git_http_url": f"{url}.git"}}
+
+    def headers(self, body, secret):
+        return {"x-gitlab-event": "Push Hook", "x-gitlab-token": secret}
 
     def push(self, after, message="Change files", ref="refs/heads/main"):
         kind = "tag_push" if ref.startswith("refs/tags/") else "push"

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator import BadInput
+from orchestrator.app.events.closing_words import closed_by, findings_of
 from orchestrator.config import EventSettings
-from orchestrator.events.closing import closed_by, findings_of
-from orchestrator.events.model import Work
+from orchestrator.forges.event_model import Work
 
 PATTERN = EventSettings().branch_pattern
 

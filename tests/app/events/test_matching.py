@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from orchestrator.events import matching
-from orchestrator.events.closing import Named
-from tests.events.forges import URL
+from orchestrator.app.events import matching
+from orchestrator.app.events.closing_words import Named
+from tests.forges.payloads import URL
 from tests.helpers import configure, put
 
 

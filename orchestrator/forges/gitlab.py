@@ -1,5 +1,6 @@
-"""GitLab's webhook bodies, and the variables of its pipelines."""
+"""GitLab's webhooks, its pipelines and its issues."""
 
+import hmac
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -7,10 +8,25 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from orchestrator.demands import spec
-from orchestrator.events import model
-from orchestrator.events.model import CommitId, Event, Ignored, Issue, Merge, Moment, Name, Text, Work, stamp
+from orchestrator.forges import event_model, exported_issues
+from orchestrator.forges.event_model import (
+    CommitId,
+    Event,
+    Ignored,
+    Issue,
+    Merge,
+    Moment,
+    Name,
+    Text,
+    Work,
+    stamp,
+)
+from orchestrator.forges.forge import Delivery, Headers
 from orchestrator.models import Model
 from orchestrator.text.redaction import without_credentials
+
+NAME = "GitLab"
+CHECKOUT_VARIABLE = "CI_PROJECT_DIR"
 
 _ISSUE_ACTIONS = {"open": "opened", "update": "edited", "close": "closed", "reopen": "reopened"}
 
@@ -94,27 +110,40 @@ class _Pipeline(Model):
     CI_COMMIT_MESSAGE: str = ""
 
 
-def from_variables(variables: Mapping[str, str]) -> Event:
-    """GitLab runs no pipeline for a merge itself, only the one for the commit that it pushes."""
-    pipeline = _Pipeline.checked(dict(variables), "The environment")
-    if pipeline.CI_COMMIT_TAG:
-        return Ignored(f"{pipeline.CI_COMMIT_TAG} is a tag, not a branch.")
-    if not pipeline.CI_COMMIT_BRANCH:
-        return Ignored("This pipeline is for a request that is not merged yet, not for a branch.")
-    urls = filter(None, (pipeline.CI_PROJECT_URL, without_credentials(pipeline.CI_REPOSITORY_URL)))
-    work = Work(pipeline.CI_COMMIT_SHA, pipeline.CI_COMMIT_MESSAGE)
-    return Merge(tuple(urls), pipeline.CI_COMMIT_BRANCH, (work,))
+def recognise(delivery: Delivery) -> bool:
+    return "x-gitlab-event" in delivery.headers if delivery.headers else "object_kind" in delivery.payload
 
 
-def from_payload(payload: Mapping[str, Any], origin: str) -> Event:
-    """`origin` is what messages call the payload."""
-    kind, attributes = payload["object_kind"], payload.get("object_attributes")
+def verify(headers: Headers, body: bytes, secret: str) -> bool:
+    """GitLab sends a webhook's secret token itself."""
+    return bool(secret) and hmac.compare_digest(headers.get("x-gitlab-token", "").encode(), secret.encode())
+
+
+def job(variables: Mapping[str, str]) -> Delivery | Event | None:
+    # The body of a webhook that triggered the pipeline, which any forge may have sent.
+    if path := variables.get("TRIGGER_PAYLOAD"):
+        return Delivery.saved_at(path, {})
+    return _pipeline(variables) if variables.get("GITLAB_CI") or variables.get("CI_PROJECT_URL") else None
+
+
+def ticket(export: Mapping[str, Any]) -> spec.Spec | None:
+    issue = exported_issues.inside(export, "object_attributes")
+    has_its_keys = issue is not export or "description" in issue or "web_url" in issue
+    if not has_its_keys or issue.get("body") or not isinstance(issue.get("title"), str):
+        return None
+    body = exported_issues.discussion(issue.get("description"), issue.get("comments"))
+    return spec.from_parts(issue["title"], body, exported_issues.first_text(issue, "web_url", "url"))
+
+
+def parse(delivery: Delivery) -> Event:
+    payload, origin = delivery.payload, delivery.origin
+    kind, attributes = payload.get("object_kind"), payload.get("object_attributes")
     action = str(attributes.get("action")) if isinstance(attributes, dict) else ""
     match kind:
         case "push" | "tag_push":
             event = _PushEvent.checked(payload, origin)
             work = tuple(Work(commit.id, commit.message) for commit in event.commits)
-            return model.push(event.project.urls, event.ref, event.after, work)
+            return event_model.push(event.project.urls, event.ref, event.after, work)
         case "merge_request" if action == "merge":
             return _request(_RequestEvent.checked(payload, origin))
         case "merge_request" if action == "close":
@@ -125,6 +154,18 @@ def from_payload(payload: Mapping[str, Any], origin: str) -> Event:
         case "merge_request" | "issue":
             return Ignored(f"The action '{action}' of the event {kind} changes no knowledge.")
     return Ignored(f"The event {kind} is no push, merge or change of an issue.")
+
+
+def _pipeline(variables: Mapping[str, str]) -> Event:
+    """GitLab runs no pipeline for a merge itself, only the one for the commit that it pushes."""
+    pipeline = _Pipeline.checked(dict(variables), "The environment")
+    if pipeline.CI_COMMIT_TAG:
+        return Ignored(f"{pipeline.CI_COMMIT_TAG} is a tag, not a branch.")
+    if not pipeline.CI_COMMIT_BRANCH:
+        return Ignored("This pipeline is for a request that is not merged yet, not for a branch.")
+    urls = filter(None, (pipeline.CI_PROJECT_URL, without_credentials(pipeline.CI_REPOSITORY_URL)))
+    work = Work(pipeline.CI_COMMIT_SHA, pipeline.CI_COMMIT_MESSAGE)
+    return Merge(tuple(urls), pipeline.CI_COMMIT_BRANCH, (work,))
 
 
 def _request(event: _RequestEvent) -> Event:
@@ -147,7 +188,7 @@ def _issue(event: _IssueEvent, action: str) -> Event:
         issue.iid,
         spec.from_parts(issue.title, issue.description, issue.url),
         tuple(label.title for label in event.labels or issue.labels),
-        model.issue_status(
+        event_model.issue_status(
             action, issue.state == "closed", bool(issue.duplicated_to_id or issue.moved_to_id)
         ),
         action,

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from orchestrator import BadInput
 from orchestrator.demands.spec import Spec, criteria
-from orchestrator.demands.trackers import from_issue_json
+from orchestrator.forges.forge_registry import ticket_of
 
 PAGE = "https://forge.example/acme/shop/issues/12"
 
@@ -21,13 +21,13 @@ PAGE = "https://forge.example/acme/shop/issues/12"
     ids=["GitHub", "GitHub webhook", "gh", "GitLab", "GitLab webhook"],
 )
 def test_forges(issue):
-    assert from_issue_json(issue) == Spec("Slow", "# Slow\n\nWhy?\n", PAGE)
+    assert ticket_of(issue) == Spec("Slow", "# Slow\n\nWhy?\n", PAGE)
 
 
 def test_a_null_body_and_exported_comments():
-    assert from_issue_json({"title": "Slow", "body": None}).text == ""
+    assert ticket_of({"title": "Slow", "body": None}).text == ""
     comments = [{"body": "In cart.py."}, {"body": "Use " + "ghp_" + "a" * 36}]
-    assert from_issue_json({"title": "Slow", "body": None, "comments": comments}).text == (
+    assert ticket_of({"title": "Slow", "body": None, "comments": comments}).text == (
         "# Slow\n\n## Comments\n\nIn cart.py.\n\n---\n\nUse [redacted:github-token]\n"
     )
 
@@ -48,7 +48,7 @@ def jira(description):
 
 def test_jira_with_plain_text():
     expected = Spec("Slow", "# Slow\n\nWhy?\n", "https://acme.example/browse/PROJ-7")
-    assert from_issue_json(jira("Why?")) == from_issue_json({"issue": jira("Why?")}) == expected
+    assert ticket_of(jira("Why?")) == ticket_of({"issue": jira("Why?")}) == expected
 
 
 def test_jira_with_an_atlassian_document():
@@ -69,7 +69,7 @@ def test_jira_with_an_atlassian_document():
         node("taskList", node("taskItem", "Fast", state="TODO"), node("taskItem", "Tested", state="DONE")),
         node("newKindOfNode", node("paragraph", "Kept")),
     )
-    text = from_issue_json(jira(document)).text
+    text = ticket_of(jira(document)).text
     assert text.split("\n\n") == [
         "# Slow",
         "## Cause",
@@ -89,7 +89,7 @@ def test_jira_with_an_atlassian_document():
 @pytest.mark.parametrize("value", [{}, [], 7, {"title": 7}, {"fields": {}}, [{"title": "a"}, {"title": "b"}]])
 def test_other_json_is_refused(value):
     with pytest.raises(BadInput, match="not one GitHub, GitLab or Jira issue"):
-        from_issue_json(value)
+        ticket_of(value)
 
 
 KINDS = st.sampled_from(["text", "heading", "table", "taskList", "date", "codeBlock", "listItem"])
@@ -108,6 +108,6 @@ NODES = st.recursive(
 @given(NODES)
 def test_any_arrangement_of_nodes_gives_a_spec_or_a_message(content):
     try:
-        assert from_issue_json(jira(node("doc", content))).title == "Slow"
+        assert ticket_of(jira(node("doc", content))).title == "Slow"
     except BadInput as refusal:
         assert "NUL bytes" in str(refusal)

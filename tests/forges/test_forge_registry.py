@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,17 +9,22 @@ from hypothesis import strategies as st
 
 from orchestrator import BadInput
 from orchestrator.demands.spec import Spec
-from orchestrator.events.intake import from_job, from_payload
-from orchestrator.events.model import Ignored, Issue, Merge, Work
-from tests.events.forges import URL, GitHub, GitLab, at
+from orchestrator.forges import github, gitlab
+from orchestrator.forges.event_model import Ignored, Issue, Merge, Work
+from orchestrator.forges.forge import Delivery
+from orchestrator.forges.forge_registry import FORGES, event_of, event_of_job, sender_of
+from tests.forges.payloads import URL, GitHub, GitLab, at
+from tests.helpers import ROOT
 
 SHA = "a1" * 20
 URLS = (URL, f"{URL}.git")
-BOTH = pytest.mark.parametrize("forge", [GitHub(), GitLab()], ids=["GitHub", "GitLab"])
+SENDERS = {github: GitHub(), gitlab: GitLab()}
+BOTH = pytest.mark.parametrize("forge", [SENDERS[one] for one in FORGES], ids=[one.NAME for one in FORGES])
+EACH = pytest.mark.parametrize("module", FORGES, ids=lambda one: one.NAME)
 
 
 def read(payload):
-    return from_payload(payload, "The payload")
+    return event_of(Delivery(payload))
 
 
 @BOTH
@@ -77,13 +83,13 @@ def test_a_commit_id_cannot_be_an_option():
 
 def test_a_job_s_event_file():
     Path("event.json").write_text("\ufeff" + json.dumps(GitHub().push(SHA)), "utf-8")
-    assert from_job({"GITHUB_EVENT_PATH": "event.json", "GITHUB_EVENT_NAME": "push"}).branch == "main"
+    assert event_of_job({"GITHUB_EVENT_PATH": "event.json", "GITHUB_EVENT_NAME": "push"}).branch == "main"
     assert (
         "The event create "
-        in from_job({"GITHUB_EVENT_PATH": "event.json", "GITHUB_EVENT_NAME": "create"}).reason
+        in event_of_job({"GITHUB_EVENT_PATH": "event.json", "GITHUB_EVENT_NAME": "create"}).reason
     )
     Path("event.json").write_text(json.dumps(GitLab().issue("opened", 1)))
-    assert from_job({"GITLAB_CI": "true", "TRIGGER_PAYLOAD": "event.json"}).number == 12
+    assert event_of_job({"GITLAB_CI": "true", "TRIGGER_PAYLOAD": "event.json"}).number == 12
 
 
 def test_a_gitlab_pipeline():
@@ -94,9 +100,9 @@ def test_a_gitlab_pipeline():
         "CI_COMMIT_SHA": SHA,
         "CI_COMMIT_MESSAGE": "Fix",
     }
-    assert from_job(job | {"CI_COMMIT_BRANCH": "main"}) == Merge(URLS, "main", (Work(SHA, "Fix"),))
-    assert "not merged yet" in from_job(job).reason
-    assert "is a tag" in from_job(job | {"CI_COMMIT_TAG": "v1"}).reason
+    assert event_of_job(job | {"CI_COMMIT_BRANCH": "main"}) == Merge(URLS, "main", (Work(SHA, "Fix"),))
+    assert "not merged yet" in event_of_job(job).reason
+    assert "is a tag" in event_of_job(job | {"CI_COMMIT_TAG": "v1"}).reason
 
 
 PAYLOADS = [
@@ -131,3 +137,48 @@ def test_a_time_at_the_end_of_the_calendar_is_refused(time):
     payload["issue"]["updated_at"] = time
     with pytest.raises(BadInput, match=r"key `issue\.updated_at`"):
         read(payload)
+
+
+@EACH
+def test_a_forge_is_recognised_by_its_headers_or_else_by_its_body(module):
+    sender = SENDERS[module]
+    for payload in (sender.push(SHA), sender.request(SHA), sender.issue("opened", 1)):
+        assert sender_of(Delivery(payload)) is module
+        assert sender_of(Delivery(payload, {"user-agent": "Another forge"})) is None
+    assert sender_of(Delivery({}, sender.headers(b"{}", "secret"))) is module
+
+
+@EACH
+def test_only_the_secret_verifies(module):
+    body = json.dumps(SENDERS[module].push(SHA)).encode()
+    signed = SENDERS[module].headers
+    assert module.verify(signed(body, "sécret"), body, "sécret")
+    assert not module.verify(signed(body, "sécret"), body, "other")
+    assert not module.verify({}, body, "sécret")
+    assert not module.verify(signed(body, ""), body, "")
+
+
+def test_githubs_published_signature_holds_for_its_body_alone():
+    digest = "757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"
+    headers, secret = {"x-hub-signature-256": f"sha256={digest}"}, "It's a Secret to Everybody"
+    assert github.verify(headers, b"Hello, World!", secret)
+    assert not github.verify(headers, b"Hello, World?", secret)
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {},
+        {"webhookEvent": "jira:issue_updated", "issue": {"fields": {"summary": "Slow"}}, "comment": {}},
+        {"action": "create", "type": "Issue", "data": {"title": "Slow"}},
+        {"actor": {}, "repository": {}, "pullrequest": {}, "comment": {}},
+    ],
+    ids=["empty", "Jira", "Linear", "Bitbucket"],
+)
+def test_an_unknown_payload_is_no_forges(payload):
+    assert read(payload) == Ignored("The payload is not an event of GitHub or GitLab.")
+
+
+def test_no_forge_reads_the_environment():
+    for source in (ROOT / "orchestrator/forges").glob("*.py"):
+        assert not re.search(r"\b(environ|getenv)\b", source.read_text(encoding="utf-8")), source.name

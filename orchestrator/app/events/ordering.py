@@ -1,7 +1,7 @@
 """Events arrive late, twice or never. What a demand remembers of its issue tells which still count."""
 
 from orchestrator.demands.demand_folder import Demand
-from orchestrator.events.model import Issue
+from orchestrator.forges.event_model import Issue
 
 #: The `tracker_state` of an issue that is open after it had been closed.
 _REOPENED = "reopened"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from orchestrator.app.events import matching, ordering
 from orchestrator.app.transitions import (
     Closing,
     CriteriaOpen,
@@ -14,8 +15,7 @@ from orchestrator.app.transitions import (
 )
 from orchestrator.demands import demand_folder
 from orchestrator.demands.demand_folder import Demand
-from orchestrator.events import matching, ordering
-from orchestrator.events.model import Issue
+from orchestrator.forges.event_model import Issue
 from orchestrator.memory import intake
 from orchestrator.store.snapshot import Draft
 from orchestrator.text.display import plural

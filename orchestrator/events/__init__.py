@@ -1,1 +1,0 @@
-"""What GitHub and GitLab say happened, as a few plain values. Nothing here writes."""
