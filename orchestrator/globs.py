@@ -1,8 +1,12 @@
 """Path patterns, with one meaning everywhere: rule scopes, index filters and ingested pages."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from orchestrator.errors import BadInput
+
+#: Once their `{a,b}` are expanded.
+_MOST = 500
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
@@ -13,16 +17,22 @@ def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """
     if not patterns:
         return lambda path: False
-    from wcmatch import _wcparse, glob
+    import bracex
+    from wcmatch import glob
 
-    expanded = []
+    anchored = []
     for pattern in patterns:
         sign = "!" if pattern.startswith("!") else ""
         body = pattern.removeprefix("!").rstrip("/")
-        body = body.removeprefix("./").lstrip("/") if "/" in body else f"**/{body}"
-        expanded += [sign + body, f"{sign}{body}/**"]
-    flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL | glob.FORCEUNIX
+        anchored.append(sign + (body.removeprefix("./").lstrip("/") if "/" in body else f"**/{body}"))
+    alternatives = (one for body in anchored for one in bracex.iexpand(body, keep_escapes=True, limit=_MOST))
     try:
-        return glob.compile(expanded, flags=flags).match
-    except _wcparse.PatternLimitException:
-        raise BadInput(f"The globs {', '.join(patterns)} expand to too many patterns. Use fewer.") from None
+        expanded = list(islice(alternatives, _MOST + 1))
+    except bracex.ExpansionLimitException:
+        expanded = None
+    if expanded is None or len(expanded) > _MOST:
+        raise BadInput(f"The globs {', '.join(patterns)} expand to too many patterns. Use fewer.")
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.NEGATE | glob.NEGATEALL | glob.FORCEUNIX
+    return glob.compile(
+        [one + below for one in expanded for below in ("", "/**")], flags=flags, limit=0
+    ).match

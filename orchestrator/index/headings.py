@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from orchestrator.index.model import Symbol
 from orchestrator.index.symbols import Extracted, body_hash
 from orchestrator.text.display import one_line
+from orchestrator.text.fences import with_fences
 
 _WIDTH = 120
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*")
 
@@ -20,16 +20,12 @@ _UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*")
 def _headings(lines: list[str]) -> Iterator[tuple[int, int, str]]:
     """The line index, level and title of each heading outside front matter and code fences."""
     first = lines.index("---", 1) + 1 if lines[0] == "---" and "---" in lines[1:] else 0
-    fence = ""
     paragraph: int | None = None
-    for number, line in enumerate(lines[first:], first):
+    for number, (line, is_fenced) in enumerate(with_fences(lines[first:]), first):
         above, paragraph = paragraph, None
-        if fence:
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fence = ""
-        elif opened := _FENCE.match(line[:200]):
-            fence = opened[1]
-        elif heading := _HASHES.match(line):
+        if is_fenced:
+            continue
+        if heading := _HASHES.match(line):
             title = heading[2].rstrip()
             yield number, len(heading[1]), title.rstrip("#") if title.rstrip("#").endswith(" ") else title
         elif above is not None and (underline := _UNDERLINE.fullmatch(line)):

@@ -12,6 +12,7 @@ from orchestrator.rules import dialects
 from orchestrator.rules.dialects import DIALECTS, Scope
 from orchestrator.rules.rule_file import refuse_credentials, trimmed
 from orchestrator.text import decoding, markdown
+from orchestrator.text.fences import without_fences
 
 #: As in Claude Code.
 _IMPORT_HOPS = 5
@@ -19,7 +20,7 @@ _LINK_HOPS = 8
 _LONGEST_PATH = 4096
 _PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".txt", ".rst", ".cursorrules")
 _CODE_OR_IMPORT = re.compile(
-    r"(?ms)^[ \t]*(?P<fence>```+|~~~+).*?(?:^[ \t]*(?P=fence)|\Z)|``[^\n]+?``|`[^`\n]+`|<!--.*?(?:-->|\Z)"
+    r"(?s)``[^\n]+?``|`[^`\n]+`|<!--.*?(?:-->|\Z)"
     r"|(?<![^\s(*])@(?P<target>(?:\\ |[^\s`])*[^\s`.,;:!?)*])"
 )
 
@@ -130,20 +131,18 @@ def _without_imports(source: SourceFiles, path: str, body: str) -> tuple[str, li
         target = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
         return target if source.resolve(target) in source.paths else ""
 
-    def replace(match: re.Match[str]) -> str:
-        target = match["target"] and find(match["target"].partition("#")[0].replace("\\ ", " "))
-        if not target:
-            return match[0]
-        targets.append(target)
-        starts_line = body[match.start() - 1 : match.start()] in ("", "\n")
-        return (
-            "" if starts_line and body[match.end() : match.end() + 1] in ("", "\n") else markdown.code(target)
-        )
-
     # A link that was checked out where there are none is a file that holds its target.
     if body.strip() and "\n" not in body.strip() and (linked := find(body.strip())):
         return "", [linked]
-    return _CODE_OR_IMPORT.sub(replace, body), targets
+    plain, done = [], 0
+    for match in _CODE_OR_IMPORT.finditer(without_fences(body)):
+        if target := match["target"] and find(match["target"].partition("#")[0].replace("\\ ", " ")):
+            targets.append(target)
+            start, end = match.span()
+            is_whole_line = body[start - 1 : start] in ("", "\n") and body[end : end + 1] in ("", "\n")
+            plain += [body[done:start], "" if is_whole_line else markdown.code(target)]
+            done = end
+    return "".join([*plain, body[done:]]), targets
 
 
 def _merged(copies: list[Instruction]) -> Instruction:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from orchestrator.text import frontmatter
+from orchestrator.text import fences, frontmatter
 from orchestrator.text.display import slugify
 
 if TYPE_CHECKING:
@@ -127,17 +127,13 @@ def code(text: str) -> str:
 
 def nested(text: str, level: int) -> str:
     """`text` as part of a larger document: its headings start at `level`, and it leaves no fence open."""
-    lines, fence = text.split("\n"), ""
-    depths = {}
-    for at, line in enumerate(lines):
-        mark = re.match(r" {0,3}(`{3,}+(?![^`]*`)|~{3,})(.*)", line)
-        if fence:
-            fence = "" if mark and mark[1].startswith(fence) and not mark[2].strip() else fence
-        elif mark:
-            fence = mark[1]
-        elif heading := re.match(r"#{1,6}(?= )", line):
-            depths[at] = len(heading[0])
+    lines = text.split("\n")
+    depths = {
+        at: len(heading[0])
+        for at, (line, is_fenced) in enumerate(fences.with_fences(lines))
+        if not is_fenced and (heading := re.match(r"#{1,6}(?= )", line))
+    }
     shift = level - min(depths.values(), default=level)
     for at, depth in depths.items():
         lines[at] = "#" * min(6, depth + shift) + lines[at][depth:]
-    return "\n".join([*lines, fence] if fence else lines) + "\n"
+    return fences.closed("\n".join(lines)) + "\n"

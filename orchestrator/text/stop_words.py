@@ -1,27 +1,59 @@
-"""Words that tickets and lessons use whatever they are about."""
+"""Words that say little about a text's subject.
 
-from orchestrator.text.terms import terms
+They are one list in three grades, and each grade includes those before it. The grades cannot be joined, since
+a word such as `class`, `file` or `user` is idle in a lesson and is the very name of something in code.
+"""
 
-EVERYDAY = frozenset(
-    terms("""
-    able above actual add after again against all allow almost along already always another any anything app
-    appear application apply around ask available avoid away back bad based because become before behavior
-    behaviour below best better between big both break bring broken bug call cannot care case cause change
-    check class clear close code come common contain correct correctly create current currently day decision
-    default describe description detail didn different doesn doing don done down due during each early easy
-    either else empty end enough ensure error even ever every everything exactly example except exist expect
-    extra fail failure false far feature few file find finding first fix follow found full function further
-    get give given go goes going good got handle happen hard help here high hold however http https ignore
-    implement implementation important improve include incorrect inside instead isn issue itself just keep
-    kept know known large last later least leave left less lesson let like line little live long look lot low
-    made main make many may maybe mean method might miss module more most move much must name need never new
-    next no none not note nothing now number off often ok okay old once one only open option org other
-    otherwise out over own part pass per place please possible prefer prevent problem project properly provide
-    put quite raise rather read real really reason remember remove report reproduce require result return
-    right run same say second see seem set several show side simple since single small some something
-    sometimes soon start state stay step still stop such support sure system take task team tell test thank
-    thing think those though three through ticket time today too true try turn twice two type under unless
-    until up update us use used user usually value version very via want way well whether whole within without
-    won work wrong yes yet com www py js ts md txt src
-    """)
-)
+import Stemmer
+
+
+def _stems(words: str) -> frozenset[str]:
+    return frozenset(Stemmer.Stemmer("english", 0).stemWords(words.split()))
+
+
+_ENGLISH = """
+    about also am an and are as at be been being but by can could did do does for from had has have he her
+    his how if in into is it its me my of on or our she should so than that the their them then there these
+    they this those to was we were what when where which while who why will with would you your
+"""
+_PORTUGUESE = "ao aos como da das de em esta este foi isso mas na nao nas nos pela pelo por que um uma"
+
+#: Grammar. These words never become terms, so a change here changes every stored index.
+FILLER = frozenset(_ENGLISH.split() + _PORTUGUESE.split())
+
+#: Terms that are common in tickets and rare in code, so that among files they would pass for telling ones.
+CHATTER = _stems("""
+    able above actual additional all alternatives any because behavior behaviour below blob bug com
+    considered context correct correctly currently describe description didn doesn don even example expect
+    feature fine fix following github happen hello here hi however http https instead isn issue just know
+    like linux ll maybe more need no not noticed one only org originally other please possible posted pr
+    probably problem properly re really related reproduce reproduction same see seem since solution some
+    something steps still summary sure thanks think tried use ve version want way work wrong www
+""")
+
+#: Terms that tickets and lessons use whatever they are about.
+EVERYDAY = CHATTER | _stems("""
+    add after again against allow almost along already always another anything app appear application apply
+    around ask available avoid away back bad based become before best better between big both break bring
+    broken call cannot care case cause change check class clear close code come common contain create day
+    decision default detail different doing done down due during each early easy either else empty end
+    enough ensure error ever every everything exactly except exist extra fail failure false far few file
+    find finding first found full function further get give given go goes going good got handle hard help
+    high hold ignore implement implementation important improve include incorrect inside itself js keep kept
+    known large last later least leave left less lesson let line little live long look lot low made main
+    make many may md mean method might miss module most move much must name never new next none note nothing
+    now number off often ok okay old once open option otherwise out over own part pass per place prefer
+    prevent project provide put py quite raise rather read real reason remember remove report require result
+    return right run say second set several show side simple single small sometimes soon src start state
+    stay stop such support system take task team tell test thing though three through ticket time today too
+    true ts turn twice two txt type under unless until up update us user usually value very via well whether
+    whole within without won yes yet
+""")
+
+#: A revert's reason of these terms alone says that something went wrong, but not what. This is no grade:
+#: "It does not work on Linux" is all chatter, and is a reason.
+VAGUE = _stems("""
+    added because caused ci commit described details due failing failure fix forthcoming introduced issue
+    more need new not now pass patch problem problematic proposed refs regression see several since solution
+    some suite test ticket
+""")

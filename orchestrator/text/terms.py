@@ -8,17 +8,11 @@ from itertools import chain
 
 import Stemmer
 
+from orchestrator.text.stop_words import FILLER
+
 #: Longer words are hashes or encoded data.
 _LONGEST_WORD = 64
 _REMEMBERED = 150_000
-
-_ENGLISH_FILLER = """
-    about also am an and are as at be been being but by can could did do does for from had has have he her
-    his how if in into is it its me my of on or our she should so than that the their them then there these
-    they this those to was we were what when where which while who why will with would you your
-"""
-_PORTUGUESE_FILLER = "ao aos como da das de em esta este foi isso mas na nao nas nos pela pelo por que um uma"
-_FILLER = frozenset(_ENGLISH_FILLER.split() + _PORTUGUESE_FILLER.split())
 
 # Scripts that are written without spaces or join particles to words: Thai, kana, Han and Hangul.
 _UNSPACED = "\u0e01-\u0e4e\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003134f"
@@ -103,7 +97,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 def _stem(word: str) -> str:
     """Empty for a word that says nothing."""
     word = _without_accents(word.casefold()) if not word.isascii() else word.lower()
-    if len(word) < 2 or word in _FILLER:
+    if len(word) < 2 or word in FILLER:
         return ""
     if word.endswith(("coes", "soes")):
         # The one common Portuguese plural that the English stemmer misses: "migrações", "migração".

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.index.map.data import first_match
 from orchestrator.index.map.tree import Tree
 from orchestrator.text.display import one_line
+from orchestrator.text.fences import without_fences
 from orchestrator.text.markdown import code
 from orchestrator.text.redaction import redact
 from orchestrator.text.tokens import estimate
@@ -107,7 +108,7 @@ def lead(readme: str) -> str:
 def _opening(readme: str) -> Iterator[str]:
     """The prose below the title and below headings such as "Overview", without badges, logos and code."""
     text = re.sub(r"(?s)\A---\n.*?\n---\n|<!--.*?(?:-->|\Z)", "", readme[:_README_CHARACTERS])
-    text = re.sub(r"(?ms)^(```|~~~).*?(?:^\1|\Z)|<h[1-6].*?(?:</h[1-6]>|\Z)", "\n", text)
+    text = re.sub(r"(?s)<h[1-6].*?(?:</h[1-6]>|\Z)", "\n", without_fences(text))
     top, *parts = _HEADING.split(text)
     bodies = [top]
     for at in range(0, len(parts), 3):

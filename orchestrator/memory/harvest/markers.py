@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from orchestrator.text.stop_words import VAGUE
+from orchestrator.text.terms import terms
+
 Marker = Literal["revert", "breaking", "decision", "lesson", "recurred"]
 
 #: A proposal takes whole paragraphs, and then whole sentences, up to this many characters.
@@ -55,13 +58,6 @@ _NO_REASON = re.compile(
     rf"""\b(?:this[ ])?(?:\w+ly[ ])?reverts {_COMMITS} | \bRevert(?:ed)?[ ]"[^"]*" | (?<!\S)\S*[/\#]\S+
         | \b[0-9a-f]{{7,64}}\b | ^\#+[ ].* | \badd(?:s|ed)\s[^.]{{0,30}}\btests?\b[^.]*""",
     _FLAGS,
-)
-#: A reason made of these alone says that something went wrong, but not what.
-_VAGUE = frozenset(
-    """a added also an and are as be because been by caused causes ci commit described details did do does due
-    failing fails failure failures fix fixed for forthcoming in introduced introduces is issue it more need
-    needed new not now of on pass patch problem problematic proposed refs regression regressions see several
-    since so solution some suite test tests that the there this ticket to was we will with""".split()  # noqa: SIM905
 )
 #: Credits, signatures and references.
 _BOILERPLATE = re.compile(
@@ -122,7 +118,7 @@ def _revert(subject: str, body: str, message: str) -> Marked | None:
     cause = _GIVES_CAUSE.search(re.sub(r'".*"', "", subject))
     # Scripts without spaces count by their letters.
     words = re.findall(r"[\u2e80-\ud7ff]|[^\W\d]{2,}", f"{cause[0] if cause else ''} {reason}".lower())
-    if len(words) < _FEWEST_WORDS_OF_REASON or _VAGUE.issuperset(words):
+    if len(words) < _FEWEST_WORDS_OF_REASON or VAGUE.issuperset(terms(" ".join(words))):
         return None
     return Marked("revert", _proposal(subject, paragraphs), message.strip())
 

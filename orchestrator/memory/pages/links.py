@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from orchestrator.memory import memory_paths
 from orchestrator.memory.pages import page_file
-from orchestrator.memory.pages.passages import with_fences
+from orchestrator.text.fences import without_fences
 
 _LINK = re.compile(
     r"""\]\(\s*(?:<(?P<spaced>[^<>\n]{1,500})>|(?P<inline>[^\s()]{1,500})(?=[\s)]))
@@ -25,8 +25,7 @@ def written(path: str, words: str) -> Iterator[str]:
     """The path of each link to a document, as it is written. Links in code do not count."""
     if not any(sign in words for sign in ("](", "]:", ">`_", ":doc:")):
         return
-    prose = "\n".join(line for line, is_fenced in with_fences(words.split("\n")) if not is_fenced)
-    for found in _LINK.finditer(prose):
+    for found in _LINK.finditer(without_fences(words)):
         target = unquote(found[found.lastgroup].partition("#")[0]) if found.lastgroup else ""
         if found["sphinx"]:
             target += posixpath.splitext(path.removesuffix(".md"))[1]

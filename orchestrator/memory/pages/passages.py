@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.memory import memory_paths
 from orchestrator.text import frontmatter, markdown
+from orchestrator.text.fences import with_fences
 from orchestrator.text.markdown import Heading, Section
 
 #: A memory goes into a package whole or not at all, so longer text is cut into passages.
@@ -15,7 +16,6 @@ _PASSAGE_BYTES = 1500
 _NOT_MARKDOWN = re.compile(r"\.(rst|rest|txt|text)(\.md)?$", re.IGNORECASE)
 _TOML_FRONT_MATTER = re.compile(r"\A\n*\+\+\+[ \t]*\n(?P<keys>(?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)")
 _RULE = re.compile(r"""([!-/:-@\[-`{-~])\1+[ \t]*""")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})(.*)")
 
 
 class Passage(NamedTuple):
@@ -122,15 +122,3 @@ def _cuts(lines: list[str], has_fences: bool) -> list[int]:
         size += len(line.encode()) + 1
         remaining -= len(line.encode()) + 1
     return cuts
-
-
-def with_fences(lines: list[str]) -> Iterator[tuple[str, bool]]:
-    """Each line of Markdown, and whether it is code in a fence or the fence around it."""
-    fence = ""
-    for line in lines:
-        mark = _FENCE.match(line[:200])
-        yield line, bool(fence or mark)
-        if mark and not fence:
-            fence = mark[1]
-        elif mark and mark[1].startswith(fence) and not mark[2].strip():
-            fence = ""

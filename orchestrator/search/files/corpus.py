@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.index.imports import ModulePaths, Place
 from orchestrator.index.model import Change, File, Role
-from orchestrator.search.files.bm25 import Field
+from orchestrator.search.bm25 import Field
 from orchestrator.search.files.postings import FIELDS, Postings
 
 #: A commit of more files than this says little about any of them.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.index.imports import Place
 from orchestrator.index.model import Symbol
-from orchestrator.search.files.bm25 import Field
+from orchestrator.search.bm25 import Field
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.ticket import Ticket
 from orchestrator.text.terms import terms

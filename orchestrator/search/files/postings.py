@@ -13,7 +13,7 @@ from orchestrator.index import index_format, word_record
 from orchestrator.index.model import Role
 from orchestrator.index.reader import RepoIndex
 from orchestrator.memory.revision import Revision
-from orchestrator.search.files.bm25 import Field
+from orchestrator.search.bm25 import Field
 from orchestrator.store import databases
 from orchestrator.text.terms import terms
 from orchestrator.version import __version__

@@ -6,11 +6,33 @@ from math import prod, sqrt
 from typing import NamedTuple
 
 from orchestrator.index.model import Role
+from orchestrator.search.bm25 import saturated
+from orchestrator.text.stop_words import CHATTER
 from orchestrator.text.terms import terms
 
 #: Of a longer ticket only the start and the end are read. What lies between is a pasted log.
 _HEAD, _TAIL = 24_000, 8_000
+#: Bounds the work of scoring. Later terms would weigh little.
 _MOST_TERMS = 1000
+
+# The numbers below were tuned on `benchmarks/localisation.py`. Measure there before changing one.
+#: Factors for a term of the title, which also gains by coming first, and for one in backticks.
+_IN_TITLE, _IN_INLINE_CODE = 1.3, 1.9
+#: An identifier that matches whole also matches with each of its parts, so the whole counts little.
+_WHOLE_IDENTIFIER = 0.3
+_IN_CHATTER = 0.4
+#: A term's weight grows with this power of its uses in sentences: used twice, it counts about double.
+_REPEAT_POWER = 0.57
+#: It falls with this power of its place, in steps of so many terms: to a half after 125 terms.
+_FADE_POWER, _FADE_TERMS = 0.35, 20
+#: A name's weight starts at 1 for one use, and is halfway to its limit at this many.
+_NAME_SATURATION = 3
+#: It falls with the root of its place, in steps of so many characters: to a half after 450.
+_NAME_FADE_CHARACTERS = 150
+#: A word that is not written as code, such as "total", is seldom meant as a definition's name.
+_PLAIN_WORD = 0.25
+#: A line is a sentence if a space between letters comes at least once in so many characters.
+_SENTENCE_SPACING = 14
 
 _BOILERPLATE = re.compile(
     r"""
@@ -22,17 +44,6 @@ _BOILERPLATE = re.compile(
       )[ \t\r]{0,8}$
     """,
     re.MULTILINE | re.VERBOSE,
-)
-#: Words that are common in tickets and rare in code, so that they would pass for telling ones.
-_CHATTER = frozenset(
-    terms("""
-    able above actual additional all alternatives any because behavior behaviour below blob bug com considered
-    context correct correctly currently describe description didn doesn don even example expect feature fine
-    fix following github happen hello here hi however http https instead isn issue just know like linux ll
-    maybe more need no not noticed one only org originally other please possible posted pr probably problem
-    properly re really related reproduce reproduction same see seem since solution some something steps still
-    summary sure thanks think tried use ve version want way work wrong www
-    """)
 )
 _ROLE_WORDS: dict[Role, str] = {
     "docs": "docs documentation readme tutorial guide typo changelog",
@@ -64,7 +75,7 @@ class Ticket(NamedTuple):
     def subject(self) -> set[str]:
         """The terms that a reader takes for its subject: those of the title and of words written as code."""
         code = [name for name in self.names if _COMPOUND.search(name)] + _INLINE_CODE.findall(self.text)
-        return set(terms(" ".join([self.title, *code]))) - _CHATTER
+        return set(terms(" ".join([self.title, *code]))) - CHATTER
 
     def roles(self) -> set[Role]:
         """The kinds of file besides source that the title asks for."""
@@ -84,16 +95,18 @@ def read(text: str) -> Ticket:
 def _unless_own_heading(found: re.Match[str]) -> str:
     """A heading of the reporter's own has a subject, and a template's is mostly chatter."""
     words = terms(found["heading"] or "")
-    return found[0] if 2 * sum(word in _CHATTER for word in words) < len(words) else ""
+    return found[0] if 2 * sum(word in CHATTER for word in words) < len(words) else ""
 
 
 def _prose(text: str) -> str:
     """The lines that are sentences, and not code, logs or tables."""
+    # Not `fences`: reporters also open and close code in the middle of a line, which Markdown does not allow.
     lines = "\n".join(text.split("```")[::2]).split("\n")
     return "\n".join(
         line
         for line in lines
-        if not line.startswith(("  ", "\t", ">>>")) and 14 * len(_WORD_IN_SENTENCE.findall(line)) > len(line)
+        if not line.startswith(("  ", "\t", ">>>"))
+        and _SENTENCE_SPACING * len(_WORD_IN_SENTENCE.findall(line)) > len(line)
     )
 
 
@@ -103,16 +116,15 @@ def _term_weights(title: str, text: str) -> dict[str, float]:
     split = (terms(word) for word in set(_IDENTIFIER.findall(text)))
     in_title = set(terms(title))
     factors = (
-        (in_title, 1.3),
-        (set(terms(" ".join(_INLINE_CODE.findall(text)))), 1.9),
-        # An identifier that matches whole also matches with each of its parts.
-        ({found[0] for found in split if len(found) > 2}, 0.3),
-        (_CHATTER, 0.4),
+        (in_title, _IN_TITLE),
+        (set(terms(" ".join(_INLINE_CODE.findall(text)))), _IN_INLINE_CODE),
+        ({found[0] for found in split if len(found) > 2}, _WHOLE_IDENTIFIER),
+        (CHATTER, _IN_CHATTER),
     )
     weights: dict[str, float] = {}
     for position, term in enumerate(terms(text)):
         if term not in weights and len(weights) < _MOST_TERMS:
-            emphasis = (1 + in_prose[term]) ** 0.57 / (1 + position / 20) ** 0.35
+            emphasis = (1 + in_prose[term]) ** _REPEAT_POWER / (1 + position / _FADE_TERMS) ** _FADE_POWER
             weights[term] = emphasis * prod(factor for group, factor in factors if term in group)
     return weights
 
@@ -125,8 +137,9 @@ def _name_weights(text: str) -> dict[str, float]:
         name = found[0]
         if name not in weights:
             is_code = name in as_code or _SHAPED_AS_CODE.search(name)
-            emphasis = 4 * counts[name] / (counts[name] + 3) / sqrt(1 + found.start() / 150)
-            weights[name] = emphasis * (1 if is_code else 0.25)
+            repeats = saturated(counts[name], _NAME_SATURATION) / saturated(1, _NAME_SATURATION)
+            emphasis = repeats / sqrt(1 + found.start() / _NAME_FADE_CHARACTERS)
+            weights[name] = emphasis * (1 if is_code else _PLAIN_WORD)
     return weights
 
 

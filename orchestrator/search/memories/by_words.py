@@ -8,6 +8,7 @@ from typing import NamedTuple
 from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Candidate, Catalogue, Total
 from orchestrator.memory.memory_file import Memory
+from orchestrator.search.bm25 import damping, idf, saturated
 from orchestrator.search.memories import floor
 from orchestrator.text.stop_words import EVERYDAY
 from orchestrator.text.terms import terms
@@ -53,14 +54,13 @@ class _Query:
         self.frequencies = Counter(catalogue.frequencies(corpus, counts))
         self.frequencies.update(term for c in own for term in counts.keys() & {*c.title, *c.body})
         self._weights = {
-            term: count / (count + _QUERY_SATURATION) * self._rarity(term)
+            term: saturated(count, _QUERY_SATURATION) * self._rarity(term)
             for term, count in counts.items()
             if self.frequencies[term]
         }
 
     def _rarity(self, term: str) -> float:
-        holding = self.frequencies[term]
-        rarity = math.log(1 + (self.entries - holding + 0.5) / (holding + 0.5))
+        rarity = idf(self.frequencies[term], self.entries)
         return rarity * _EVERYDAY_WEIGHT if term in EVERYDAY else rarity
 
     def _sought(self) -> list[str]:
@@ -74,14 +74,17 @@ class _Query:
         return chosen
 
     def _score(self, candidate: Candidate) -> float:
-        per_title_use = _ENTRY_TITLE_WEIGHT / _damping(len(candidate.title) / self._usual_title)
-        per_body_use = 1 / _damping((len(candidate.title) + len(candidate.body)) / self._usual_whole)
+        per_title_use = _ENTRY_TITLE_WEIGHT / damping(
+            len(candidate.title) / self._usual_title, _LENGTH_EFFECT
+        )
+        length = len(candidate.title) + len(candidate.body)
+        per_body_use = 1 / damping(length / self._usual_whole, _LENGTH_EFFECT)
         uses: dict[str, float] = {}
         for field, per_use in ((candidate.title, per_title_use), (candidate.body, per_body_use)):
             for term in filter(self._weights.__contains__, field):
                 uses[term] = uses.get(term, 0) + per_use
         # Unlike `sum`, `fsum` gives the same result in any order and in every version of Python.
-        return math.fsum([self._weights[term] * used / (used + _SATURATION) for term, used in uses.items()])
+        return math.fsum([self._weights[term] * saturated(used, _SATURATION) for term, used in uses.items()])
 
     def best(self, limit: int) -> list[tuple[Memory, float, Candidate]]:
         candidates = self._own + self._catalogue.candidates(
@@ -91,10 +94,6 @@ class _Query:
         scores = sorted(scores, key=lambda pair: (-round(pair[0], 9), pair[1].id))[:limit]
         memories = self._own_memories | self._catalogue.numbered([found.number for _, found in scores])
         return [(memories[found.number], score, found) for score, found in scores]
-
-
-def _damping(relative_length: float) -> float:
-    return 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_length
 
 
 def scored(

@@ -1,4 +1,4 @@
-"""BM25 over one field of numbered documents."""
+"""BM25: its arithmetic, which files and memories share, and an inverted index of one field."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -10,7 +10,24 @@ _SATURATION = 1.2
 _STRIDE = 64
 
 
+def idf(holders: int, documents: int) -> float:
+    """The inverse document frequency of a term that `holders` of the `documents` have."""
+    return log((documents + 1) / (holders + 0.5))
+
+
+def damping(relative_length: float, length_effect: float) -> float:
+    """What the uses of a term are divided by in a document that is so many times the usual length."""
+    return 1 - length_effect + length_effect * relative_length
+
+
+def saturated(uses: float, half: float) -> float:
+    """From 0 towards 1, with a half at `half` uses: each repeat says less than the last."""
+    return uses / (uses + half)
+
+
 class Field:
+    """One field of numbered documents."""
+
     def __init__(self) -> None:
         self.lengths: list[int] = []
         #: For each term, an entry for each document that holds it, in order.
@@ -44,7 +61,7 @@ class Field:
     def rarity(self, term: str) -> float:
         """The inverse document frequency: 1 for a term of at most one document, near 0 for one of all."""
         total, holders = len(self.lengths), max(1, len(self.entries.get(term, ())))
-        return log((total + 1) / (holders + 0.5)) / log((total + 1) / 1.5) if total > 1 else 1.0
+        return idf(holders, total) / idf(1, total) if total > 1 else 1.0
 
     def worth(self, weights: Mapping[str, float]) -> dict[str, float]:
         return {term: weight * self.rarity(term) for term, weight in weights.items()}
@@ -52,11 +69,11 @@ class Field:
     def scores(self, worth: Mapping[str, float], length_effect: float) -> list[float]:
         """One for each document. Sums follow the order of `worth`, so no hash seed can change them."""
         filled = len(self.lengths) - self.lengths.count(0)
-        per_term = _SATURATION * length_effect * filled / max(sum(self.lengths), 1)
-        halves = [_SATURATION * (1 - length_effect) + per_term * length for length in self.lengths]
+        per_term = filled / max(sum(self.lengths), 1)
+        halves = [_SATURATION * damping(length * per_term, length_effect) for length in self.lengths]
         scores = [0.0] * len(halves)
         for term, value in worth.items():
             for entry in self.entries.get(term, ()):
-                document, count = entry // _STRIDE, entry % _STRIDE
-                scores[document] += value * count / (count + halves[document])
+                document = entry // _STRIDE
+                scores[document] += value * saturated(entry % _STRIDE, halves[document])
         return scores

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.search.files.bm25 import Field
+from orchestrator.search.bm25 import Field
 
 DOCUMENTS = st.lists(st.lists(st.sampled_from("abcd"), unique=True), max_size=6)
 
