@@ -3,20 +3,19 @@
 import re
 import tomllib
 from functools import lru_cache
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, ConfigDict, Field
 
 from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound
+from orchestrator.hosts import host_registry
 from orchestrator.models import Model, Strings
 from orchestrator.text import decoding
 from orchestrator.text.redaction import credential_families
 from orchestrator.version import FORMAT
 
 CONFIG_PATH = "orchestrator.toml"
-
-Host = Literal["claude", "codex", "cursor", "copilot"]
 
 
 def _name(value: str) -> str:
@@ -52,7 +51,14 @@ def _pattern(value: str) -> str:
     return value
 
 
+def _host(value: str) -> str:
+    if value not in host_registry.NAMES:
+        raise ValueError(f"a host is {host_registry.CHOICES}")
+    return value
+
+
 Name = Annotated[str, AfterValidator(_name)]
+HostName = Annotated[str, AfterValidator(_host)]
 
 
 class _Table(Model):
@@ -73,7 +79,7 @@ class Repo(_Table):
 
 class PackageSettings(_Table):
     budget: int = Field(default=8000, gt=0)
-    hosts: tuple[Host, ...] = ()
+    hosts: tuple[HostName, ...] = ()
 
 
 class MemorySettings(_Table):

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import get_args
 
 from orchestrator.app.workspace import Workspace
-from orchestrator.config import Host
 from orchestrator.errors import BadInput
+from orchestrator.hosts import host_registry
 from orchestrator.models import as_tuple
-from orchestrator.sandbox import hook, sandbox_paths
+from orchestrator.sandbox import sandbox_paths, session_start
 from orchestrator.sandbox.lock import Options
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.shelf import Upstream
@@ -69,16 +68,16 @@ class Sandboxes:
 
     def session_context(self, directory: str | os.PathLike[str]) -> str:
         """A sandbox's package, within the limit of a Claude Code SessionStart hook."""
-        return hook.session_context(sandbox_paths.require_root(Path(directory)))
+        return session_start.session_context(sandbox_paths.require_root(Path(directory)))
 
 
 def _options(
     snapshot: Snapshot, hosts: Sequence[str] | None, budget: int | None, clone: bool, mcp: bool
 ) -> Options:
-    defaults, known = snapshot.config.package, get_args(Host)
-    chosen = defaults.hosts if hosts is None else as_tuple(hosts)
-    if unknown := [host for host in chosen if host not in known]:
-        raise BadInput(f"There is no host '{unknown[0]}'. Choose from {', '.join(known)}.")
+    defaults = snapshot.config.package
+    chosen = {
+        host_registry.named(name).name for name in (defaults.hosts if hosts is None else as_tuple(hosts))
+    }
     if mcp and not chosen:
         raise BadInput(
             "--mcp needs a host to register with. Add --host, or set `hosts` in orchestrator.toml."
@@ -88,7 +87,7 @@ def _options(
     # `assemble` refuses a budget below 1, in the words that `package` uses.
     return Options.model_construct(
         budget=defaults.budget if budget is None else budget,
-        hosts=tuple(host for host in known if host in chosen),
+        hosts=tuple(name for name in host_registry.NAMES if name in chosen),
         clone=clone,
         mcp=mcp,
     )

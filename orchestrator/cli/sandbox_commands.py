@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING
 
 import click
 
 from orchestrator.cli.context import PROBLEMS_FOUND, App, with_app
+from orchestrator.hosts import host_registry
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.text.display import plural
 
@@ -19,9 +20,7 @@ _SHOWN = 10
 
 
 def _complete_host(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
-    from orchestrator.config import Host
-
-    return [host for host in get_args(Host) if host.startswith(typed)]
+    return [host for host in host_registry.NAMES if host.startswith(typed)]
 
 
 @click.group()
@@ -38,7 +37,7 @@ def sandbox() -> None:
     multiple=True,
     metavar="NAME",
     shell_complete=_complete_host,
-    help="Also write the file that claude, codex, cursor or copilot loads by itself. Repeatable.",
+    help=f"Also write the file that {host_registry.CHOICES} loads by itself. Repeatable.",
 )
 @click.option("--budget", type=int, metavar="N", help="The most tokens that the package may take.")
 @click.option("--clone", is_flag=True, help="Also clone each source repository into DIR/NAME.")
@@ -103,8 +102,10 @@ def hook(app: App) -> None:
       {"hooks": {"SessionStart": [{"hooks": [
         {"type": "command", "command": "orchestrator sandbox hook"}]}]}}
     """
+    from orchestrator.hosts.claude import PROJECT_VARIABLE
+
     context = ""
-    if root := sandbox_paths.root_around(Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd())):
+    if root := sandbox_paths.root_around(Path(os.environ.get(PROJECT_VARIABLE) or Path.cwd())):
         app.kb = app.kb or str(root)
         context = app.project.sandboxes.session_context(root)
     app.emit({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}}, context)

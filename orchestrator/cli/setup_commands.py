@@ -7,6 +7,7 @@ import click
 from orchestrator import limits
 from orchestrator.cli.context import FILE, App, with_app
 from orchestrator.errors import BadInput
+from orchestrator.hosts import host_registry
 from orchestrator.text.display import plural
 
 
@@ -52,7 +53,7 @@ def init(app: App, location: str | None, account: str | None, project: str | Non
     "--dest", metavar="DIR", help="The sandbox. Default: SOURCE if it is a checkout, else NAME-sandbox."
 )
 @click.option(
-    "--host", "hosts", multiple=True, metavar="NAME", help="Provision for claude, codex, cursor or copilot."
+    "--host", "hosts", multiple=True, metavar="NAME", help=f"Provision for {host_registry.CHOICES}."
 )
 @with_app
 def start(

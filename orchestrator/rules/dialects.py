@@ -1,8 +1,10 @@
-"""Where each agent host keeps its instructions, and how it scopes them."""
+"""Which files are instructions for an agent host, and what their front matter scopes them to."""
 
 import re
 from typing import NamedTuple
 
+from orchestrator.hosts import host_registry
+from orchestrator.hosts.host_protocol import Dialect
 from orchestrator.rules.rule_file import Load, split_globs
 from orchestrator.text import frontmatter
 
@@ -12,38 +14,30 @@ class Scope(NamedTuple):
     paths: tuple[str, ...] = ()
 
 
-class Dialect(NamedTuple):
-    #: Matches the path. What precedes the match is the folder that the file governs.
-    pattern: str
-    #: The front matter keys that may hold its globs.
-    glob_keys: tuple[str, ...] = ()
-    #: What a file with no globs means.
-    default: Load = "always"
-    has_imports: bool = False
-
-
-#: When files say the same, the earlier dialect names the rule.
+_HOSTS = host_registry.every()
+#: When files say the same, the earlier dialect names the rule. `AGENTS.md` is no one host's.
 DIALECTS = (
     Dialect(r"AGENTS\.md"),
-    Dialect(r"(?:\.claude/)?CLAUDE\.md", has_imports=True),
-    Dialect(r"\.github/copilot-instructions\.md"),
-    Dialect(r"\.cursorrules"),
-    Dialect(r"\.claude/rules/.+\.md", ("paths", "globs"), has_imports=True),
-    Dialect(r"\.cursor/rules/.+\.mdc?", ("globs",), default="on-demand"),
-    Dialect(r"\.github/instructions/.+\.instructions\.md", ("applyTo",), default="on-demand"),
+    *sorted((d for host in _HOSTS for d in host.dialects), key=lambda d: (bool(d.glob_keys), d.is_outdated)),
 )
+_ANY = re.compile(f"(?:{'|'.join(dialect.pattern for dialect in DIALECTS)})$")
 _EVERYTHING = frozenset(("*", "**", "**/*", "**/*.*", "*.*", "**/**"))
 
 
 def dialect_of(path: str) -> tuple[Dialect, str] | None:
     """The dialect of an instruction file, and the folder that it governs."""
-    if not path.endswith((".md", ".mdc", ".cursorrules")):
+    if not _ANY.search(path):
         return None
     # Backwards, since `.claude/rules/AGENTS.md` is a Claude rule.
     for dialect in reversed(DIALECTS):
         if match := re.fullmatch(rf"(|.*?/){dialect.pattern}", path):
             return dialect, match[1]
     return None
+
+
+def is_in_host_folder(path: str) -> bool:
+    """Whether a path is, or is below, a folder such as `.claude`."""
+    return any(host.folder in path.split("/") for host in _HOSTS)
 
 
 def split_loosely(content: str) -> tuple[dict[str, list[str]], str]:

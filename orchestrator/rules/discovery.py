@@ -52,7 +52,7 @@ class SourceFiles:
         yield from self.paths
         for link in self.links:
             yield link
-            if re.search(r"(?:^|/)\.(?:claude|cursor|github)(?:/|$)", link):
+            if dialects.is_in_host_folder(link):
                 folder = self.resolve(link) + "/"
                 yield from (f"{link}/{path[len(folder) :]}" for path in self.paths if path.startswith(folder))
 

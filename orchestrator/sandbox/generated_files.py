@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from orchestrator.sandbox import generated_marker, mcp, sandbox_paths
+from orchestrator.sandbox import generated_marker, sandbox_paths
 from orchestrator.sandbox.lock import digest
 from orchestrator.sandbox.surrounding_checkout import Enclosing
 from orchestrator.store import disk
@@ -59,8 +59,8 @@ class Site:
             if self.enclosing.ignores(self._real(path)) and not self.generated([beside]):
                 continue
             if "/" in path and not self.obstacle(beside):
-                files[beside] = generated_marker.seal_settings(
-                    f"/.gitignore\n/{PurePosixPath(path).name}\n".encode()
+                files[beside] = generated_marker.seal(
+                    beside, f"/.gitignore\n/{PurePosixPath(path).name}\n".encode()
                 )
             else:
                 log.warning(f"A `!` pattern in .gitignore makes `git status` show {path}. Do not commit it.")
@@ -99,8 +99,7 @@ class Site:
     def _looks_generated(self, file: Path) -> bool:
         if file.is_symlink() or not file.is_file():
             return False
-        data = file.read_bytes()
-        return generated_marker.is_sealed(data) or mcp.is_generated(data)
+        return generated_marker.is_generated(file.read_bytes())
 
 
 def ignore_file_beside(path: str) -> str:

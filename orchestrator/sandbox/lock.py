@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import Field
 
 from orchestrator import limits
-from orchestrator.config import Host
+from orchestrator.config import HostName
 from orchestrator.errors import BadInput
 from orchestrator.models import Model
 from orchestrator.sandbox import sandbox_paths
@@ -23,7 +23,7 @@ _ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 class Options(Model):
     budget: int = Field(gt=0)
-    hosts: tuple[Host, ...]
+    hosts: tuple[HostName, ...]
     clone: bool
     mcp: bool
 

@@ -17,9 +17,9 @@ from orchestrator.package.manifest import render_manifest
 from orchestrator.sandbox import sandbox_paths, shelf, shelf_only_findings, sources, staging
 from orchestrator.sandbox.checkouts import starting_point
 from orchestrator.sandbox.generated_files import Site
-from orchestrator.sandbox.host_files import ALL_PATHS, HostFile, Plan, SkippedHostFile, plan_files
-from orchestrator.sandbox.hosts import Renderer
+from orchestrator.sandbox.host_files import HostFile, Plan, SkippedHostFile, plan_files, possible_paths
 from orchestrator.sandbox.lock import Checkout, Lock, Options, Selection, digest, digest_file, usable_lock
+from orchestrator.sandbox.rendering import Renderer
 from orchestrator.sandbox.surrounding_checkout import Enclosing
 from orchestrator.store import disk
 from orchestrator.version import __version__
@@ -103,7 +103,7 @@ class Provisioning:
         renderer = Renderer(self._material, self._snapshot, self._options.budget, root, checkouts)
         plan = plan_files(site, renderer, self._options.hosts, mcp=self._options.mcp)
         inside = [name for name, top in checkouts.items() if top.parent == root]
-        written_before = site.generated(ALL_PATHS)
+        written_before = site.generated(possible_paths())
 
         site.exclude([*inside, *plan.contents, *written_before])
         plan.contents = site.ignore_files(plan.contents) | plan.contents

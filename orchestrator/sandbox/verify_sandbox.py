@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.errors import NotFound, OrchestratorError
+from orchestrator.hosts import host_registry
 from orchestrator.index import index_format
 from orchestrator.memory.revision import Revision
 from orchestrator.package.build import build
 from orchestrator.problems import Problem
-from orchestrator.sandbox import codex, sandbox_paths, shelf_only_findings
+from orchestrator.sandbox import sandbox_paths, shelf_only_findings
 from orchestrator.sandbox.lock import Lock, Selection, digest_file, read_lock
 from orchestrator.store.knowledge import KnowledgeStore
 from orchestrator.store.objects import Objects
@@ -67,7 +68,8 @@ def verify(root: Path, store: KnowledgeStore) -> SandboxVerification:
         if (found := digest_file(root / path)) != expected:
             message = "It has changed since provisioning." if found else "It is missing."
             problems.append(Problem(path, message))
-    codex.warn_if_behind(root, lock.written)
+    for name in lock.options.hosts:
+        host_registry.named(name).warn_if_behind(root, lock.written)
     snapshot = since = None
     try:
         snapshot = shelved(root, lock)

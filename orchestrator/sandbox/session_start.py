@@ -4,18 +4,17 @@ import logging
 from pathlib import Path
 
 from orchestrator.errors import OverBudget
+from orchestrator.hosts import claude
+from orchestrator.hosts.host_protocol import POINTER
 from orchestrator.memory.revision import Revision
 from orchestrator.package.gather import gather
 from orchestrator.package.host_limit import Limit
 from orchestrator.sandbox.checkouts import checkouts
-from orchestrator.sandbox.hosts import POINTER, Renderer
 from orchestrator.sandbox.lock import read_lock
+from orchestrator.sandbox.rendering import Renderer
 from orchestrator.sandbox.verify_sandbox import shelved
 
 log = logging.getLogger(__name__)
-
-#: Of longer output, Claude Code shows the model only a preview.
-LIMIT = Limit(10_000, "characters")
 
 
 def session_context(root: Path) -> str:
@@ -25,7 +24,7 @@ def session_context(root: Path) -> str:
     material = gather(Revision(snapshot, home=lock.location), lock.demand)
     renderer = Renderer(material, snapshot, lock.options.budget, root, checkouts(root))
     try:
-        return renderer.render(renderer.loads("claude"), LIMIT)
+        return renderer.render(claude.HOST.loads(root), Limit(claude.SESSION_START_CHARACTERS, "characters"))
     except OverBudget as problem:
         # The session starts whether or not its hook fails, and would then have no rules at all.
         log.warning(f"{problem} Until then, Claude is told to read the package's file.")

@@ -1,0 +1,93 @@
+"""Codex reads one instruction file a folder, from the checkout's top down, and cuts the total in silence."""
+
+import logging
+import os
+from collections.abc import Container
+from pathlib import Path
+
+from orchestrator.errors import OverBudget
+from orchestrator.hosts.host_protocol import POINTER, Host, Loaded, NoRoom, Place, Settings, Setup
+from orchestrator.hosts.own_program import NAME, VARIABLES, serve_line, server_entry
+
+log = logging.getLogger(__name__)
+
+#: Of 32 KiB, less the line that marks the file as generated.
+_LIMIT = 32 * 1024 - 64
+
+_SHARED, _OVERRIDE = "AGENTS.md", "AGENTS.override.md"
+_LINK_NOTE = f"Read `{_SHARED}`, and follow it.\n\n".encode()
+
+
+class Codex(Host):
+    name = "codex"
+    folder = ".codex"
+    package_paths = (_OVERRIDE,)
+
+    def loads(self, root: Path) -> Loaded:
+        return {root / _SHARED, *map(_chosen, root.parents)}.__contains__
+
+    def package(self, place: Place, path: str) -> bytes:
+        """Codex reads this file instead of `AGENTS.md`, so it starts with a copy of that."""
+        root, loaded = place.root, self.loads(place.root)
+        above = [_chosen(folder) for folder in root.parents if folder.is_relative_to(place.top)]
+        opening = _own_instructions(root, place.top)
+        room = _LIMIT - sum(map(_size, above)) - len(opening)
+        try:
+            return opening + place.render(loaded, max(room - _most_below(place), 0)).encode()
+        except OverBudget:
+            # Rules that would not fit even alone are the knowledge's fault, and this raises again.
+            place.render(loaded, _LIMIT)
+        if len(POINTER) > room:
+            raise NoRoom("has no room beside the checkout's AGENTS.md in Codex's 32 KiB")
+        log.warning(
+            f"The {_SHARED} files here leave too little of Codex's 32 KiB for the package. "
+            f"{_OVERRIDE} tells Codex to read .knowledge/CONTEXT.md instead."
+        )
+        return opening + POINTER.encode()
+
+    def settings(self, setup: Setup) -> list[Settings]:
+        import tomlkit
+
+        server = server_entry(setup.program) | {"env_vars": list(VARIABLES)}
+        by_hand = f"Run `codex mcp add orchestrator -- {serve_line(setup.program)}`."
+        config = Settings(".codex/config.toml", tomlkit.dumps({"mcp_servers": {NAME: server}}), by_hand)
+        return [config] if setup.mcp else []
+
+    def warn_if_behind(self, root: Path, written: Container[str]) -> None:
+        """An override goes on hiding `AGENTS.md` after that has changed."""
+        shared, copy = root / _SHARED, root / _OVERRIDE
+        hidden = _OVERRIDE in written and shared.is_file() and copy.is_file()
+        if hidden and not copy.read_bytes().startswith((shared.read_bytes(), _LINK_NOTE)):
+            log.warning(
+                f"{_SHARED} has changed, and Codex reads the old text in {_OVERRIDE}. Provision again."
+            )
+
+
+def _own_instructions(root: Path, top: Path) -> bytes:
+    file = root / _SHARED
+    if not file.is_file():
+        return b""
+    if not Path(os.path.realpath(file)).is_relative_to(top):
+        # A link may lead to a file that the agent is not meant to have a copy of.
+        return _LINK_NOTE
+    data = file.read_bytes()
+    return data + (b"\n" if data.endswith(b"\n") else b"\n\n")
+
+
+def _most_below(place: Place) -> int:
+    """The bytes that come after ours when Codex is started in the folder with the most instructions."""
+    files = place.tracked(f":(glob)**/{_SHARED}", f":(glob)**/{_OVERRIDE}")
+    sizes = {file.parent: _size(_chosen(file.parent)) for file in files if place.root in file.parent.parents}
+    totals = (sum(sizes.get(step, 0) for step in (folder, *folder.parents)) for folder in sizes)
+    return max(totals, default=0)
+
+
+def _chosen(folder: Path) -> Path:
+    return folder / _OVERRIDE if (folder / _OVERRIDE).is_file() else folder / _SHARED
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.is_file() else 0
+
+
+HOST = Codex()

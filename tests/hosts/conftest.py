@@ -1,0 +1,3 @@
+from tests.sandbox.conftest import demand, provision, shop
+
+__all__ = ["demand", "provision", "shop"]
