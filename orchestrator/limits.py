@@ -19,6 +19,8 @@ NESTING = 64
 #: Accents and other combining marks on one letter.
 MARKS = 100
 PINNED_MEMORIES = 20
+#: Up to this many, a close also finds the words of a memory in `memory/by-id/` that was edited by hand.
+MEMORIES_READ_BY_A_CLOSE = 10_000
 ANCHORS_PER_MEMORY = 100
 #: Above this, `verify` wants a file that is not Markdown in the object store.
 FILE_IN_GIT_BYTES = 1 * MIB
@@ -26,6 +28,8 @@ CLAIM_MINUTES = 7 * 24 * 60
 DEFAULT_CLAIM_MINUTES = 120
 #: A reason for a hand-off or a waiver.
 REASON_BYTES = 4 * KIB
+#: Memories and rules that a demand records as delivered.
+DELIVERED_PER_DEMAND = 1000
 #: Changed files that a closed demand records.
 FILES_PER_DEMAND = 500
 #: `demand.json`, which grows with each verdict, hand-off and merge.

@@ -40,7 +40,7 @@ class Curation:
         return harvest(self._workspace, as_tuple(repos))
 
     def review(self) -> "list[ReviewItem]":
-        """The memories that wait for a person: proposed, then stale, then twins, each newest first."""
+        """What waits for a person: proposed, rated wrong, stale, then twin memories, each newest first."""
         from orchestrator.app import review
 
         return review.items(self._workspace)

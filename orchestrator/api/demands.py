@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from orchestrator import clock, limits
 from orchestrator.app import demand_views
-from orchestrator.app.demand_views import DemandDetails, DemandSummary
+from orchestrator.app.demand_views import Collected, DemandDetails, DemandSummary
 from orchestrator.app.tickets import read_ticket
 from orchestrator.app.workspace import Workspace, actor_name
-from orchestrator.demands import claims, criteria, demand_folder, findings
+from orchestrator.demands import claims, criteria, demand_folder
 from orchestrator.demands.demand_folder import Demand, Status, Verdict
-from orchestrator.errors import BadInput, Conflict
+from orchestrator.demands.findings import Finding
+from orchestrator.demands.findings import parse as parse_findings
+from orchestrator.errors import BadInput, Conflict, Refused
+from orchestrator.memory import agents
 from orchestrator.models import as_tuple
 from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding
@@ -48,10 +51,12 @@ class Demands:
         findings: str | None = None,
         merged: Mapping[str, str] | None = None,
         abandoned: bool = False,
+        delivered: Sequence[str] = (),
     ) -> "Closed":
         """Close a demand and commit its findings (Markdown or JSON), with those on the sandbox's shelf.
 
         `merged` gives the merge commit in each repository, which is indexed in the same commit.
+        `delivered` names the memories and rules that the agent was given.
         """
         from orchestrator.app.transitions import close_demand
 
@@ -60,6 +65,9 @@ class Demands:
         snapshot = self._workspace.read()
         stored_id = demand_folder.load(snapshot, demand_id).id
         closing = self._closing(stored_id, findings, abandoned)
+        closing = replace(
+            closing, agent=self._workspace.agent, delivered=(*closing.delivered, *as_tuple(delivered))
+        )
         updates = []
         if merged:
             from orchestrator.app.index_updates import prepare_update
@@ -80,6 +88,38 @@ class Demands:
                 )
 
         return self._workspace.write(change)
+
+    def collect(
+        self,
+        demand_id: str,
+        *,
+        findings: "str | Sequence[Finding]" = (),
+        progress: str | None = None,
+        delivered: Sequence[str] = (),
+    ) -> Collected:
+        """Keep findings (Markdown or JSON) and progress with a demand, without closing it.
+
+        If the demand has ended meanwhile, the findings go to memory: an agent's as proposals.
+        """
+        from orchestrator.app.transitions import Closing, check_findings, collect_findings
+
+        name, workspace = "The findings file", self._workspace
+        found = parse_findings(findings, name) if isinstance(findings, str) else list(findings)
+        notes = _progress_notes(progress or "")
+        closing = Closing(
+            check_findings(found, name),
+            checkouts=workspace.checkouts(),
+            delivered=as_tuple(delivered),
+            agent=workspace.agent,
+        )
+
+        def change(draft: Draft) -> Collected:
+            demand = demand_folder.load(draft, demand_id)
+            if notes and demand.status == "open":
+                self._put_progress(draft, demand, notes)
+            return Collected(collect_findings(draft, demand, closing, workspace.actor))
+
+        return workspace.write(change)
 
     def reopen(self, demand_id: str) -> DemandSummary:
         """Open a closed or abandoned demand again. Its memories stay."""
@@ -112,15 +152,12 @@ class Demands:
 
     def save_progress(self, demand_id: str, progress: str) -> DemandDetails:
         """Replace the demand's progress snapshot: what is done, and what comes next."""
-        notes = redact(decoding.clean(progress, "The progress snapshot", limits.PROGRESS_BYTES)).strip()
+        notes = _progress_notes(progress)
         if not notes:
             raise BadInput("The progress snapshot is empty. Say what is done and what comes next.")
-
-        def save(draft: Draft, demand: Demand) -> Demand:
-            draft.put(demand.path(demand_folder.PROGRESS), notes + "\n")
-            return demand
-
-        return self._edit(demand_id, "Save the progress of {}", save)
+        return self._edit(
+            demand_id, "Save the progress of {}", lambda draft, one: self._put_progress(draft, one, notes)
+        )
 
     def meet(self, demand_id: str, criterion: int, *, evidence: str) -> DemandDetails:
         """Mark a criterion as met by a commit, file, artifact or link, which must resolve."""
@@ -144,10 +181,19 @@ class Demands:
         demands.sort(key=lambda d: (d.status == "open", d.closed_at or d.opened_at), reverse=True)
         return [demand_views.summary(snapshot, demand) for demand in demands]
 
+    def _put_progress(self, draft: Draft, demand: Demand, notes: str) -> Demand:
+        if agents.needs_review(self._workspace.agent, self._workspace.actor, demand, draft.config):
+            raise Refused(
+                f"This project reviews what agents write, so only the agent of {demand.id} can save its "
+                "progress. Claim the demand, or use a token that is tied to it."
+            )
+        draft.put(demand.path(demand_folder.PROGRESS), notes + "\n")
+        return demand
+
     def _closing(self, demand_id: str, given: str | None, abandoned: bool) -> "Closing":
         from orchestrator.app.transitions import Closing
 
-        closing = Closing(findings.parse(given or "", "The findings file"), abandoned=abandoned)
+        closing = Closing(parse_findings(given or "", "The findings file"), abandoned=abandoned)
         sandbox = self._workspace.sandbox
         if sandbox is None:
             return closing
@@ -184,6 +230,10 @@ class Demands:
             return demand_views.details(draft, edited)
 
         return self._workspace.write(change)
+
+
+def _progress_notes(given: str) -> str:
+    return redact(decoding.clean(given, "The progress snapshot", limits.PROGRESS_BYTES)).strip()
 
 
 def _reason(given: str) -> str:

@@ -4,7 +4,7 @@ import builtins
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import get_args
+from typing import TYPE_CHECKING, TypeVar, get_args
 
 from orchestrator import clock, limits
 from orchestrator.app.memory_views import (
@@ -20,25 +20,30 @@ from orchestrator.app.memory_views import (
 from orchestrator.app.workspace import Workspace
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, Refused, Unavailable
+from orchestrator.memory import deliveries, lookup, memory_file, mentions
 from orchestrator.memory import evidence as citing
-from orchestrator.memory import lifecycle, lookup, memory_file, mentions
 from orchestrator.memory.catalogue import queries
+from orchestrator.memory.entries import repos_of
 from orchestrator.memory.memory_file import Anchor, Memory
 from orchestrator.memory.revision import Revision
-from orchestrator.memory.source_code import Code
 from orchestrator.models import as_tuple
 from orchestrator.search.memories import by_anchor, hits, pairs, retriever, twins
 from orchestrator.search.memories.by_words import WordRetriever
 from orchestrator.search.memories.hits import Hit
 from orchestrator.search.memories.retriever import Retriever
-from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.decoding import clean
 from orchestrator.text.display import headline, one_line, plural
+from orchestrator.text.redaction import redact
+
+if TYPE_CHECKING:
+    from orchestrator.memory.writer import Writer
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 #: How far down each retriever's ranking is read, beyond the hits that were asked for.
-_DEPTH = 40
+_DEPTH, _FILTERED_DEPTH = 40, 2000
 _TWINS_AMONG = 20
 #: What a person types to forget every memory.
 FORGET_ALL = "FORGET ALL"
@@ -57,34 +62,37 @@ class Memories:
         anchors: Sequence[str] = (),
         supersedes: Sequence[str] = (),
         proposed: bool = False,
+        repos: Sequence[str] = (),
     ) -> AddedMemory:
         """Remember `text`: for `demand` alone until it closes (in a sandbox, its own), else for all.
 
-        With `proposed`, a memory outside a demand waits for review, and revives nothing.
+        With `proposed`, a memory outside a demand waits for review, and revives nothing. `repos` are the
+        repositories that a how-to, an instruction or a later pin is for.
         """
-        from orchestrator.demands.findings import Finding
-        from orchestrator.memory import intake
+        from orchestrator.demands.findings import Finding, labelled
+        from orchestrator.memory.demand_findings import as_memory
 
-        finding = Finding(memory_file.clean_text(text), kind, as_tuple(anchors))
+        finding = labelled(Finding(memory_file.clean_text(text), kind, as_tuple(anchors)))
         revision = self._workspace.revision()
-        snapshot = revision.snapshot
-        demand_id = self._known_demand(snapshot, demand) or ""
+        demand_id = self._known_demand(revision.snapshot, demand) or ""
         if kind == "scratch" and not demand_id:
             raise BadInput(
-                "A scratch memory lasts only as long as its demand. Pass --demand, or another --kind."
+                "A scratch memory lasts only as long as its demand. Name one, or use another kind."
             )
-        arriving = intake.new(finding, self._workspace.actor, demand_id)
-        if not demand_id and (same := revision.catalogue.reworded_to(arriving.text)):
-            arriving = arriving.changed(id=same[0].id)
-        twin = twins.find(revision.catalogue, arriving, lookup.own_active(snapshot, demand_id))
-        arriving = arriving.changed(
+        arriving = as_memory(finding, self._workspace.actor, demand_id).changed(
             status="proposed" if proposed and not demand_id else "active",
-            supersedes=tuple(sorted({_replaced(snapshot, name, arriving) for name in as_tuple(supersedes)})),
+            supersedes=as_tuple(supersedes),
+            repos=as_tuple(repos),
         )
-        checkouts, nearby = self._workspace.checkouts(), self._changed_files()
-        memory, created = self._workspace.write(
-            lambda draft: intake.remember(draft, arriving, checkouts, nearby)
-        )
+        twin = twins.find(revision.catalogue, arriving, lookup.own_active(revision.snapshot, demand_id))
+        nearby = self._changed_files()
+
+        def change(writer: "Writer") -> tuple[Memory, bool]:
+            memory, created = writer.add(arriving, nearby)
+            writer.draft.describe(f"Remember {memory.id}: {headline(memory.text, 60)}")
+            return memory, created
+
+        memory, created = self._write(change)
         return AddedMemory(
             id=memory.id,
             status=memory.status,
@@ -92,71 +100,73 @@ class Memories:
             count=len(memory.sources),
             demand=demand_id or None,
             anchors=tuple(anchor.target for anchor in memory.about),
-            twin=twin.ref if twin and twin.id not in memory.supersedes else None,
+            twin=twin.ref if twin and twin.id not in (memory.id, *memory.supersedes) else None,
         )
 
     def import_lines(self, lines: str) -> MemoryImport:
         """Add JSON Lines in one commit, or nothing if a line is bad. A forgotten memory stays forgotten."""
-        from orchestrator.memory import intake, transfer
+        from orchestrator.memory import transfer
 
         parsed = transfer.parse(lines, self._workspace.actor, clock.stamp(clock.now()))
         arriving = transfer.merged(parsed)
 
-        def change(draft: Draft) -> MemoryImport:
-            importer = intake.Intake(draft)
-            mentions.prepare(importer.code, (line.memory.text for line in arriving if not line.is_whole))
+        def change(writer: "Writer") -> MemoryImport:
+            mentions.prepare(writer.code, (line.memory.text for line in arriving if not line.is_whole))
             added = 0
             with self._workspace.progress("Importing memories", len(arriving)) as advance:
                 for memory, is_whole in arriving:
-                    added += importer.admit_imported(memory, is_whole)
+                    added += writer.admit_imported(memory, is_whole)
                     advance(1)
-            draft.describe(f"Import {plural(added, 'memory', 'memories')}")
+            writer.draft.describe(f"Import {plural(added, 'memory', 'memories')}")
             return MemoryImport(added, len(parsed) - added)
 
-        return self._workspace.write(change)
+        return self._write(change)
 
     def accept(self, *memories: str) -> ChangedMemories:
-        """Make proposals active."""
-        return self._each("Accept", memories, lifecycle.accept)
+        """Make proposals active, and vouch for agents' how-tos."""
+        return self._each("Accept", memories, lambda writer, one: writer.accept(one))
 
     def confirm(self, *memories: str) -> ChangedMemories:
-        """Vouch for memories against the code as it is now, so that they are no longer stale."""
-        checkouts = self._workspace.checkouts()
-        return self._each(
-            "Confirm", memories, lambda draft, one: lifecycle.confirm(draft, Code(draft, checkouts), one)
-        )
+        """Vouch for memories against the code as it is now: they are no longer stale or rated wrong."""
+        return self._each("Confirm", memories, lambda writer, one: writer.confirm(one))
 
-    def pin(self, *memories: str) -> ChangedMemories:
-        """Put memories in every package."""
-        return self._each(
-            "Pin",
-            memories,
-            lambda draft, one: self._within_pins(draft, lifecycle.set_pinned(draft, one, True)),
-        )
+    def pin(self, *memories: str, repos: Sequence[str] = ()) -> ChangedMemories:
+        """Put memories in every package, or in those of `repos`."""
+        return self._each("Pin", memories, lambda writer, one: writer.pin(one, as_tuple(repos)))
 
     def unpin(self, *memories: str) -> ChangedMemories:
         """Recall pinned memories only when they are relevant."""
-        return self._each("Unpin", memories, lambda draft, one: lifecycle.set_pinned(draft, one, False))
+        return self._each("Unpin", memories, lambda writer, one: writer.unpin(one))
 
     def promote(self, memory: str, *, topic: str, evidence: Sequence[str]) -> ChangedMemories:
         """Make a memory a fact, with a configured topic and evidence that resolves."""
         snapshot, checkouts = self._workspace.read(), self._workspace.checkouts()
         cited = [citing.resolve(snapshot, given, checkouts=checkouts) for given in as_tuple(evidence)]
+        return self._each("Promote", [memory], lambda writer, one: writer.promote(one, topic, cited))
+
+    def rate(
+        self, memory: str, verdict: str, *, demand: str | None = None, reason: str = ""
+    ) -> ChangedMemories:
+        """Say that a memory `helped` or was `wrong`, for `demand` (in a sandbox, its own) or else yourself.
+
+        A wrong one waits for review, where the reason is shown.
+        """
+        _require_one_of("rating", verdict, ("helped", "wrong"))
+        why = " ".join(redact(clean(reason, "The reason", limits.REASON_BYTES)).split())
+        rater = self._known_demand(self._workspace.read(), demand) or self._workspace.actor
         return self._each(
-            "Promote",
+            "Rate",
             [memory],
-            lambda draft, one: lifecycle.promote(draft, Code(draft, checkouts), one, topic, cited),
+            lambda writer, one: writer.rate(one, rater, helped=verdict == "helped", reason=why),
         )
 
     def forget(self, *memories: str) -> ChangedMemories:
         """Take memories out of recall, or turn proposals down. `restore` undoes it."""
-        return self._each("Forget", memories, lifecycle.forget_with_copies)
+        return self._each("Forget", memories, lambda writer, one: writer.forget(one))
 
     def restore(self, *memories: str) -> ChangedMemories:
         """Bring back memories that were forgotten or superseded."""
-        return self._each(
-            "Restore", memories, lambda draft, one: self._within_pins(draft, lifecycle.restore(draft, one))
-        )
+        return self._each("Restore", memories, lambda writer, one: writer.restore(one))
 
     def forget_all(self, confirmation: str) -> ChangedMemories:
         """Forget every memory, and touch nothing else. `confirmation` must be `FORGET ALL`."""
@@ -165,28 +175,24 @@ class Memories:
                 f"Nothing was forgotten. To forget every memory, confirm with the words {FORGET_ALL}."
             )
 
-        def change(draft: Draft) -> ChangedMemories:
-            forgotten = [
-                lifecycle.forget(draft, one) for one in self._all(draft) if one.status != "forgotten"
-            ]
-            draft.describe(f"Forget all {plural(len(forgotten), 'memory', 'memories')}")
+        def change(writer: "Writer") -> ChangedMemories:
+            forgotten = [writer.forget(one) for one in _all(writer.draft) if one.status != "forgotten"]
+            writer.draft.describe(f"Forget all {plural(len(forgotten), 'memory', 'memories')}")
             return ChangedMemories(tuple(describe(one, "") for one in forgotten))
 
-        return self._workspace.write(change)
+        return self._write(change)
 
     def gc(self) -> ChangedMemories:
         """Drop the text of what was forgotten over 30 days ago. The Git history keeps it."""
 
-        def change(draft: Draft) -> ChangedMemories:
-            emptied = [
-                lifecycle.empty(draft, one) for one in self._all(draft) if lifecycle.is_past_grace(one)
-            ]
-            draft.describe(
+        def change(writer: "Writer") -> ChangedMemories:
+            emptied = [one for one in map(writer.empty_if_past_grace, _all(writer.draft)) if one]
+            writer.draft.describe(
                 f"Drop the text of {plural(len(emptied), 'forgotten memory', 'forgotten memories')}"
             )
             return ChangedMemories(tuple(describe(one, "") for one in emptied))
 
-        return self._workspace.write(change)
+        return self._write(change)
 
     def search(
         self,
@@ -197,14 +203,16 @@ class Memories:
         limit: int = 8,
         at: str | None = None,
         retrievers: Sequence[Retriever] | None = None,
+        repos: Sequence[str] = (),
     ) -> MemorySearch:
         """Active memories that match `text` or are anchored to `files` (`[REPO:]PATH`), best first.
 
         It also sees the own memories of `demand`, or the sandbox's. `retrievers` replace the built-in ones.
+        `repos` leaves out what belongs only to other repositories.
         """
         text, files = clean(text, "The query", limits.SPEC_BYTES).strip(), as_tuple(files)
         if not text and not files:
-            raise BadInput("There is nothing to search for. Give some words, or --file.")
+            raise BadInput("There is nothing to search for. Give some words, or a file.")
         if limit < 1:
             raise BadInput("The limit must be at least 1.")
         newest = self._workspace.revision()
@@ -212,16 +220,19 @@ class Memories:
         snapshot, code = revision.snapshot, revision.code
         demand_id = self._known_demand(newest.snapshot, demand)
         own = lookup.own_active(snapshot, demand_id)
+        is_wanted = _concerning(snapshot, as_tuple(repos))
+        depth = limit + (_FILTERED_DEPTH if repos else _DEPTH)
         rankings, notices = {}, []
         _report(revision.catalogue)
         for way in (retrievers or self._retrievers(revision)) if text else ():
             try:
-                rankings[way.name] = way.rank(revision.catalogue, own, text, limit + _DEPTH)
+                rankings[way.name] = [*filter(is_wanted, way.rank(revision.catalogue, own, text, depth))]
             except Unavailable as outage:
                 notices.append(f"Searched without {way.name}. {outage}")
                 log.warning(notices[-1])
         named, ranked = by_anchor.files_named(code, files), chain(own, *rankings.values())
-        anchored = by_anchor.rank(revision.catalogue, code, named, limit + _DEPTH, ranked) if files else []
+        anchored = by_anchor.rank(revision.catalogue, code, named, depth, ranked) if files else []
+        anchored = [one for one in anchored if is_wanted(one.memory)]
         found = hits.best(revision, hits.added_up(retriever.fuse(rankings) + anchored), limit)
         changed = _changed(newest, found, demand_id) if at is not None else {}
         first = [hit.memory for hit in found[:_TWINS_AMONG]]
@@ -236,10 +247,12 @@ class Memories:
         stale: bool = False,
         pinned: bool = False,
         demand: str | None = None,
+        repos: Sequence[str] = (),
     ) -> builtins.list[ListedMemory]:
         """The active and proposed memories, or those with `status` (which may be `all`), newest first.
 
-        With `demand`, those that it reported. Its own, and a sandbox's, are included.
+        With `demand`, those that it reported. Its own, and a sandbox's, are included. `repos` leaves
+        out what belongs only to other repositories.
         """
         _require_one_of("status", status, (*get_args(memory_file.Status), "all"))
         _require_one_of("kind", kind, (*memory_file.KINDS, memory_file.FACT))
@@ -254,9 +267,11 @@ class Memories:
         memories = [memory for memory in shared if demand is None or demand_id in memory.sources] + own
         statuses = ("active", "proposed") if status is None else (status,)
         chosen = [m for m in memories if (status == "all" or m.status in statuses) and kind in (None, m.kind)]
+        chosen = [*filter(_concerning(snapshot, as_tuple(repos)), chosen)]
         chosen.sort(key=memory_file.chronologically, reverse=True)
+        used = deliveries.counts(snapshot)
         shown = (one for one in described(revision, chosen) if one.stale or not stale)
-        return [ListedMemory(**vars(one), twin=twin_of.get(one.ref)) for one in shown]
+        return [ListedMemory(**vars(one), twin=twin_of.get(one.ref), used=used[one.ref]) for one in shown]
 
     def export(self) -> Sequence[dict[str, object]]:
         """Every field of every memory, by id. As JSON Lines, `import_lines` takes them back."""
@@ -281,30 +296,27 @@ class Memories:
 
         return [WordRetriever(), VectorRetriever(revision, self._workspace.progress)]
 
+    def _write(self, change: "Callable[[Writer], T]") -> T:
+        from orchestrator.memory.writer import Writer
+
+        workspace, checkouts = self._workspace, self._workspace.checkouts()
+        return workspace.write(
+            lambda draft: change(Writer(draft, workspace.actor, workspace.agent, checkouts))
+        )
+
     def _each(
-        self, verb: str, names: Sequence[str], step: Callable[[Draft, Memory], Memory]
+        self, verb: str, names: Sequence[str], step: "Callable[[Writer, Memory], Memory]"
     ) -> ChangedMemories:
-        def change(draft: Draft) -> ChangedMemories:
-            done = [step(draft, lookup.require(draft, name, self._demand(None))) for name in names]
+        def change(writer: "Writer") -> ChangedMemories:
+            draft = writer.draft
+            done = [step(writer, lookup.require(draft, name, self._demand(None))) for name in names]
             if len(done) > 1:
                 draft.describe(f"{verb} {len(done)} memories")
             for memory in done:
                 draft.describe(f"{verb} {memory.id}: {headline(memory.text, 60)}")
             return ChangedMemories(described(Revision(draft), done))
 
-        return self._workspace.write(change)
-
-    def _within_pins(self, draft: Draft, memory: Memory) -> Memory:
-        if memory.pinned and len(Revision(draft).catalogue.pinned()) > limits.PINNED_MEMORIES:
-            raise Refused(
-                f"With {memory.id}, more than {limits.PINNED_MEMORIES} memories would be pinned. "
-                "Unpin one first: `memory list --pinned` shows them."
-            )
-        return memory
-
-    def _all(self, snapshot: Snapshot) -> Sequence[Memory]:
-        own = [memory for name in ids.stored_ids(snapshot) for memory in lookup.own(snapshot, name)]
-        return Revision(snapshot).catalogue.memories() + own
+        return self._write(change)
 
     def _changed_files(self) -> Sequence[Anchor]:
         if self._workspace.sandbox is None:
@@ -314,15 +326,16 @@ class Memories:
         return [Anchor(repo, path) for repo, path in changed_files(self._workspace.sandbox.root)]
 
 
-def _replaced(snapshot: Snapshot, name: str, by: Memory) -> str:
-    older = lookup.find(snapshot, name, by.demand)
-    if older is None:
-        raise lookup.unknown(name)
-    if older.id == by.id:
-        raise BadInput(
-            f"These are the words of {older.id} itself, which cannot supersede itself. Use `memory confirm`."
-        )
-    return older.id
+def _all(snapshot: Snapshot) -> Sequence[Memory]:
+    own = [memory for name in ids.stored_ids(snapshot) for memory in lookup.own(snapshot, name)]
+    return Revision(snapshot).catalogue.memories() + own
+
+
+def _concerning(snapshot: Snapshot, repos: Sequence[str]) -> Callable[[Memory], bool]:
+    """A test for what is for these repositories, about their code, or tied to none."""
+    for name in repos:
+        snapshot.config.repo(name)
+    return lambda memory: not repos or not (own := repos_of(memory)) or not own.isdisjoint(repos)
 
 
 def _changed(newest: Revision, found: Iterable[Hit], demand_id: str | None) -> dict[str, bool]:

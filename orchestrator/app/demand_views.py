@@ -44,6 +44,12 @@ class DemandDetails(DemandSummary):
     files: list[str]
 
 
+@dataclass(frozen=True)
+class Collected:
+    #: Ids of the findings, new or not.
+    memories: list[str]
+
+
 def summary(snapshot: Snapshot, demand: Demand) -> DemandSummary:
     claim = claims.current(demand)
     return DemandSummary(

@@ -7,12 +7,13 @@ from orchestrator.app.workspace import Workspace
 from orchestrator.demands import demand_folder
 from orchestrator.errors import BadInput
 from orchestrator.index.origin import open_source
-from orchestrator.memory import anchors, intake, mentions
+from orchestrator.memory import anchors, mentions
 from orchestrator.memory.catalogue.queries import Catalogue
 from orchestrator.memory.harvest import from_commits, from_demands
 from orchestrator.memory.harvest.proposals import Candidate
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
+from orchestrator.memory.writer import Writer
 from orchestrator.search.memories import by_words, pairs, twins
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text.display import plural
@@ -58,11 +59,13 @@ def harvest(workspace: Workspace, repos: Sequence[str]) -> Harvested:
         in_history += from_commits.candidates(name, source, tip, history)
 
     def change(draft: Draft) -> Harvested:
-        door, revision = intake.Intake(draft), Revision(draft)
+        writer, revision = Writer(draft, workspace.actor, workspace.agent), Revision(draft)
         found = _merged([*in_history, *_in_demands(draft, revision.catalogue)])
-        new = [candidate for candidate in found if not _is_known(door, revision.catalogue, candidate.memory)]
-        mentions.prepare(door.code, (candidate.memory.text for candidate in new))
-        proposals = [_propose(door, revision.catalogue, candidate, workspace.actor) for candidate in new]
+        new = [
+            candidate for candidate in found if not _is_known(writer, revision.catalogue, candidate.memory)
+        ]
+        mentions.prepare(writer.code, (candidate.memory.text for candidate in new))
+        proposals = [_propose(writer, revision.catalogue, candidate, workspace.actor) for candidate in new]
         draft.describe(f"Propose {plural(len(proposals), 'harvested memory', 'harvested memories')}")
         return Harvested(tuple(proposals), commits, len(found) - len(new))
 
@@ -95,10 +98,10 @@ def _merged(found: Sequence[Candidate]) -> list[Candidate]:
     return list(merged.values())
 
 
-def _is_known(door: intake.Intake, stored: Catalogue, memory: Memory) -> bool:
+def _is_known(writer: Writer, stored: Catalogue, memory: Memory) -> bool:
     """By its words, or by its origin: a later version may word the same marker differently."""
     try:
-        if door.known.get(memory.id) or stored.reworded_to(memory.text):
+        if writer.known.get(memory.id):
             return True
     except BadInput:
         return True
@@ -109,8 +112,8 @@ def _is_known(door: intake.Intake, stored: Catalogue, memory: Memory) -> bool:
     )
 
 
-def _propose(door: intake.Intake, stored: Catalogue, candidate: Candidate, actor: str) -> Proposal:
-    memory = door.admit(anchors.attach(door.code, candidate.memory.changed(actor=actor)))
+def _propose(writer: Writer, stored: Catalogue, candidate: Candidate, actor: str) -> Proposal:
+    memory = writer.admit(anchors.attach(writer.code, candidate.memory.changed(actor=actor)))
     about = tuple(anchor.target for anchor in memory.about)
     similar = tuple(other.ref for other in look_alikes(stored, memory))
     return Proposal(memory.id, candidate.marker, memory.text, memory.quote, memory.sources, about, similar)

@@ -32,12 +32,19 @@ class MemoryInfo:
     anchors: tuple[str, ...]
     topic: str
     evidence: tuple[str, ...]
+    #: The repositories that a how-to, an instruction or a pin is for. Empty means all.
+    repos: tuple[str, ...]
+    #: How many rated it so. A person's `accept` or `confirm` answers those who found it wrong.
+    helped: int
+    wrong: int
 
 
 @dataclass(frozen=True)
 class ListedMemory(MemoryInfo):
     #: The reference of an older memory that says nearly the same.
     twin: str | None
+    #: How many demands were given it.
+    used: int
 
 
 @dataclass(frozen=True)
@@ -107,6 +114,9 @@ def describe(memory: Memory, stale_reason: str) -> MemoryInfo:
         anchors=tuple(anchor.target for anchor in memory.about),
         topic=memory.topic,
         evidence=memory.evidence,
+        repos=memory.repos,
+        helped=len(memory.helped),
+        wrong=len(memory.wrong),
     )
 
 

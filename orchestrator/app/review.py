@@ -12,25 +12,29 @@ from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput, Conflict, OrchestratorError, Refused
 from orchestrator.index.origin import open_source
 from orchestrator.index.source import Source
-from orchestrator.memory import anchors, code_changes, intake, lifecycle, lookup, memory_file, staleness
-from orchestrator.memory.memory_file import Memory
+from orchestrator.memory import anchors, code_changes, lookup, memory_file, staleness
+from orchestrator.memory.demand_findings import as_memory
+from orchestrator.memory.memory_file import HOWTO, Memory
 from orchestrator.memory.revision import Revision
 from orchestrator.memory.source_code import Code
+from orchestrator.memory.writer import Writer
 from orchestrator.search.memories import pairs, twins
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text.display import headline, plural
 
 log = logging.getLogger(__name__)
 
-Reason = Literal["proposed", "stale", "twin"]
+Reason = Literal["proposed", "wrong", "stale", "twin"]
 Action = Literal["accept", "edit", "supersede", "forget"]
 
 
 @dataclass(frozen=True)
 class ReviewItem(MemoryInfo):
-    #: The first that applies.
+    #: The first that applies. A how-to that no person has accepted counts as `proposed`.
     reason: Reason
     quote: str
+    #: Those who rated it as wrong, and why.
+    complaints: dict[str, str]
     #: The memories that it replaces once it is accepted.
     supersedes: tuple[str, ...]
     #: A memory that says nearly the same.
@@ -86,7 +90,9 @@ def waiting(revision: Revision, known: Sequence[Memory]) -> list[Pending]:
     found = []
     for memory, stale in zip(memories, staleness.reasons(revision, memories), strict=True):
         twin = twin_of.get(memory.ref)
-        reason: Reason = "proposed" if memory.status == "proposed" else "stale" if stale else "twin"
+        reason: Reason = "wrong" if memory.wrong else "stale" if stale else "twin"
+        if memory.status == "proposed" or (memory.kind == HOWTO and not (memory.is_accepted or memory.wrong)):
+            reason = "proposed"
         if reason != "twin" or twin:
             found.append(Pending(reason, memory, stale, twin))
     return sorted(found, key=lambda one: get_args(Reason).index(one.reason))
@@ -101,7 +107,14 @@ def items(workspace: Workspace) -> list[ReviewItem]:
             )
         shown, other = vars(describe(memory, stale)), describe(twin, "") if twin else None
         found.append(
-            ReviewItem(**shown, reason=reason, quote=memory.quote, supersedes=memory.supersedes, twin=other)
+            ReviewItem(
+                **shown,
+                reason=reason,
+                quote=memory.quote,
+                complaints=dict(memory.wrong),
+                supersedes=memory.supersedes,
+                twin=other,
+            )
         )
     return found
 
@@ -142,12 +155,12 @@ def _source(snapshot: Snapshot, name: str) -> Source | None:
 def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Reviewed]:
     def change(draft: Draft) -> list[Reviewed]:
         draft.describe(f"Review {plural(len(verdicts), 'memory', 'memories')}")
-        door = intake.Intake(draft)
+        writer = Writer(draft, workspace.actor, workspace.agent)
         done = []
         for verdict in verdicts:
             item, problem = verdict.item, ""
             try:
-                _carry_out(door, verdict, workspace.actor)
+                _carry_out(writer, verdict)
                 draft.describe(f"{verdict.action.capitalize()} {item.id}: {headline(item.text, 60)}")
             except (BadInput, Refused) as refusal:
                 problem = str(refusal)
@@ -157,26 +170,30 @@ def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Revi
     return workspace.write(change) if verdicts else []
 
 
-def _carry_out(door: intake.Intake, verdict: ReviewVerdict, actor: str) -> None:
-    """Every refusal comes before the first write."""
-    item, draft = verdict.item, door.draft
-    memory = _as_shown(draft, item)
+def _carry_out(writer: Writer, verdict: ReviewVerdict) -> None:
+    item = verdict.item
+    memory = _as_shown(writer.draft, item)
+    twin = lookup.find(writer.draft, item.twin.ref) if item.twin else None
     if verdict.action == "forget":
-        lifecycle.forget(draft, memory)
+        writer.forget(memory)
     elif verdict.action == "supersede" and verdict.text:
-        _replace(door, memory, memory_file.clean_text(verdict.text), actor)
+        writer.replace(memory, _successor(writer, memory, memory_file.clean_text(verdict.text)))
     elif verdict.action == "supersede":
-        if item.twin is None:
+        if twin is None:
             raise BadInput(f"The memory {item.id} has no twin to supersede. Give the words that replace it.")
-        older = lookup.require(draft, item.twin.ref)
-        memory = _vouch(door, memory.changed(supersedes=tuple(sorted({*memory.supersedes, older.id}))))
-        memory_file.save(draft, lifecycle.superseded(older, by=memory))
+        writer.replace(twin, memory)
+    elif verdict.action == "edit":
+        writer.accept(writer.reword(memory, memory_file.clean_text(verdict.text)), beside=twin)
     else:
-        if verdict.action == "edit":
-            memory = memory.changed(text=memory_file.clean_text(verdict.text), mentions=())
-        if item.twin and item.twin.id not in memory.supersedes:
-            memory = memory.changed(distinct_from=tuple(sorted({*memory.distinct_from, item.twin.id})))
-        _vouch(door, memory, tie_again=item.stale or verdict.action == "edit")
+        writer.accept(writer.confirm(memory) if item.stale else memory, beside=twin)
+
+
+def _successor(writer: Writer, memory: Memory, words: str) -> Memory:
+    """New words for the same kind of memory, about what is left of the same code."""
+    kind, code = memory.kind if memory.kind in memory_file.KINDS else "finding", writer.code
+    standing = tuple(a for a in memory.anchors if a.repo in code and anchors.place(code[a.repo], a))
+    newer = as_memory(Finding(words, kind), writer.actor)
+    return anchors.attach(code, newer.changed(anchors=standing, repos=memory.repos))
 
 
 def _as_shown(snapshot: Snapshot, shown: MemoryInfo) -> Memory:
@@ -184,18 +201,3 @@ def _as_shown(snapshot: Snapshot, shown: MemoryInfo) -> Memory:
     if (memory.text, memory.status) != (shown.text, shown.status):
         raise Conflict(f"The memory {shown.id} has changed since it was shown. Review it again.")
     return memory
-
-
-def _vouch(door: intake.Intake, memory: Memory, *, tie_again: bool = True) -> Memory:
-    tied = lifecycle.confirm(door.draft, door.code, memory) if tie_again else memory
-    return lifecycle.accept(door.draft, tied)
-
-
-def _replace(door: intake.Intake, memory: Memory, words: str, actor: str) -> None:
-    kind = memory.kind if memory.kind in memory_file.KINDS else "finding"
-    newer = intake.new(Finding(words, kind), actor)
-    if newer.id == memory.id:
-        raise BadInput(f"These are the words of {memory.id} itself. Accept it instead.")
-    standing = tuple(a for a in memory.anchors if a.repo in door.code and anchors.place(door.code[a.repo], a))
-    newer = newer.changed(supersedes=(memory.id,), anchors=standing, pinned=memory.pinned)
-    door.admit(anchors.attach(door.code, newer), by_person=True)

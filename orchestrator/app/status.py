@@ -63,6 +63,8 @@ class ReviewCounts:
     proposed: int
     stale: int
     twins: int
+    #: Rated as wrong.
+    wrong: int
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def status(workspace: Workspace) -> ProjectStatus:
         state=_document(snapshot, memory_paths.SYSTEM_STATE),
         past_summary=_document(snapshot, memory_paths.PAST_SUMMARY),
         debts=tuple(describe(debt, stale.get(debt.ref, "")) for debt in archive.open_debts(active)),
-        review=ReviewCounts(reasons["proposed"], reasons["stale"], reasons["twin"]),
+        review=ReviewCounts(reasons["proposed"], reasons["stale"], reasons["twin"], reasons["wrong"]),
     )
 
 

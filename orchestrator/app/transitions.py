@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator import clock, limits
@@ -12,8 +12,11 @@ from orchestrator.demands.demand_folder import Demand, Status
 from orchestrator.demands.findings import Finding
 from orchestrator.demands.spec import Spec
 from orchestrator.errors import BadInput, Conflict, Refused
-from orchestrator.memory import intake, lookup
+from orchestrator.memory import deliveries, demand_findings
+from orchestrator.memory.agents import Agent
+from orchestrator.memory.identity import Known
 from orchestrator.memory.memory_file import id_of
+from orchestrator.memory.writer import Writer
 from orchestrator.store.snapshot import Draft
 from orchestrator.text.display import one_line, plural
 from orchestrator.text.redaction import redact
@@ -46,6 +49,9 @@ class Closing:
     shelf: ShelfEdits = ShelfEdits()
     #: The source checkouts of the sandbox.
     checkouts: Mapping[str, Path] = field(default_factory=dict)
+    #: References of the memories and rules that the agent was given.
+    delivered: Sequence[str] = ()
+    agent: Agent | None = None
 
     @property
     def status(self) -> Status:
@@ -116,31 +122,66 @@ def close_demand(draft: Draft, demand: Demand, closing: Closing, actor: str) -> 
         return Closed(demand.id, "open", keep_new_findings(draft, demand, closing, actor), proposed=False)
     if demand.status == "open" and not closing.abandoned:
         _require_criteria(draft, demand)
-    after = _ended(demand, closing, actor)
+    after, tree = _ended(demand, closing, actor), draft.tree()
     if after.status == demand.status:
         draft.describe(f"Add to the closed demand {demand.id}")
     else:
         draft.describe(f"{'Abandon' if closing.abandoned else 'Close'} {demand.id}: {demand.title}")
-    if after != demand:
-        demand_folder.save(draft, after)
-    reported = [*closing.findings, *closing.shelf.added, *_take_committed(draft, demand, closing.shelf)]
     proposed = after.status == "abandoned" or closing.abandoned or draft.config.memory.review
-    memories = intake.close_demand(
-        draft, after, reported, actor, proposed=proposed, checkouts=closing.checkouts
-    )
+    memories = _settle(draft, demand, after, closing, actor, proposed=proposed)
+    # An agent may repeat a close. With new findings it would get past the review of proposals.
+    if closing.agent and demand.status != "open" and draft.tree() != tree:
+        raise Conflict(
+            f"The demand {demand.id} is already {demand.status}, and only an admin can add findings to it."
+        )
     if after.status != closing.status and not (is_replay or memories):
         log.warning(f"{demand.id} is already {demand.status}, and stays so. Reopen it first to change that.")
     return Closed(after.id, after.status, memories, proposed)
 
 
+def collect_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
+    """Take what a close would take from an agent, and leave the demand's status as it is."""
+    draft.describe(f"Collect the findings of {demand.id}")
+    if demand.status != "open":
+        proposed = bool(closing.agent) or demand.status == "abandoned" or draft.config.memory.review
+        return _settle(draft, demand, demand, closing, actor, proposed=proposed)
+    if (after := deliveries.recorded(draft, demand, closing.delivered)) != demand:
+        demand_folder.save(draft, after)
+    return keep_findings(draft, after, closing, actor)
+
+
+def _settle(
+    draft: Draft, before: Demand, demand: Demand, closing: Closing, actor: str, *, proposed: bool
+) -> list[str]:
+    """Move the findings of a demand that has ended into memory, and save it."""
+    # The index already holds what was merged. A checkout of it could only add states that never were.
+    checkouts = {name: path for name, path in closing.checkouts.items() if name not in demand.merged_repos}
+    writer = Writer(draft, actor, closing.agent, checkouts, quick=True)
+    if new_merges := set(demand.merged) - set(before.merged):
+        demand_findings.follow_merge(writer, demand, {merge.partition("=")[0] for merge in new_merges})
+    reported = [*closing.findings, *closing.shelf.added, *_take_committed(draft, demand, closing.shelf)]
+    memories = demand_findings.move_to_memory(writer, demand, reported, proposed=proposed)
+    demand = deliveries.recorded(draft, demand, closing.delivered)
+    demand = demand.changed(memories=tuple(dict.fromkeys((*demand.memories, *memories))))
+    if demand != before:
+        demand_folder.save(draft, demand)
+    return memories
+
+
+def keep_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
+    """The demand stays open, and the findings stay with it."""
+    writer = Writer(draft, actor, closing.agent, closing.checkouts, quick=True)
+    return demand_findings.keep(writer, demand, [*closing.findings, *closing.shelf.added])
+
+
 def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
     """A replay leaves a reopened demand open. What it brings that is not in memory stays with the demand."""
-    known = lookup.Known(draft)
+    known = Known(draft, quick=True)
     lasting = (finding for finding in (*closing.findings, *closing.shelf.added) if finding.kind != "scratch")
     new = [finding for finding in lasting if known.get(id_of(finding.text)) is None]
     if new:
         draft.describe(f"Add findings to {demand.id}")
-    return intake.add_findings(draft, demand, new, actor, closing.checkouts)
+    return keep_findings(draft, demand, replace(closing, findings=new, shelf=ShelfEdits()), actor)
 
 
 def reopen_demand(draft: Draft, demand: Demand) -> Demand:
@@ -202,7 +243,7 @@ def check_findings(found: list[Finding], name: str) -> list[Finding]:
     """`found`, if each of them can become a memory."""
     try:
         for finding in found:
-            intake.new(finding, actor="")
+            demand_findings.as_memory(finding, actor="")
     except BadInput as problem:
         raise BadInput(f"{name}: {problem}") from None
     return found

@@ -10,9 +10,11 @@ from orchestrator.index import index_format
 from orchestrator.memory import entries, evidence, lookup, memory_file, memory_paths
 from orchestrator.memory.memory_file import FACT, Memory
 from orchestrator.memory.pages import page_problems
+from orchestrator.memory.revision import Revision
 from orchestrator.package.build import check_standing_rules
 from orchestrator.problems import Problem
 from orchestrator.rules import rule_file
+from orchestrator.search.memories import recall
 from orchestrator.store.blobs.content import Contents
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import display
@@ -86,6 +88,9 @@ def _memories(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
 
 
 def _grounds(snapshot: Snapshot, memory: Memory) -> Iterator[str]:
+    for repo in memory.repos if memory.is_standing or memory.pinned else ():
+        if repo not in snapshot.config.repos:
+            yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."
     if memory.kind == FACT and not memory.evidence:
         yield "It is a fact without evidence. Name some under `evidence`, or make its kind `finding`."
     if memory.kind == FACT and memory.topic not in snapshot.config.memory.topics:
@@ -138,6 +143,10 @@ def _load(snapshot: Snapshot, demand_id: str, name: str) -> None:
         findings.read_committed(snapshot, demand.path(name))
 
 
+def _pins(snapshot: Snapshot) -> Iterator[Problem]:
+    yield from (Problem(*one) for one in recall.excess_pins(Revision(snapshot)))
+
+
 def _rules_over_budget(snapshot: Snapshot) -> Iterator[Problem]:
     try:
         # A malformed rule is reported already.
@@ -154,4 +163,8 @@ _FILE_CHECKS: tuple[Callable[[Snapshot, str, bytes], Iterator[str]], ...] = (
     _memories,
     page_problems.problems,
 )
-_PROJECT_CHECKS: tuple[Callable[[Snapshot], Iterator[Problem]], ...] = (_demand_files, _rules_over_budget)
+_PROJECT_CHECKS: tuple[Callable[[Snapshot], Iterator[Problem]], ...] = (
+    _demand_files,
+    _pins,
+    _rules_over_budget,
+)

@@ -125,7 +125,8 @@ def _status_lines(found: "ProjectStatus") -> Iterator[str]:
     else:
         yield "\nDebts: none. Record a shortcut with `memory add --kind debt`."
     counts = f"{waiting.proposed} proposed, {waiting.stale} stale, {plural(waiting.twins, 'twin')}"
-    is_waiting = waiting.proposed or waiting.stale or waiting.twins
+    is_waiting = waiting.proposed or waiting.stale or waiting.twins or waiting.wrong
+    counts += f", {waiting.wrong} rated wrong" if waiting.wrong else ""
     yield f"\nReview: {counts}. Run `memory review`." if is_waiting else "\nReview: nothing waits."
 
 

@@ -69,6 +69,11 @@ def close(
     if not all(merges.values()) or len(merges) < len(set(merged)):
         raise BadInput("--merged takes NAME=COMMIT, once for each repository, as in --merged api=4f2a91c.")
     text = None if findings is None else app.read(findings, limits.FINDINGS_FILE_BYTES)
+    if findings and text:
+        from orchestrator.demands.findings import parse
+
+        # The file's name can say that it is JSON, and belongs in any complaint about it.
+        parse(text, "The findings file" if findings == "-" else findings)
     closed = app.project.demands.close(
         app.demand(demand_id), findings=text, merged=merges, abandoned=abandoned
     )

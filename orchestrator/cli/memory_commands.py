@@ -20,6 +20,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _IDS = click.argument("ids", metavar="ID...", nargs=-1, required=True)
+_ONLY_REPOS = click.option(
+    "--repo",
+    "repos",
+    metavar="NAME",
+    multiple=True,
+    help="Leave out what belongs only to other repositories.",
+)
 
 
 @click.group()
@@ -36,27 +43,43 @@ def memory() -> None:
     "--kind",
     metavar="KIND",
     default="finding",
-    help="finding (default), lesson, decision, debt, instruction, or scratch (dropped at close).",
+    help="finding (default), lesson, decision, debt, howto, instruction, or scratch (dropped at close).",
 )
 @click.option(
     "--anchor", "anchors", metavar="REPO:PATH[#SYMBOL]", multiple=True, help="Code that it is about."
 )
 @click.option("--supersedes", metavar="ID", multiple=True, help="A memory that this one replaces.")
+@click.option(
+    "--repo",
+    "repos",
+    metavar="NAME",
+    multiple=True,
+    help="The repository that a how-to or instruction is for.",
+)
 @with_app
 def add(
-    app: App, text: str, demand: str | None, kind: str, anchors: tuple[str, ...], supersedes: tuple[str, ...]
+    app: App,
+    text: str,
+    demand: str | None,
+    kind: str,
+    anchors: tuple[str, ...],
+    supersedes: tuple[str, ...],
+    repos: tuple[str, ...],
 ) -> None:
     """Remember something. TEXT may be - for standard input.
 
     Files and symbols that the text clearly names are anchored too. The same words again are counted,
-    not stored twice.
+    not stored twice. A how-to or an instruction is in every package of its repositories.
 
     \b
-    Example:
+    Examples:
       orchestrator memory add "Cart.total must round once, after tax" --kind lesson
+      orchestrator memory add "Run one test file with: pytest -q FILE" --kind howto --repo shop
     """
     words = app.read("-", limits.MEMORY_BYTES) if text == "-" else text
-    added = app.project.memories.add(words, demand=demand, kind=kind, anchors=anchors, supersedes=supersedes)
+    added = app.project.memories.add(
+        words, demand=demand, kind=kind, anchors=anchors, supersedes=supersedes, repos=repos
+    )
     if added.twin:
         log.warning(f"{added.twin} says nearly the same. To replace it, add this again with --supersedes.")
     scope = f"for {added.demand} until it closes" if added.demand else added.status
@@ -112,9 +135,16 @@ def export(app: App) -> None:
     "--demand", metavar="ID", help="Also search this demand's own memories. Default: the sandbox's."
 )
 @click.option("--at", metavar="COMMIT", help="Search the knowledge as it was at this commit.")
+@_ONLY_REPOS
 @with_app
 def search(
-    app: App, text: str, limit: int, files: tuple[str, ...], demand: str | None, at: str | None
+    app: App,
+    text: str,
+    limit: int,
+    files: tuple[str, ...],
+    demand: str | None,
+    at: str | None,
+    repos: tuple[str, ...],
 ) -> None:
     """Find active memories by words, by file, or by both. TEXT may be - for standard input.
 
@@ -124,7 +154,7 @@ def search(
       orchestrator memory search --file shop/cart.py
     """
     words = app.read("-", limits.SPEC_BYTES) if text == "-" else text
-    found = app.project.memories.search(words, files=files, demand=demand, limit=limit, at=at)
+    found = app.project.memories.search(words, files=files, demand=demand, limit=limit, at=at, repos=repos)
     app.emit(found, [line for hit in found.hits for line in _hit_lines(hit)] or "No memory matches.")
 
 
@@ -137,6 +167,8 @@ def _hit_lines(hit: "MemoryHit") -> Iterator[str]:
     )
     if hit.stale:
         yield f"    stale: {hit.stale_reason}"
+    if hit.wrong:
+        yield f"    rated wrong {plural(hit.wrong, 'time')}"
     if hit.twin:
         yield f"    nearly the same as {hit.twin}"
     if hit.changed_since:
@@ -151,43 +183,57 @@ def _hit_lines(hit: "MemoryHit") -> Iterator[str]:
 )
 @click.option(
     "--kind",
-    type=click.Choice(["scratch", "finding", "lesson", "decision", "debt", "instruction", "fact"]),
+    type=click.Choice(["scratch", "finding", "lesson", "decision", "debt", "howto", "instruction", "fact"]),
     metavar="KIND",
     help="Only this kind, such as debt or fact.",
 )
 @click.option("--stale", is_flag=True, help="Only those whose code or evidence has changed.")
 @click.option("--pinned", is_flag=True, help="Only those that are in every package.")
 @click.option("--demand", metavar="ID", help="Only those that this demand reported, with its own.")
+@_ONLY_REPOS
 @with_app
 def list_(
-    app: App, status: str | None, kind: str | None, stale: bool, pinned: bool, demand: str | None
+    app: App,
+    status: str | None,
+    kind: str | None,
+    stale: bool,
+    pinned: bool,
+    demand: str | None,
+    repos: tuple[str, ...],
 ) -> None:
-    """List memories, newest first.
+    """List memories, newest first, with how often each was delivered and rated.
 
     \b
     Example:
       orchestrator memory list --stale
     """
-    listed = app.project.memories.list(status=status, kind=kind, stale=stale, pinned=pinned, demand=demand)
-    app.emit({"memories": listed}, table(row(one, one.twin) for one in listed) or "No memories.")
+    listed = app.project.memories.list(
+        status=status, kind=kind, stale=stale, pinned=pinned, demand=demand, repos=repos
+    )
+    app.emit({"memories": listed}, table(_row(one, one.twin, one.used) for one in listed) or "No memories.")
 
 
-def row(one: "MemoryInfo", twin: str | None = None) -> tuple[str, ...]:
+def _row(one: "MemoryInfo", twin: str | None = None, used: int = 0) -> tuple[str, ...]:
     state = "pinned" if one.pinned and one.status == "active" else one.status
-    stale = f"  [stale: {one.stale_reason}]" if one.stale else ""
-    alike = f"  [nearly the same as {twin}]" if twin else ""
-    return one.id, one.kind, state, one.date[:10], one.summary + stale + alike
+    counts = {"delivered": used, "helped": one.helped, "wrong": one.wrong}
+    notes = (
+        f"for {', '.join(one.repos)}" if one.repos else "",
+        ", ".join(f"{name} {count}" for name, count in counts.items() if count),
+        f"stale: {one.stale_reason}" if one.stale else "",
+        f"nearly the same as {twin}" if twin else "",
+    )
+    return one.id, one.kind, state, one.date[:10], one.summary + "".join(f"  [{n}]" for n in notes if n)
 
 
 def _show(app: App, changed: "ChangedMemories") -> None:
-    app.emit(changed, table(map(row, changed.memories)))
+    app.emit(changed, table(map(_row, changed.memories)))
 
 
 @memory.command()
 @_IDS
 @with_app
 def accept(app: App, ids: tuple[str, ...]) -> None:
-    """Accept proposals, so that they are recalled.
+    """Accept proposals, and vouch for agents' how-tos.
 
     \b
     Example:
@@ -200,7 +246,7 @@ def accept(app: App, ids: tuple[str, ...]) -> None:
 @_IDS
 @with_app
 def confirm(app: App, ids: tuple[str, ...]) -> None:
-    """Say that stale memories still hold for the code as it is now.
+    """Say that memories which are stale or rated wrong still hold.
 
     \b
     Example:
@@ -211,15 +257,18 @@ def confirm(app: App, ids: tuple[str, ...]) -> None:
 
 @memory.command()
 @_IDS
+@click.option(
+    "--repo", "repos", metavar="NAME", multiple=True, help="Only in the packages of this repository."
+)
 @with_app
-def pin(app: App, ids: tuple[str, ...]) -> None:
+def pin(app: App, ids: tuple[str, ...], repos: tuple[str, ...]) -> None:
     """Put memories in every package (20 at most).
 
     \b
     Example:
       orchestrator memory pin 3f2a9c41d07b
     """
-    _show(app, app.project.memories.pin(*ids))
+    _show(app, app.project.memories.pin(*ids, repos=repos))
 
 
 @memory.command()
@@ -254,6 +303,24 @@ def promote(app: App, memory_id: str, topic: str, evidence: tuple[str, ...]) -> 
       orchestrator memory promote 3f2a9c41d07b --topic data --evidence shop:shop/cart.py
     """
     _show(app, app.project.memories.promote(memory_id, topic=topic, evidence=evidence))
+
+
+@memory.command()
+@click.argument("memory_id", metavar="ID")
+@click.argument("verdict", metavar="helped|wrong", type=click.Choice(["helped", "wrong"]))
+@click.option("--demand", metavar="ID", help="The demand that used it. Default: the sandbox's.")
+@click.option("--reason", metavar="TEXT", default="", help="What is wrong with it, for whoever reviews it.")
+@with_app
+def rate(app: App, memory_id: str, verdict: str, demand: str | None, reason: str) -> None:
+    """Say that a memory helped, or was wrong.
+
+    A wrong one waits for review, and is marked in packages unless it is a pin, an instruction or a fact.
+
+    \b
+    Example:
+      orchestrator memory rate 3f2a9c41d07b wrong --reason "Tax comes last since v2"
+    """
+    _show(app, app.project.memories.rate(memory_id, verdict, demand=demand, reason=reason))
 
 
 @memory.command()

@@ -23,20 +23,20 @@ log = logging.getLogger(__name__)
 
 _ACTIONS: "dict[str, Action]" = {"a": "accept", "e": "edit", "s": "supersede", "f": "forget"}
 _SKIP, _QUIT = "k", "q"
-_ACCEPTING = {"proposed": "", "stale": " (still true)", "twin": " (keep both)"}
+_ACCEPTING = {"proposed": "", "wrong": " (still true)", "stale": " (still true)", "twin": " (keep both)"}
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command()
 @with_app
 def review(app: App) -> None:
-    """Go through proposed, stale and twin memories, and make one commit.
+    """Go through proposed, wrong, stale and twin memories, in one commit.
 
     Without a terminal, or with --json, it lists them and changes nothing.
 
     \b
     Keys:
-      a  accept a proposal, confirm a stale memory, or keep both twins
+      a  accept a proposal, confirm a stale or doubted memory, or keep both twins
       e  edit its words in $EDITOR, and accept it
       s  supersede its twin; with no twin, write the memory that replaces it
       f  forget it; a proposal is never made again
@@ -85,6 +85,7 @@ def _card(app: App, item: "ReviewItem", changes: Sequence[str]) -> Iterator[str]
     for label, values in (("About:", item.anchors), ("Replaces:", item.supersedes)):
         if values:
             yield f"{label:7} {', '.join(values)}"
+    yield from (f"Wrong:  says {name}{f': {why}' if why else ''}" for name, why in item.complaints.items())
     if item.stale:
         yield f"Stale:  {item.stale_reason}"
         yield from (

@@ -70,6 +70,10 @@ class Demand(Model):
     files: tuple[str, ...] = ()
     #: Fingerprints of the closes that were applied, so that a replay is known after a reopen.
     closes: tuple[str, ...] = ()
+    #: Ids of the memories that its closes reported.
+    memories: tuple[str, ...] = ()
+    #: References of the memories and rules that its agents were given.
+    delivered: tuple[str, ...] = ()
     #: When the tracker last changed it, by the newest event applied.
     tracker_time: str = ""
     #: The issue's state in that event. It differs from `status` after a merge closed the demand.
@@ -78,6 +82,10 @@ class Demand(Model):
     handoffs: tuple[Handoff, ...] = ()
     #: By the key of the criterion's text.
     verdicts: dict[str, Verdict] = Field(default_factory=dict)
+
+    @property
+    def merged_repos(self) -> set[str]:
+        return {merge.partition("=")[0] for merge in self.merged}
 
     def path(self, name: str) -> str:
         return f"{ids.folder(self.id)}/{name}"

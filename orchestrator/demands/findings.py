@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 from textwrap import dedent
 from typing import Annotated
@@ -20,11 +21,31 @@ from orchestrator.text.redaction import redact
 _SUFFIXES = (".md", ".markdown", ".txt")
 #: JSON has no comments, but a file that starts with one was meant as JSON and gets its error.
 _JSON_START = re.compile(r"""(?://.*\n)*\s*(\[\s*(["{\]\[]|$)|\{\s*["}]|\[[\d\s,.]*\]\s*$)""")
+#: An object or a list that was cut off, or written as Python or JavaScript would.
+_BROKEN_JSON = re.compile(r"(?s)\s*(?:\{[^}]*|\[[^\]]*|(?:\[\s*'|\{\s*'?\w+'?\s*:).*[\]}]\s*)")
 _FENCED_JSON = re.compile(r"\s*```json\n((?:(?!```).*\n)*)```\s*")
 _MARKER = re.compile(r" *(?:[-*+]|\d+[.)])(?:\s+\[[ xX]\](?=\s))?\s*")
 #: A heading that labels a list of findings, and is not one itself.
 _LABEL = re.compile(r"(key )?(findings?|lessons?( learn(ed|t))?|learnings?|notes)\b:?", re.IGNORECASE)
-_NOTHING = re.compile(r"[\W_]*(none|n/?a|nothing|no findings|no response)?[\W_]*", re.IGNORECASE)
+_HOWTO = r"how[ -]?tos?"
+#: `How-to:` at the start of a finding, plain or in bold, and the same as a heading or a list's lead-in.
+_HOWTO_LABEL = re.compile(rf"[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*", re.IGNORECASE)
+_HOWTO_HEADING = re.compile(rf"[#*_ ]*{_HOWTO}[*_: ]*", re.IGNORECASE)
+#: With the code blocks that follow it.
+_PARAGRAPH = re.compile(r".+(?:\n+```.*(?:\n(?!```).*)*\n```|\n[ \t]*\S.*)*")
+#: A text of these words alone, with one of the first, says that the work is over or that there is no news.
+_OUTCOMES = frozenset(
+    """complete completed done finished fixed green implemented lgtm merged n na no none nothing ok okay pass
+    passed passes passing ready resolved succeeded succeeds success successful tbd tested todo
+    works""".split()  # noqa: SIM905
+)
+_STATUS_REPORT = _OUTCOMES | frozenset(
+    """a add added all also and are as at been bug build builds change changes check checks ci clean described
+    else everything existing expected far finding findings fine fix for found further good has have here i is
+    issue issues it lessons lint locally new notable note noteworthy now problems ran record report requested
+    response review so special status still successfully suite summary task test testing tests the this ticket
+    time to unit unusual updated was were work yet""".split()  # noqa: SIM905
+)
 _COMMENT = re.compile(r"^ {0,3}<!--(?:(?!<!--|-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
@@ -52,27 +73,33 @@ def parse(source: str, name: str) -> list[Finding]:
     if fenced := _FENCED_JSON.fullmatch(source):
         # As a language model answers when it is asked for JSON.
         source = fenced[1]
-    if _JSON_START.match(source):
+    is_named_json = name.lower().endswith(".json") and source.strip()
+    if is_named_json or _JSON_START.match(source) or _BROKEN_JSON.fullmatch(source):
         found = list(_from_json(decoding.parse_json(source, name), name))
     else:
         keys, body = frontmatter.parse(source, name)
         details = _Details.checked(keys, name)
         found = [(piece, details) for piece in _split(body)]
-    findings = [
-        Finding(
-            redact(decoding.clean(words, f"{name} has a finding that", limits.MEMORY_BYTES)).strip(),
-            d.kind,
-            d.anchors,
-        )
-        for words, d in found
-        if _says_something(words)
-    ]
+    findings = []
+    for words, details in found:
+        words = redact(decoding.clean(words, f"{name} has a finding that", limits.MEMORY_BYTES)).strip()
+        finding = labelled(Finding(words, details.kind, details.anchors))
+        if says_something(_HOWTO_LABEL.sub("", words)):
+            findings.append(finding)
     if len(findings) > limits.FINDINGS_PER_FILE:
         raise BadInput(
             f"{name} holds {len(findings)} findings, and the limit is {limits.FINDINGS_PER_FILE}. "
             "Use `memory import` for bulk."
         )
     return findings
+
+
+def labelled(finding: Finding) -> Finding:
+    """A finding that starts with `How-to:`, or whose kind is spelt so, is a how-to."""
+    label = _HOWTO_LABEL.match(finding.text)
+    if label and label.end() < len(finding.text) and finding.kind in ("finding", "lesson", "howto"):
+        return Finding(finding.text[label.end() :], "howto", finding.anchors)
+    return replace(finding, kind="howto") if _HOWTO_HEADING.fullmatch(finding.kind) else finding
 
 
 def _from_json(value: object, name: str) -> Iterator[tuple[str, _Details]]:
@@ -95,38 +122,70 @@ def _split(body: str) -> list[str]:
     spans = []
     for section in sections:
         content = "\n".join(lines[section.body - 1 : section.end]).strip("\n")
-        is_label = _LABEL.fullmatch(section.title)
-        spans.append(
-            (section.start, section.end, _items(content) if is_label else [f"{section.title}\n\n{content}"])
-        )
+        if _HOWTO_HEADING.fullmatch(section.title):
+            pieces = _items(f"How-to:\n{content}")
+        else:
+            pieces = _items(content) if _LABEL.fullmatch(section.title) else [f"{section.title}\n\n{content}"]
+        spans.append((section.start, section.end, pieces))
     return _with_prose(lines, spans)
 
 
 def _items(body: str) -> list[str]:
     lines = body.split("\n")
-    spans = []
-    for item in markdown.list_items(body):
-        if item.depth == 0:
+    spans: list[tuple[int, int, list[str]]] = []
+    label, done = "", 0
+    for item in [*(one for one in markdown.list_items(body) if one.depth == 0), None]:
+        start = item.start if item else len(lines) + 1
+        between = [(at, line) for at, line in enumerate(lines[done : start - 1], done + 1) if line.strip()]
+        if between:
+            label = "How-to: " if _HOWTO_HEADING.fullmatch(between[-1][1]) else ""
+        if item or spans or not _HOWTO_HEADING.fullmatch(between[0][1] if between else ""):
+            spans += _labelled_paragraphs(lines, done + 1, start - 1)
+        if item:
             first, *rest = lines[item.start - 1 : item.end]
-            spans.append(
-                (item.start, item.end, [_MARKER.sub("", first, count=1) + "\n" + dedent("\n".join(rest))])
-            )
+            words = _MARKER.sub("", first, count=1) + "\n" + dedent("\n".join(rest))
+            spans.append((item.start, item.end, [words if _HOWTO_LABEL.match(words) else label + words]))
+            done = item.end
     if spans:
         return _with_prose(lines, spans)
     first, _, remainder = _COMMENT.sub("", body).strip().partition("\n")
+    if _HOWTO_HEADING.fullmatch(first):
+        return [f"How-to: {remainder}"]
     is_label = first.startswith("#") and _LABEL.match(first.lstrip("# "))
     return [remainder if is_label else f"{first}\n{remainder}"]
 
 
+def _labelled_paragraphs(lines: list[str], first: int, last: int) -> list[tuple[int, int, list[str]]]:
+    """The how-tos in prose between two line numbers. Each runs to the next, or to a paragraph of words."""
+    starts = [
+        at
+        for at in range(first, last + 1)
+        if _HOWTO_LABEL.match(lines[at - 1]) and not _HOWTO_HEADING.fullmatch(lines[at - 1])
+    ]
+    spans = []
+    for start, following in pairwise([*starts, last + 1]):
+        words = _PARAGRAPH.match("\n".join(lines[start - 1 : following - 1]))
+        assert words, "the line at `start` is not empty"
+        spans.append((start, start + words[0].count("\n"), [words[0]]))
+    return spans
+
+
 def _with_prose(lines: list[str], spans: list[tuple[int, int, list[str]]]) -> list[str]:
-    """The findings of each span of lines. Prose between them joins the nearest, so that none is lost."""
+    """The findings of each span of lines. Prose between them joins the nearest, so that none is lost.
+
+    It joins no how-to, which is in every package and has to be short.
+    """
     groups: list[list[str]] = [[]]
     done = 0
     for start, end, found in [*spans, (len(lines) + 1, 0, [])]:
-        groups[-1].append(_prose(lines[done : start - 1]))
-        groups += [[piece] for piece in found if _says_something(piece)]
+        prose = _prose(lines[done : start - 1])
+        if groups[-1] and _HOWTO_LABEL.match(groups[-1][0]):
+            groups.append([])
+        groups[-1].append(prose if says_something(prose) else "")
+        groups += [[piece] for piece in found if says_something(piece)]
         done = end
-    groups[:2] = [[part for group in groups[:2] for part in group]]
+    if len(groups) > 1 and not _HOWTO_LABEL.match(groups[1][0]):
+        groups[:2] = [groups[0] + groups[1]]
     return ["\n\n".join(part.rstrip() for part in group if part) for group in groups]
 
 
@@ -134,11 +193,17 @@ def _prose(lines: list[str]) -> str:
     """Without what only introduces findings: headings, a template's comments, a line ending in a colon."""
     block = _COMMENT.sub("", "\n".join(lines))
     block = re.sub(r"(?m)^#+ .*$|^.+\n=+$", "", block).strip() if "```" not in block else block.strip()
+    block = "\n".join(line for line in block.split("\n") if not _HOWTO_HEADING.fullmatch(line)).strip()
     return "" if block.endswith(":") and "\n" not in block else block
 
 
-def _says_something(words: str) -> bool:
-    return len(words.strip()) > 100 or not _NOTHING.fullmatch(words.strip())
+def says_something(words: str) -> bool:
+    """False for answers such as "None", "Done." and "All 12 tests pass"."""
+    if len(words.strip()) > 100:
+        return True
+    used = set(re.findall(r"[^\W\d_]+", words.lower().replace("not applicable", "none")))
+    is_status = used <= _STATUS_REPORT and not used.isdisjoint(_OUTCOMES)
+    return bool(re.search(r"[^\W_]", words)) and not is_status
 
 
 def is_findings_file(relative: str) -> bool:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import mentions
-from orchestrator.memory.memory_file import Anchor, Memory, parse_anchor
+from orchestrator.memory.memory_file import HOWTO, Anchor, Memory, parse_anchor
 from orchestrator.memory.source_code import Code, RepoCode, file_hash
 from orchestrator.text import decoding, display
 from orchestrator.text.redaction import redact
@@ -65,9 +65,12 @@ def attach(
 ) -> Memory:
     """`memory` with its anchors, and the code that its text names, tied to the code as it is now.
 
+    A how-to is tied only to the anchors that it was given: the files that it names change all the time.
     In the repositories `keep`, it also stays fresh for the states that it was tied to before.
     """
     given = _tied(code, memory.anchors, keep)
+    if memory.kind == HOWTO:
+        return memory.changed(anchors=given, mentions=())
     earlier = [anchor for anchor in memory.mentions if anchor.repo in keep or _exists(code, anchor)]
     files = [Anchor(anchor.repo, anchor.path) for anchor in given]
     named = _tied(code, [*earlier, *mentions.find(code, memory.text, [*files, *nearby])], keep)

@@ -38,3 +38,11 @@ def _of_document(path: str, data: bytes) -> list[Memory]:
         # Text with no source is not recalled.
         page_file.parse(path, data)
     return recalled.entries(path, redact(decoding.decode(data, path, page_file.STORED_BYTES)))
+
+
+def repos_of(entry: Memory) -> set[str]:
+    """The source repositories that it is for, is about or was copied from. Empty for the whole project."""
+    folder = f"{memory_paths.PAGES}/repos/"
+    if entry.path.startswith(folder):
+        return {entry.path.removeprefix(folder).partition("/")[0]}
+    return set(entry.repos) if entry.repos or entry.is_standing else {anchor.repo for anchor in entry.about}

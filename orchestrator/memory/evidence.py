@@ -2,15 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from orchestrator import limits
 from orchestrator.demands import artifact_refs, ids
-from orchestrator.errors import BadInput, NotFound
+from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.memory import anchors, lookup
-from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.memory_file import FACT, Memory
 from orchestrator.memory.source_code import Checkouts, Code
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, display
@@ -168,6 +168,26 @@ def _record_change(snapshot: Snapshot, cited: Citation) -> str:
     if not digest:
         return "was removed"
     return "has changed" if cited.seen and digest != cited.seen else ""
+
+
+def as_fact(snapshot: Snapshot, memory: Memory, topic: str, cited: Sequence[Citation]) -> Memory:
+    """`memory` as a fact that rests on `cited`, whose files are not yet tied to their code."""
+    topics = snapshot.config.memory.topics
+    if topic not in topics:
+        raise BadInput(
+            f"'{display.one_line(topic, 100)}' is not a topic of this project. "
+            f"Use one of {', '.join(topics)}."
+        )
+    if not cited:
+        raise BadInput("A fact needs evidence. Name some.")
+    if Citation("memory", memory.id) in cited:
+        raise BadInput(f"The memory {memory.id} cannot be its own evidence. Name something else.")
+    basis = tuple(dict.fromkeys([*renewed(snapshot, memory), *(one.stored() for one in cited)]))
+    files = anchors.parse(one.target for one in cited if one.kind == "file")
+    fact = memory.changed(kind=FACT, topic=topic, evidence=basis, anchors=memory.anchors + files)
+    if reason := withdrawn_reason(snapshot, fact):
+        raise Refused(f"The memory {memory.id} cannot become a fact: {reason}. Name other evidence.")
+    return fact
 
 
 def renewed(snapshot: Snapshot, memory: Memory) -> tuple[str, ...]:

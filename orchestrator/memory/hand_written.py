@@ -1,87 +1,123 @@
-"""Where the memories that people wrote are, since their paths do not follow from their ids.
+"""Where the memories that people wrote or edited are, since their paths do not follow from their words.
 
-Only reading them all can tell, so the answer is cached. It does not depend on `memory/by-id/`: a write
-costs the same however many memories the commands have stored.
+Only reading the files can tell, so the answer is cached, folder by folder.
 """
 
 import hashlib
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import accumulate
 from pathlib import Path
 
+from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_file, memory_paths
 from orchestrator.store import databases, disk
 from orchestrator.store.snapshot import Entry, Snapshot
+from orchestrator.text import frontmatter
 from orchestrator.version import __version__
 
+#: Raise this with any change to the tables.
+_VERSION = 2
 _SCHEMA = """
-    CREATE TABLE files (path TEXT, blob TEXT, id TEXT, words_id TEXT);
+    CREATE TABLE areas (path TEXT, oid TEXT);
+    CREATE TABLE files (area TEXT, path TEXT, blob TEXT, id TEXT, words_id TEXT);
     CREATE INDEX files_by_id ON files (id);
 """
+_Row = tuple[str, str, str, str | None, str | None]
 
 
 def with_id(snapshot: Snapshot, memory_id: str) -> list[str]:
-    """The paths of the files that have this id. A copied file shares that of its original."""
+    """The paths of the hand-written files that have this id. A copied file shares that of its original."""
     query = "SELECT path FROM files WHERE id = ? ORDER BY path"
-    return [path for (path,) in _ask(snapshot, query, memory_id)]
+    return [path for (path,) in _ask(snapshot, "written", _peoples_areas(snapshot), query, memory_id)]
 
 
-def paths(snapshot: Snapshot) -> dict[str, str]:
-    """The first path for each id, and for the id that each text would get today."""
-    rows = _ask(snapshot, "SELECT path, id, words_id FROM files WHERE id IS NOT NULL ORDER BY path DESC")
-    return {key: path for path, *keys in rows for key in keys}
+def paths(snapshot: Snapshot, *, quick: bool = False) -> defaultdict[str, list[str]]:
+    """The paths for each id, and for the id that each text would get today.
+
+    With `quick`, edits in `memory/by-id/` are sought only while it is small enough to read in a moment.
+    """
+    shards = _inside(snapshot, memory_paths.BY_ID)
+    counts = accumulate(len(snapshot.names(shard.path)) for shard in shards)
+    if quick and any(count > limits.MEMORIES_READ_BY_A_CLOSE for count in counts):
+        shards = []
+    query = "SELECT path, id, words_id FROM files WHERE id IS NOT NULL ORDER BY path"
+    found = defaultdict(list)
+    for name, areas in (("edited", shards), ("written", _peoples_areas(snapshot))):
+        for path, *keys in _ask(snapshot, name, areas, query):
+            for key in set(keys):
+                found[key].append(path)
+    return found
 
 
-def _ask(snapshot: Snapshot, query: str, *values: str) -> list[tuple[str, ...]]:
-    areas = _areas(snapshot)
+def _inside(snapshot: Snapshot, folder: str) -> list[Entry]:
+    inside = (f"{folder}/{name}" for name in snapshot.names(folder))
+    return [Entry(path, snapshot.oid(path) or "") for path in inside]
+
+
+def _peoples_areas(snapshot: Snapshot) -> list[Entry]:
+    return [
+        area
+        for area in _inside(snapshot, memory_paths.FOLDER)
+        if area.path != memory_paths.BY_ID and memory_paths.may_hold_memories(area.path)
+    ]
+
+
+def _ask(
+    snapshot: Snapshot, name: str, areas: list[Entry], query: str, *values: str
+) -> list[tuple[str, ...]]:
     if not areas:
         return []
-    folder = disk.derived_folder(snapshot.location) / f"hand-written-{__version__}"
+    folder = disk.derived_folder(snapshot.location) / f"hand-{name}-{__version__}-{_VERSION}"
     key = hashlib.sha256(repr(areas).encode()).hexdigest()[:24]
     with closing(databases.open_stored(folder, key) or _built(snapshot, areas, folder, key)) as database:
         return database.execute(query, values).fetchall()
 
 
-def _areas(snapshot: Snapshot) -> list[Entry]:
-    """The files and folders directly under `memory/` that are people's own."""
-    inside = (f"{memory_paths.FOLDER}/{name}" for name in snapshot.names(memory_paths.FOLDER))
-    return [
-        Entry(path, snapshot.oid(path) or "")
-        for path in inside
-        if path != memory_paths.BY_ID and memory_paths.may_hold_memories(path)
-    ]
-
-
 def _built(snapshot: Snapshot, areas: list[Entry], folder: Path, key: str) -> sqlite3.Connection:
-    read_before = _ids_by_blob(folder)
-    rows = (
-        (*file, *(read_before.get(file.oid) or _ids(snapshot, file)))
+    areas_before, rows_before = _read_before(folder)
+    unchanged = {area.path for area in areas if area in areas_before}
+    ids_by_blob = {row[2]: row[3:] for row in rows_before}
+    rows = [row for row in rows_before if row[0] in unchanged] + [
+        (area.path, *file, *(ids_by_blob.get(file.oid) or _ids(snapshot, file)))
         for area in areas
+        if area.path not in unchanged
         for file in _files(snapshot, area)
-    )
+    ]
     database = sqlite3.connect(":memory:")
     database.executescript(_SCHEMA)
     with database:
-        database.executemany("INSERT INTO files VALUES (?, ?, ?, ?)", rows)
+        database.executemany("INSERT INTO areas VALUES (?, ?)", areas)
+        database.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?)", rows)
     folder.mkdir(parents=True, exist_ok=True)
     databases.store(folder, key, database)
     return database
 
 
-def _ids_by_blob(folder: Path) -> dict[str, tuple[str | None, str | None]]:
+def _read_before(folder: Path) -> tuple[set[tuple[str, str]], list[_Row]]:
     for key in databases.keys(folder):
         if earlier := databases.open_stored(folder, key):
             with closing(earlier):
-                rows = earlier.execute("SELECT blob, id, words_id FROM files")
-                return {blob: (memory_id, words_id) for blob, memory_id, words_id in rows}
-    return {}
+                return set(earlier.execute("SELECT * FROM areas")), list(
+                    earlier.execute("SELECT * FROM files")
+                )
+    return set(), []
 
 
 def _files(snapshot: Snapshot, area: Entry) -> Iterator[Entry]:
     found = snapshot.walk(area.path) if snapshot.read(area.path) is None else [area]
-    return (file for file in found if memory_paths.is_memory(file.path))
+    return (file for file in found if memory_paths.is_memory(file.path) and not _is_as_stored(snapshot, file))
+
+
+def _is_as_stored(snapshot: Snapshot, file: Entry) -> bool:
+    """Whether its path follows from its words. This is many times faster than parsing it."""
+    if not file.path.startswith(f"{memory_paths.BY_ID}/"):
+        return False
+    words = frontmatter.split(snapshot.blob(file.oid).decode(errors="replace"))[1]
+    return file.path == memory_paths.memory_path(memory_file.id_of(words))
 
 
 def _ids(snapshot: Snapshot, file: Entry) -> tuple[str | None, str | None]:
@@ -90,4 +126,4 @@ def _ids(snapshot: Snapshot, file: Entry) -> tuple[str | None, str | None]:
         memory = memory_file.parse(file.path, snapshot.blob(file.oid))
     except BadInput:
         return None, None
-    return memory.id, memory_file.id_of(memory.text)
+    return memory.id, memory.words_id

@@ -1,8 +1,7 @@
-"""Find memories by id or path in the files themselves, with no projection."""
+"""Find memories by id or path in the files themselves, with no catalogue."""
 
 import logging
 from collections.abc import Iterator
-from functools import cached_property
 
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, NotFound
@@ -12,24 +11,6 @@ from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.display import one_line
 
 log = logging.getLogger(__name__)
-
-
-class Known:
-    """What the project already holds, for a writer that must not store the same words twice."""
-
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
-
-    def get(self, memory_id: str) -> Memory | None:
-        """Raises `BadInput` if the file for that id is malformed."""
-        if stored := memory_file.load(self._snapshot, memory_paths.memory_path(memory_id)):
-            return stored
-        path = self._by_hand.get(memory_id)
-        return memory_file.load(self._snapshot, path) if path else None
-
-    @cached_property
-    def _by_hand(self) -> dict[str, str]:
-        return hand_written.paths(self._snapshot)
 
 
 def own(snapshot: Snapshot, demand_id: str) -> list[Memory]:

@@ -17,8 +17,8 @@ from orchestrator.text import decoding, frontmatter
 from orchestrator.text.redaction import redact
 
 #: The kinds that can be added. A `fact` is made by promoting one of them.
-KINDS = ("scratch", "finding", "lesson", "decision", "debt", "instruction")
-FACT = "fact"
+KINDS = ("scratch", "finding", "lesson", "decision", "debt", "howto", "instruction")
+FACT, HOWTO, INSTRUCTION = "fact", "howto", "instruction"
 
 Status = Literal["active", "proposed", "superseded", "forgotten"]
 
@@ -86,6 +86,14 @@ class Memory(Model):
     kind: str = "finding"
     status: Status = "active"
     pinned: bool = False
+    #: The repositories that a how-to, an instruction or a pin is for. Empty means all.
+    repos: Strings = ()
+    #: The person who vouched for a how-to or an instruction that came out of a demand.
+    accepted_by: str = ""
+    #: The demands and people that it helped.
+    helped: Strings = ()
+    #: Those who found it wrong since a person last vouched for it, and why.
+    wrong: dict[str, str] = Field(default_factory=dict)
     date: str = ""
     actor: str = ""
     demand: str = ""
@@ -124,6 +132,40 @@ class Memory(Model):
     @property
     def is_withdrawn(self) -> bool:
         return self.status in ("forgotten", "superseded")
+
+    @property
+    def words_id(self) -> str:
+        """The id that its words would get today."""
+        return id_of(self.text)
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether only a person may change or replace it."""
+        return self.pinned or self.kind in (FACT, INSTRUCTION)
+
+    @property
+    def is_accepted(self) -> bool:
+        """For an active how-to or instruction: whether a person wrote it, or has vouched for it."""
+        return bool(self.accepted_by) or not self.demand
+
+    @property
+    def is_standing(self) -> bool:
+        """Whether its kind puts it in every package of its repositories."""
+        return self.kind == HOWTO or (self.kind == INSTRUCTION and self.is_accepted)
+
+    def is_for(self, repos: Iterable[str]) -> bool:
+        return not self.repos or any(name in self.repos for name in repos)
+
+    def activated(self) -> Self:
+        return self.changed(status="active", superseded_by="", forgotten_at="", forgotten_as="active")
+
+    def superseded(self, *, by: "Memory") -> Self:
+        return self if self.is_withdrawn else self.changed(status="superseded", superseded_by=by.id)
+
+    def forgotten(self, at: str) -> Self:
+        if self.status == "forgotten":
+            return self
+        return self.changed(status="forgotten", forgotten_at=at, forgotten_as=self.status)
 
     def with_sources(self, more: Iterable[str]) -> Self:
         return self.changed(sources=tuple(dict.fromkeys((*self.sources, *more))))
@@ -164,10 +206,12 @@ def clean_text(given: str, name: str = "The memory") -> str:
 def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Memory:
     """The memory that front matter, or a line of an import, describes. Messages call it `name`."""
     decoding.check_size(len(words.encode()), limits.MEMORY_BYTES, name)
-    known = {key: value for key, value in keys.items() if key in _KEYS and value not in ("", None)}
+    if keys.get("kind") == "lesson" and str(keys.get(HOWTO)).lower() == "true":
+        keys = {key: value for key, value in keys.items() if key != HOWTO} | {"kind": HOWTO}
+    extra = {key: value for key, value in keys.items() if key not in _KEYS or _is_peoples_own(key, value)}
+    known = {key: value for key, value in keys.items() if key not in extra and value not in ("", None)}
     if "id" not in known:
         known["id"] = id_of(words)
-    extra = {key: value for key, value in keys.items() if key not in _KEYS}
     memory = Memory.checked({**known, "text": words, "path": path, "extra": extra}, name)
     if not ID.fullmatch(memory.id):
         raise BadInput(f"{name}, key `id`: an id has 2 to 64 letters, digits, '-' or '_'. Or leave it out.")
@@ -176,6 +220,15 @@ def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Me
     if not words and memory.status != "forgotten":
         raise BadInput(f"{name} holds no text. Say what is worth remembering.")
     return memory
+
+
+def _is_peoples_own(key: str, value: object) -> bool:
+    """The first release left these keys to people, who may have put anything in them."""
+    shapes = {"repos": (str, list), "helped": (str, list), "accepted_by": (str,), "wrong": (dict,)}
+    if key not in shapes:
+        return False
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return not isinstance(value, shapes[key]) or not all(isinstance(item, str) for item in items)
 
 
 def keys_of(memory: Memory) -> dict[str, Any]:
@@ -199,17 +252,22 @@ def load(snapshot: Snapshot, path: str) -> Memory | None:
     return None if data is None else parse(path, data)
 
 
-def save(draft: Draft, memory: Memory, *, moved_from: str = "") -> None:
-    """Write `memory` at its path. Unknown keys stay as they were written, and an equal file is left alone."""
+def save(draft: Draft, memory: Memory, *, moved_from: str = "") -> bool:
+    """Only `writer` calls this. Unknown keys stay as they were written. False if the file was equal."""
+    # The first release calls an unknown kind malformed, and recalls a lesson.
+    keys = keys_of(memory) | ({"kind": "lesson", HOWTO: True} if memory.kind == HOWTO else {})
     earlier_path = moved_from or memory.path
     earlier = draft.read(earlier_path)
     if earlier is None:
-        content = frontmatter.compose(keys_of(memory) | memory.extra, memory.text)
+        content = frontmatter.compose(
+            keys | {k: v for k, v in memory.extra.items() if k not in keys}, memory.text
+        )
     elif moved_from or parse(earlier_path, earlier) != memory:
         over = redact(decoding.decode(earlier, earlier_path, len(earlier)))
-        content = frontmatter.compose(_KEYS | keys_of(memory), memory.text, over=over)
+        cleared = {key: None for key in (*_KEYS, HOWTO) if key not in memory.extra}
+        content = frontmatter.compose(cleared | keys, memory.text, over=over)
     else:
-        return
+        return False
     # What could not be read back must not be written.
     size = len(memory.text.encode())
     decoding.check_size(size, limits.MEMORY_BYTES, f"The memory {memory.id}")
@@ -217,3 +275,4 @@ def save(draft: Draft, memory: Memory, *, moved_from: str = "") -> None:
         len(content.encode()) - size, limits.FRONT_MATTER_BYTES, f"The front matter of {memory.path}"
     )
     draft.put(memory.path, content)
+    return True

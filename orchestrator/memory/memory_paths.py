@@ -24,6 +24,11 @@ def memory_path(memory_id: str) -> str:
     return f"{BY_ID}/{memory_id[:2]}/{memory_id}.md"
 
 
+def alias_path(words_id: str) -> str:
+    """Holds the id of the memory that was reworded to the words with this id."""
+    return f"{BY_ID}/{words_id[:2]}/{words_id}.alias"
+
+
 def own_folder(demand_id: str) -> str:
     """Where a demand keeps its memories until it closes."""
     return f"{ids.folder(demand_id)}/{MEMORY_FOLDER}"

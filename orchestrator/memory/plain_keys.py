@@ -13,6 +13,8 @@ def read(source: str) -> dict[str, str | list[str]] | None:
     position = 0
     while found := _KEY.match(source, position):
         key, value, items = found.groups()
+        if key in keys:
+            return None
         keys[key] = value.strip("'") if value else [item[2:].strip("'") for item in items.split("\n")[:-1]]
         position = found.end()
     return keys if position == len(source) else None

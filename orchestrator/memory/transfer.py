@@ -45,7 +45,7 @@ def merged(lines: Iterable[Line]) -> list[Line]:
     firsts: dict[str, Line] = {}
     sources: dict[str, list[str]] = defaultdict(list)
     for memory, is_whole in lines:
-        words_id = memory_file.id_of(memory.text)
+        words_id = memory.words_id
         if memory.id in firsts and memory_file.id_of(firsts[memory.id].memory.text) != words_id:
             # A file that was copied by hand kept the id of its original.
             memory = memory.changed(id=words_id)

@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator import limits
 from orchestrator.demands import demand_folder, findings
 from orchestrator.errors import BadInput
-from orchestrator.memory import lookup
+from orchestrator.memory.identity import Known
 from orchestrator.memory.memory_file import id_of
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.store.snapshot import Snapshot
@@ -33,7 +33,7 @@ def _is_uncollected(shelf: Path, path: str, snapshot: Snapshot, demand_id: str) 
         # The close that is still to come takes what was pushed.
         if demand_folder.load(snapshot, demand_id).status == "open":
             written -= set(findings.read_committed(snapshot, path))
-        known = lookup.Known(snapshot)
+        known = Known(snapshot, quick=True)
         return any(known.get(id_of(finding.text)) is None for finding in written)
     except BadInput:
         # The close will say what is wrong with the file.

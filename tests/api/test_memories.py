@@ -27,7 +27,7 @@ def test_a_query_is_only_words(project, query):
 def test_an_empty_query_is_refused_and_one_without_terms_finds_nothing(project, cli):
     project.memories.add("Ledgers are append-only.")
 
-    assert "Give some words, or --file" in cli("memory", "search", code=2).err
+    assert "Give some words, or a file" in cli("memory", "search", code=2).err
     assert project.memories.search("the ?!").hits == ()
 
 

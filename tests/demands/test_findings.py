@@ -2,7 +2,7 @@ import pytest
 
 from orchestrator import BadInput
 from orchestrator.demands import findings
-from tests.helpers import write_files
+from tests.helpers import commit_count, put, stored, write_files
 
 
 @pytest.mark.parametrize(
@@ -73,4 +73,81 @@ def test_a_shelf_gives_only_what_the_agent_wrote_for_the_demand(tmp_path):
     assert findings.files_on_disk(tmp_path, "PROJ-1") == [
         "demand/proj-1/findings.md",
         "demand/proj-1/notes/more é.txt",
+    ]
+
+
+@pytest.mark.parametrize(
+    "broken", ["{broken", "[broken", "{'text': 'Use cents.'}", "{text: 'Use cents.'}", "['Use cents.']"]
+)
+def test_broken_json_is_no_finding(broken):
+    with pytest.raises(BadInput, match="is not valid JSON"):
+        findings.parse(broken, "The findings")
+
+
+@pytest.mark.parametrize("content", ["{broken", "Use cents.", "- Use cents."])
+def test_a_file_that_is_named_as_json_must_be_json(project, cli, tmp_path, content):
+    project.demands.open("A-1", title="Cents")
+    (tmp_path / "findings.json").write_text(content)
+    before = commit_count(project)
+
+    ran = cli("demand", "close", "A-1", "--findings", "findings.json", code=2)
+
+    assert "findings.json is not valid JSON" in ran.err
+    assert commit_count(project) == before
+    put(project, {"demand/A-1/findings.json": content})
+    assert "findings.json is not valid JSON" in cli("demand", "close", "A-1").err
+    assert (project.memories.list(), stored(project, "demand/A-1/findings.json")) == ([], content)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "{{ name }} is escaped twice.",
+        "[id] folders need quotes.",
+        "{a,b} is expanded by the shell, unlike [ab]",
+        "Tests need Redis.",
+        "Tests do not pass on CI.",
+        "Run lint and tests.",
+        "税は最後",
+    ],
+)
+def test_what_only_looks_like_json_or_a_status_is_kept(words):
+    assert findings.parse(words, "f.md") == [findings.Finding(words)]
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["Done.", "All 42 tests pass ✅", "Nothing to report.", "LGTM", "No new findings", "**Not applicable**"],
+)
+def test_a_status_report_is_no_finding(words):
+    for source in (words, f"## Findings\n- {words}\n", f"## Testing\n\n{words}\n", f'["{words}"]'):
+        assert findings.parse(source, "f.md") == []
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "- Use cents.\n- How-to: Add a changeset.\n",
+        "- Use cents.\n- **How to:** Add a changeset.\n",
+        "Use cents.\n\nHOWTO: Add a changeset.\n",
+        "- Use cents.\n\nHow-to: Add a changeset.\n",
+        "- Use cents.\n\nHow-tos:\n- Add a changeset.\n",
+        "## Findings\n- Use cents.\n\n### How-to\n- How-to: Add a changeset.\n",
+        "## Findings\n- Use cents.\n## How-tos\n- Add a changeset.\n",
+        "## Findings\nUse cents.\n## How-to\n\nAdd a changeset.\n",
+        '["Use cents.", {"text": "Add a changeset.", "kind": "How-to"}]',
+        '["Use cents.", "How-to: Add a changeset."]',
+    ],
+)
+def test_a_label_makes_a_howto(source):
+    found = [(finding.kind, finding.text) for finding in findings.parse(source, "f.md")]
+    assert found == [("finding", "Use cents."), ("howto", "Add a changeset.")]
+
+
+def test_a_howto_keeps_its_code_and_leaves_other_prose_alone():
+    source = "How-to: Run one file with\n\n```sh\npytest FILE\n```\n\nUse cents.\nHow-to: Add a changeset.\n"
+    assert [(finding.kind, finding.text) for finding in findings.parse(source, "f.md")] == [
+        ("howto", "Run one file with\n\n```sh\npytest FILE\n```"),
+        ("finding", "Use cents."),
+        ("howto", "Add a changeset."),
     ]

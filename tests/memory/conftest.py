@@ -2,8 +2,10 @@ import pytest
 
 from orchestrator.demands import demand_folder
 from orchestrator.demands.findings import Finding
-from orchestrator.memory import intake
+from orchestrator.memory import demand_findings
+from orchestrator.memory.writer import Writer
 from tests.helpers import commit
+from tests.server.conftest import issue, serve, server, tokens  # noqa: F401
 
 
 @pytest.fixture
@@ -27,7 +29,11 @@ def close(project, open_demand):
 
         def change(draft):
             demand_folder.save(draft, demand)
-            return intake.close_demand(draft, demand, given, "closer", proposed=proposed, checkouts=checkouts)
+            unmerged = {
+                name: path for name, path in (checkouts or {}).items() if name not in demand.merged_repos
+            }
+            writer = Writer(draft, "closer", checkouts=unmerged, quick=True)
+            return demand_findings.move_to_memory(writer, demand, given, proposed=proposed)
 
         return project.workspace.write(change)
 

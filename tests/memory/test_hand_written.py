@@ -24,8 +24,8 @@ def test_the_cache_follows_edits_and_survives_damage(project, monkeypatch):
     paths()
     put(project, {"memory/a.md": None, "memory/b/d.md": "---\nid: three\n---\nThree.\n"})
     project.memories.add(LESSON)
-    expected = {memory_file.id_of("Two."): "memory/b/c.md"}
-    expected |= dict.fromkeys(["three", memory_file.id_of("Three.")], "memory/b/d.md")
+    expected = {memory_file.id_of("Two."): ["memory/b/c.md"]}
+    expected |= {key: ["memory/b/d.md"] for key in ("three", memory_file.id_of("Three."))}
     assert paths() == expected
 
     cached = list(disk.cache_root().glob("derived/*/hand-written-*/*.db"))

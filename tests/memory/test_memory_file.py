@@ -152,3 +152,29 @@ def test_the_short_cut_covers_what_commands_write(project, shop):
     header, _ = frontmatter.split(stored(project, memory_paths.memory_path(added.id)))
 
     assert plain_keys.read(header) == yaml.load(header, yaml.CBaseLoader)
+
+
+def test_a_repeated_key_is_refused_however_plain_the_front_matter():
+    with pytest.raises(BadInput, match="has the key `status` twice"):
+        memory_file.parse("memory/a.md", b"---\nstatus: forgotten\nstatus: active\n---\nUse cents.\n")
+
+
+def test_a_howto_is_stored_as_a_lesson_with_one_more_key(project):
+    added = project.memories.add("Add a changeset.", kind="howto")
+    path = memory_paths.memory_path(added.id)
+
+    keys, _ = frontmatter.parse(stored(project, path), path)
+    assert (keys["kind"], keys["howto"]) == ("lesson", "true")
+    assert [one["kind"] for one in project.memories.export()] == ["howto"]
+    project.memories.add("Add a changeset.", kind="lesson")
+    assert "howto" not in stored(project, path)
+
+
+def test_peoples_own_use_of_a_newer_key_survives(project):
+    own = "repos: {main: shop}\nwrong: never\nhowto: see the wiki\n"
+    put(project, {"memory/a.md": f"---\n{own}---\nUse cents.\n"})
+
+    [pinned] = project.memories.pin("memory/a.md").memories
+
+    assert (pinned.repos, pinned.wrong, pinned.kind) == ((), 0, "finding")
+    assert own in stored(project, "memory/a.md")

@@ -142,6 +142,7 @@ class Tour:
         for step in (f"pin {debt}", f"unpin {debt}", f"pin {new}", f"confirm {debt}", f"forget {wrong}"):
             self(f"memory {step}")
         self(f"memory restore {wrong}")
+        self(f"memory rate {wrong} wrong --reason 'Only one counts.'")
         self(f"memory forget {wrong}")
         self("memory import lessons.jsonl")
         harvested = self("harvest")["proposals"][0]["id"]

@@ -9,6 +9,7 @@ from orchestrator.app.transitions import (
     Closing,
     CriteriaOpen,
     close_demand,
+    keep_findings,
     keep_new_findings,
     open_demand,
     reopen_demand,
@@ -16,7 +17,6 @@ from orchestrator.app.transitions import (
 from orchestrator.demands import demand_folder
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.forges.event_model import Issue
-from orchestrator.memory import intake
 from orchestrator.store.snapshot import Draft
 from orchestrator.text.display import plural
 
@@ -116,7 +116,7 @@ def _close(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action
         closed = close_demand(draft, demand, closing, actor)
     except CriteriaOpen as refusal:
         draft.describe(f"Leave {demand.id} open")
-        return _left_open(demand, intake.add_findings(draft, demand, closing.findings, actor), str(refusal))
+        return _left_open(demand, keep_findings(draft, demand, closing, actor), str(refusal))
     memories = tuple(closed.memories)
     count = plural(len(memories), "memory", "memories") if memories else "no findings"
     if memories and closed.proposed:

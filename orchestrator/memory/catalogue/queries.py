@@ -5,16 +5,16 @@ import sqlite3
 import weakref
 from array import array
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from orchestrator.memory import memory_file, memory_paths
+from orchestrator.memory import memory_paths
 from orchestrator.memory.catalogue import row_cache, tables
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store import databases, disk
-from orchestrator.store.snapshot import Snapshot
+from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.version import __version__
 
 _BY_NUMBER = "json_each(?) CROSS JOIN entries ON number = value"
@@ -66,12 +66,12 @@ class Catalogue:
     def pinned(self) -> list[Memory]:
         return self._entries("pinned")
 
+    def standing(self) -> list[Memory]:
+        """The active how-tos, and people's instructions."""
+        return self._entries("standing")
+
     def with_ids(self, ids: Collection[str]) -> list[Memory]:
         return self._entries("id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
-
-    def reworded_to(self, words: str) -> list[Memory]:
-        """Memories that were edited to say these words, and so have another id."""
-        return self._entries("words_id != id AND words_id = ? AND is_memory", memory_file.id_of(words))
 
     def numbered(self, numbers: Collection[int]) -> dict[int, Memory]:
         return self._kept.get("records", numbers, self._read_records)
@@ -185,7 +185,9 @@ def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
     database = databases.open_stored(folder, tree)
     if database is None:
         folder.mkdir(parents=True, exist_ok=True)
-        with disk.locked(folder / "build.lock"):
+        # The lock only keeps readers that start together from all doing the same work. Its holder may have
+        # to repair the repository's cache under the writers' lock, so a writer never waits for this one.
+        with nullcontext() if isinstance(snapshot, Draft) else disk.locked(folder / "build.lock"):
             database = databases.open_stored(folder, tree) or _built(snapshot, folder, tree)
     return Catalogue(database)
 

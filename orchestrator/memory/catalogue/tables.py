@@ -1,17 +1,17 @@
-"""Write the projection: the tables, and how a Git diff of `memory/` changes them."""
+"""Write the catalogue: the tables, and how a Git diff of `memory/` changes them."""
 
 import sqlite3
 from collections.abc import Iterable
 from itertools import count, islice
 
 from orchestrator.errors import BadInput
-from orchestrator.memory import closed_demands, entries, evidence, memory_file, memory_paths, mentions
+from orchestrator.memory import closed_demands, entries, evidence, memory_paths, mentions
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.terms import terms
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 5
+VERSION = 6
 
 #: Bodies of text that are ranked apart, so that one does not shift the statistics of the other.
 MEMORIES, DEMANDS = "memories", "demands"
@@ -21,12 +21,13 @@ _SCHEMA = """
     CREATE INDEX files_with_problems ON files (path) WHERE problem IS NOT NULL;
     CREATE TABLE entries (
         number INTEGER PRIMARY KEY, path TEXT, id TEXT, words_id TEXT, is_memory INTEGER, status TEXT,
-        pinned INTEGER, corpus TEXT, title_length INTEGER, length INTEGER, title TEXT, body TEXT, record TEXT
+        pinned INTEGER, standing INTEGER, corpus TEXT, title_length INTEGER, length INTEGER,
+        title TEXT, body TEXT, record TEXT
     );
     CREATE INDEX entries_by_path ON entries (path);
     CREATE INDEX entries_by_id ON entries (id);
-    CREATE INDEX entries_reworded ON entries (words_id) WHERE words_id != id;
     CREATE INDEX entries_pinned ON entries (id) WHERE pinned;
+    CREATE INDEX entries_standing ON entries (id) WHERE standing;
     CREATE TABLE citations (entry INTEGER, kind TEXT, target TEXT, role TEXT);
     CREATE INDEX citations_by_entry ON citations (entry);
     CREATE INDEX citations_by_target ON citations (target);
@@ -99,10 +100,11 @@ def _row(number: int, entry: Memory) -> tuple[object, ...]:
         number,
         entry.path,
         entry.id,
-        memory_file.id_of(entry.text),
+        entry.words_id,
         memory_paths.is_memory(entry.path),
         entry.status,
         entry.pinned and corpus == MEMORIES,
+        entry.is_standing and corpus == MEMORIES,
         corpus,
         len(title),
         len(title) + len(body),
@@ -114,7 +116,7 @@ def _row(number: int, entry: Memory) -> tuple[object, ...]:
 
 def _insert(database: sqlite3.Connection, found: dict[int, Memory]) -> None:
     rows = [_row(number, entry) for number, entry in found.items()]
-    database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     for corpus in (MEMORIES, DEMANDS):
         database.execute(
             f"INSERT INTO {corpus} (rowid, title, body) "

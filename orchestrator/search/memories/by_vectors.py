@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from orchestrator.memory import memory_file
 from orchestrator.memory.catalogue.queries import Catalogue
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
@@ -32,7 +31,7 @@ class VectorRetriever:
         import numpy as np
 
         numbers = projection.wordings()
-        mine = {memory_file.id_of(memory.text): memory for memory in own}
+        mine = {memory.words_id: memory for memory in own}
         keys = sorted(numbers.keys() | mine.keys())
         if not keys:
             return []

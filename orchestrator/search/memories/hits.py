@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from orchestrator.memory import memory_file, memory_paths, staleness
+from orchestrator.memory import memory_paths, staleness
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
 from orchestrator.search.memories.retriever import Ranked
@@ -50,7 +50,7 @@ def _without_repeats(ranking: Iterable[Ranked]) -> list[Ranked]:
     """The same words can be in two files. A memory stands for a section, and that for an archived one."""
     kept: dict[str, Ranked] = {}
     for one in ranking:
-        words = memory_file.id_of(one.memory.text)
+        words = one.memory.words_id
         if words not in kept:
             kept[words] = one
         elif _remoteness(one.memory) < _remoteness(kept[words].memory):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from orchestrator import limits
-from orchestrator.memory import closed_demands, memory_file, memory_paths, staleness
+from orchestrator.memory import closed_demands, memory_paths, staleness
 from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Total
 from orchestrator.memory.closed_demands import ClosedDemand
@@ -53,9 +53,7 @@ def recall(
     code = revision.code
     # Tickets and paths carry the name of the only repository whatever they are about.
     product = next(iter(code)) if len(code) == 1 else ""
-    shown = {
-        memory_file.id_of(memory.text) for memory in revision.catalogue.pinned()[: limits.PINNED_MEMORIES]
-    }
+    shown = {memory.words_id for memory in revision.catalogue.pinned()[: limits.PINNED_MEMORIES]}
     matched = by_words.scored(revision.catalogue, text, _CONSIDERED, commonplace=product)
     anchored = by_anchor.rank(
         revision.catalogue, code, files, _CONSIDERED, (found.memory for found in matched)
@@ -65,7 +63,7 @@ def recall(
         [found for found in matched if memory_paths.area(found.memory.path) != memory_paths.PAST],
         [one for one in anchored if memory_paths.area(one.memory.path) != memory_paths.PAST],
     )
-    ranking = _few_of_each_file(one for one in relevant if memory_file.id_of(one.memory.text) not in shown)
+    ranking = _few_of_each_file(one for one in relevant if one.memory.words_id not in shown)
     chosen = hits.best(revision, ranking, _MOST_RECALLED)
     pointed = (one for one in ranking if one.memory.anchors and by_anchor.NAME in one.matched_by)
     kept = hits.best(revision, pointed, _KEPT_FOR_ANCHORS)
@@ -111,11 +109,14 @@ def similar_demands(
 
 def problems(revision: Revision) -> list[tuple[str, str]]:
     """The path of each file that is passed over, and a sentence that says why."""
-    unpinned = [
+    return revision.catalogue.problems() + excess_pins(revision)
+
+
+def excess_pins(revision: Revision) -> list[tuple[str, str]]:
+    return [
         (memory.path, f"{memory.path} is pinned beyond the limit of {limits.PINNED_MEMORIES}. Unpin one.")
         for memory in revision.catalogue.pinned()[limits.PINNED_MEMORIES :]
     ]
-    return revision.catalogue.problems() + unpinned
 
 
 def inventory(revision: Revision) -> Inventory:

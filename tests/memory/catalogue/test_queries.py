@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from orchestrator.memory import entries
 from orchestrator.memory.revision import Revision
 from orchestrator.search.memories import by_words, recall
+from orchestrator.store import disk
 from tests.helpers import put
 
 WORDS = ["ledger", "refund", "coupon", "gateway", "receipt"]
@@ -126,3 +127,14 @@ def test_the_cache_can_vanish_during_a_read(project):
     stored = project.workspace.revision().catalogue
     shutil.rmtree(project.workspace.revision().cache)
     assert len(stored.memories()) == 30
+
+
+def test_a_writer_never_waits_for_a_reader_that_is_building(project, monkeypatch):
+    """That reader may need the writers' lock, to repair the cache of a remote."""
+    memory_id = project.memories.add("Ledger first.").id
+    [folder] = project.workspace.revision().cache.glob("memories-*")
+    monkeypatch.setattr(disk, "_LOCK_SECONDS", 0.1)
+
+    with disk.locked(folder / "build.lock"):
+        assert project.memories.pin(memory_id).memories[0].pinned
+        assert len(project.memories.forget_all("FORGET ALL").memories) == 1

@@ -1,0 +1,38 @@
+"""Which memories and rules each demand's agents were given. Use is counted from that when it is read."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from orchestrator import limits
+from orchestrator.demands import demand_folder, ids
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.errors import BadInput
+from orchestrator.memory import lookup, memory_paths
+from orchestrator.rules.rule_file import is_rule_path
+from orchestrator.store.snapshot import Snapshot
+
+
+def recorded(snapshot: Snapshot, demand: Demand, refs: Sequence[str]) -> Demand:
+    """`demand` with these references too. They come from a sandbox, so only what exists is taken."""
+    paths = {ref.partition("#section=")[0] for ref in refs[: limits.DELIVERED_PER_DEMAND]}
+    new = sorted(path for path in paths.difference(demand.delivered) if _exists(snapshot, path))
+    return demand.changed(delivered=(*demand.delivered, *new)[: limits.DELIVERED_PER_DEMAND])
+
+
+def _exists(snapshot: Snapshot, ref: str) -> bool:
+    if is_rule_path(ref) or ref.startswith(f"{memory_paths.FOLDER}/"):
+        return snapshot.read(ref) is not None
+    with suppress(BadInput):
+        return lookup.find(snapshot, ref) is not None
+    return False
+
+
+def counts(snapshot: Snapshot) -> Counter[str]:
+    """For each reference, how many demands were given it."""
+    counted: Counter[str] = Counter()
+    for demand_id in ids.stored_ids(snapshot):
+        if b'"delivered"' in (snapshot.read(f"{ids.folder(demand_id)}/{demand_folder.RECORD}") or b""):
+            with suppress(BadInput):
+                counted.update(set(demand_folder.load(snapshot, demand_id).delivered))
+    return counted

@@ -1,0 +1,45 @@
+"""What becomes of a stored memory when its words are reported again."""
+
+from orchestrator.memory import anchors
+from orchestrator.memory.memory_file import FACT, HOWTO, INSTRUCTION, Memory
+from orchestrator.memory.source_code import Code
+
+
+def merged(code: Code, stored: Memory, arriving: Memory, *, by_person: bool) -> Memory:
+    """`stored` as an active memory, with what the new report adds."""
+    memory = stored.with_sources(arriving.sources).activated()
+    if stored.is_withdrawn and stored.words_id != arriving.words_id:
+        memory = memory.changed(text=arriving.text, mentions=())
+    memory = _with_kind(memory, arriving, by_person)
+    if not by_person and not memory.demand and (memory.kind, "active") != (stored.kind, stored.status):
+        # With no demand, it would pass for a person's.
+        memory = memory.changed(demand=arriving.demand) if memory.kind == HOWTO else memory
+    # Whoever reports it again vouches for it against the code as it is now.
+    memory = anchors.attach(code, memory)
+    given = {anchor.target: anchor for anchor in (*memory.anchors, *arriving.anchors)}
+    named = {anchor.target: anchor for anchor in (*memory.mentions, *arriving.mentions)}
+    return memory.changed(
+        anchors=tuple(given.values()),
+        mentions=tuple(a for target, a in named.items() if target not in given and memory.kind != HOWTO),
+        repos=_repos(stored, arriving, by_person),
+        supersedes=tuple(sorted({*stored.supersedes, *arriving.supersedes} - {stored.id})),
+        evidence=tuple(dict.fromkeys((*stored.evidence, *arriving.evidence))),
+    )
+
+
+def _with_kind(memory: Memory, arriving: Memory, by_person: bool) -> Memory:
+    """A kind gives way to one that says more. Only a person makes an instruction."""
+    kind, earlier = arriving.kind, memory.kind
+    if kind in (earlier, "scratch") or earlier == FACT or (kind == "finding" and earlier != "scratch"):
+        return memory
+    says_more = earlier in ("scratch", "finding") or kind == HOWTO
+    if by_person or (says_more and kind != INSTRUCTION):
+        return memory.changed(kind=kind, accepted_by="")
+    return memory
+
+
+def _repos(stored: Memory, arriving: Memory, by_person: bool) -> tuple[str, ...]:
+    """A demand never narrows a how-to that holds everywhere."""
+    if by_person or (arriving.kind == HOWTO and (stored.repos or stored.kind != HOWTO)):
+        return tuple(sorted({*stored.repos, *arriving.repos}))
+    return stored.repos

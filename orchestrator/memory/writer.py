@@ -1,0 +1,368 @@
+"""The one writer of memories. Every way in goes through it, inside the write, so these always hold:
+
+1. The same words are counted on one memory, and not stored twice.
+2. Only a person brings back what was forgotten or superseded, and withdrawing a memory takes its copies too.
+3. No more are pinned than the limit.
+4. Only a person gives an instruction, or changes or replaces a pin, a fact or an instruction.
+
+Each step returns the memory as it is stored, and is harmless to repeat. A refusal comes before any change.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from functools import cached_property
+
+from orchestrator import clock, limits
+from orchestrator.demands import demand_folder
+from orchestrator.errors import BadInput, Refused
+from orchestrator.memory import agents, anchors, evidence, lookup, memory_file, memory_paths, repeats
+from orchestrator.memory.agents import Agent
+from orchestrator.memory.evidence import Citation
+from orchestrator.memory.identity import Known
+from orchestrator.memory.memory_file import FACT, HOWTO, INSTRUCTION, Anchor, Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.memory.source_code import Checkouts
+from orchestrator.store.snapshot import Draft
+from orchestrator.text.display import one_line
+
+log = logging.getLogger(__name__)
+
+#: How long the text of a forgotten memory is kept, so that it can be restored.
+_GRACE = timedelta(days=30)
+_MOST_COMPLAINTS = 20
+
+
+class Writer:
+    def __init__(
+        self,
+        draft: Draft,
+        actor: str,
+        agent: Agent | None = None,
+        checkouts: Checkouts | None = None,
+        *,
+        quick: bool = False,
+    ) -> None:
+        """`quick` is for a close, whose cost must not grow with the project."""
+        self.draft = draft
+        self.actor = actor
+        self.agent = agent
+        self.code = Revision(draft, checkouts=checkouts).code
+        self.known = Known(draft, quick=quick)
+        self._imported: set[str] = set()
+
+    # Ways in
+
+    def add(self, arriving: Memory, nearby: Iterable[Anchor] = ()) -> tuple[Memory, bool]:
+        """Store one memory for its demand, if it has one, or else for all. Also says whether it is new.
+
+        Its `supersedes` are ids or paths as the caller gave them.
+        """
+        if arriving.demand and (status := demand_folder.load(self.draft, arriving.demand).status) != "open":
+            raise Refused(
+                f"The demand {arriving.demand} is {status}, so nothing would take this to memory. "
+                "Reopen it first."
+            )
+        for anchor in arriving.anchors:
+            anchors.require(self.code, anchor, may_be_unmerged=bool(arriving.demand))
+        older = {self._replaceable(name, arriving).id for name in arriving.supersedes}
+        memory = arriving.changed(supersedes=tuple(sorted(older)), repos=self._registered(arriving.repos))
+        memory = anchors.attach(self.code, memory, nearby=nearby)
+        if memory.demand:
+            is_new = self.draft.read(memory_paths.own_path(memory.demand, memory.id)) is None
+            return self.admit_own(memory), is_new
+        if self.agent:
+            memory = memory.changed(status="proposed")
+        is_new = self.known.get(memory.id) is None
+        stored = self.admit(memory, by_person=memory.status == "active")
+        if stored.text and stored.words_id != memory.words_id:
+            log.warning(f"These were the words of {stored.id}, which now says: {one_line(stored.text, 200)}")
+        return stored, is_new
+
+    def admit(self, arriving: Memory, *, by_person: bool = False) -> Memory:
+        """Store a memory for the whole project, or count it on the one that has its words."""
+        stored = self.known.get(arriving.id) or self.known.get(arriving.words_id)
+        if stored is None:
+            memory = arriving.changed(path=memory_paths.memory_path(arriving.id))
+            if (
+                not by_person
+                and memory.status == "active"
+                and self._needs_a_person(memory, memory.supersedes)
+            ):
+                memory = memory.changed(status="proposed")
+            return self._put_in_force(memory, memory.supersedes, moved_from=arriving.path)
+        if arriving.is_withdrawn or (stored.is_withdrawn and not by_person):
+            return stored
+        older = (*arriving.supersedes, *(stored.supersedes if stored.status == "proposed" else ()))
+        is_replay = stored.status == "active" and set(arriving.sources) <= set(stored.sources)
+        only_counts = arriving.status != "active" or is_replay or stored.is_protected
+        if not by_person and (only_counts or self._needs_a_person(stored, older)):
+            return self._save(stored.with_sources(arriving.sources))
+        memory = repeats.merged(self.code, stored, arriving, by_person=by_person)
+        return self._put_in_force(self._vouched(memory) if by_person else memory, older)
+
+    def admit_own(self, arriving: Memory) -> Memory:
+        """Store a memory that only its demand sees. What it supersedes stays until the close."""
+        path = memory_paths.own_path(arriving.demand, arriving.id)
+        demand = demand_folder.load(self.draft, arriving.demand)
+        is_held = agents.needs_review(self.agent, self.actor, demand, self.draft.config)
+        stored = memory_file.load(self.draft, path)
+        if stored is None:
+            memory = arriving.changed(path=path, status="proposed" if is_held else arriving.status)
+        elif is_held or arriving.status != "active" or (self.agent and stored.status == "forgotten"):
+            return stored
+        else:
+            memory = repeats.merged(self.code, stored, arriving, by_person=False)
+        for older_id in memory.supersedes if memory.status == "active" else ():
+            if older := memory_file.load(self.draft, memory_paths.own_path(memory.demand, older_id)):
+                self._save(older.superseded(by=memory))
+        return self._save(memory)
+
+    def admit_imported(self, arriving: Memory, is_whole: bool) -> bool:
+        """Whether it was new. An import vouches for nothing: it only adds its sources to what is stored."""
+        self._require_person("import memories")
+        stored = self.known.get(arriving.id)
+        if stored is None and not arriving.is_withdrawn:
+            stored = self.known.get(arriving.words_id)
+        # An export comes back whole, even where two of its records have the same words.
+        if stored and is_whole and stored.id != arriving.id and stored.id in self._imported:
+            stored = None
+        if stored is None:
+            self._imported.add(arriving.id)
+            memory = arriving.changed(path=memory_paths.memory_path(arriving.id))
+            if is_whole:
+                self._save(memory)
+            else:
+                self._put_in_force(anchors.attach(self.code, memory), memory.supersedes)
+        elif stored.status != "forgotten":
+            self._save(stored.with_sources(arriving.sources))
+        return stored is None
+
+    # What anyone may do to a stored memory
+
+    def rate(self, memory: Memory, rater: str, *, helped: bool, reason: str = "") -> Memory:
+        """Each rater has one say, which is their latest."""
+        if memory.is_withdrawn:
+            raise Refused(f"The memory {memory.id} was {memory.status} already, so it needs no rating.")
+        if helped:
+            wrong = {name: why for name, why in memory.wrong.items() if name != rater}
+            return self._save(
+                memory.changed(helped=tuple(dict.fromkeys((*memory.helped, rater))), wrong=wrong)
+            )
+        wrong = dict([*(memory.wrong | {rater: reason}).items()][-_MOST_COMPLAINTS:])
+        return self._save(memory.changed(helped=tuple(n for n in memory.helped if n != rater), wrong=wrong))
+
+    def follow_merge(self, memory: Memory, repos: Iterable[str], changed: Iterable[Anchor]) -> Memory:
+        """Tie a demand's finding to that demand's own merge into `repos`."""
+        keep = self.code.keys() - set(repos)
+        return self._save(anchors.attach(self.code, memory, nearby=changed, keep=keep))
+
+    # What only a person may do
+
+    def accept(self, memory: Memory, *, beside: Memory | None = None) -> Memory:
+        """Make it active, and vouch for it. `beside` is a twin that is kept too."""
+        self._require_person("accept a memory")
+        _require_standing(memory)
+        if beside and beside.id not in (memory.id, *memory.supersedes):
+            memory = memory.changed(distinct_from=tuple(sorted({*memory.distinct_from, beside.id})))
+        older = memory.supersedes if memory.status == "proposed" else ()
+        return self._put_in_force(self._vouched(memory.activated()), older)
+
+    def confirm(self, memory: Memory) -> Memory:
+        """Vouch for a memory against the code and the records as they are now."""
+        self._require_person("confirm a memory")
+        return self._save(self._confirmed(memory))
+
+    def reword(self, memory: Memory, words: str) -> Memory:
+        """It keeps its id, pin and sources. If another memory has these words, it joins that one."""
+        self._require_person("edit a memory")
+        _require_standing(memory)
+        reworded = self._confirmed(memory.changed(text=words, mentions=()))
+        same = self.known.get(reworded.words_id)
+        if reworded.words_id != memory.words_id:
+            if same and same.words_id == reworded.words_id and not memory_paths.is_own(memory.path):
+                joining = reworded.changed(id=reworded.words_id, path="", status="active")
+                return self.replace(memory, joining)
+            for copy in self.known.copies(memory):
+                self._save(copy.superseded(by=memory))
+        return self._save(reworded)
+
+    def replace(self, older: Memory, newer: Memory) -> Memory:
+        """`newer`, which may be stored already, takes the place of `older`, and its pin."""
+        self._require_person("replace a memory")
+        if newer.words_id == older.words_id and newer.path in ("", older.path):
+            raise BadInput(f"These are the words of {older.id} itself. Accept it instead.")
+        newer = newer.changed(supersedes=tuple(sorted({*newer.supersedes, older.id} - {newer.id})))
+        newer = self.accept(self._confirmed(newer)) if newer.path else self.admit(newer, by_person=True)
+        self._supersede(memory_file.load(self.draft, older.path) or older, by=newer)
+        if older.pinned and older.status == "active":
+            newer = self._save(newer.changed(pinned=True, repos=newer.repos or older.repos))
+        return newer
+
+    def pin(self, memory: Memory, repos: Sequence[str] = ()) -> Memory:
+        self._require_person("pin a memory")
+        _require_shared_and_active(memory, "pinned")
+        pinned = memory.changed(pinned=True, repos=self._registered(repos) or memory.repos)
+        return self._save(self._within_pins(pinned))
+
+    def unpin(self, memory: Memory) -> Memory:
+        self._require_person("unpin a memory")
+        return self._save(memory.changed(pinned=False))
+
+    def promote(self, memory: Memory, topic: str, cited: Sequence[Citation]) -> Memory:
+        """Make a memory a fact. The files among its evidence become anchors, so that their changes show."""
+        self._require_person("promote a memory")
+        _require_shared_and_active(memory, "promoted")
+        return self._save(anchors.attach(self.code, evidence.as_fact(self.draft, memory, topic, cited)))
+
+    def forget(self, memory: Memory) -> Memory:
+        self._require_person("forget a memory")
+        now = clock.stamp(clock.now())
+        for copy in self.known.copies(memory):
+            self._save(copy.forgotten(now))
+        return self._save(memory.forgotten(now))
+
+    def restore(self, memory: Memory) -> Memory:
+        """Undo a `forget`, or bring a superseded memory back."""
+        self._require_person("restore a memory")
+        if not memory.text:
+            raise Refused(
+                f"`memory gc` dropped the text of {memory.id}. Find it in the Git history, and add it again."
+            )
+        if memory.status == "superseded":
+            memory = memory.activated()
+        elif memory.status == "forgotten":
+            memory = memory.changed(status=memory.forgotten_as, forgotten_at="", forgotten_as="active")
+        return self._save(self._within_pins(memory))
+
+    def empty_if_past_grace(self, memory: Memory) -> Memory | None:
+        """Drop the text of what was forgotten long ago. The id stays, so that no replay revives it."""
+        self._require_person("drop a memory's text")
+        forgotten = memory_file.moment(memory.forgotten_at) if memory.status == "forgotten" else None
+        if not memory.text or forgotten is None or clock.now() - forgotten <= _GRACE:
+            return None
+        path = memory_paths.memory_path(memory.words_id)
+        if memory.words_id != memory.id and self.draft.read(path) is None:
+            # It was edited or given an id by hand, so only its text showed that these words are forgotten.
+            self._save(Memory(id=memory.words_id, text="", path=path, status="forgotten"))
+        return self._save(memory.changed(text="", quote="", anchors=(), mentions=(), pinned=False, wrong={}))
+
+    # The rules
+
+    def _require_person(self, action: str) -> None:
+        if self.agent:
+            raise Refused(f"Only an admin can {action}.")
+
+    def _registered(self, repos: Sequence[str]) -> tuple[str, ...]:
+        for name in repos:
+            self.draft.config.repo(name)
+        return tuple(sorted(set(repos)))
+
+    def _replaceable(self, name: str, by: Memory) -> Memory:
+        older = lookup.find(self.draft, name, by.demand)
+        if older is None:
+            raise lookup.unknown(name)
+        if by.id in (older.id, older.words_id):
+            raise BadInput(
+                f"These are the words of {older.id} itself, which cannot supersede itself. Confirm it."
+            )
+        if self.agent and self._protected([older.id]):
+            raise Refused(
+                f"Only an admin can replace {older.id}, which is pinned, a fact or an instruction. "
+                "Leave out `supersedes`, or rate it as wrong."
+            )
+        return older
+
+    def _needs_a_person(self, memory: Memory, older_ids: Sequence[str]) -> bool:
+        """Whether it may not come into force by a demand's word alone. Says why."""
+        if protected := self._protected(older_ids):
+            log.warning(
+                f"{memory.id} does not replace {protected[0].id}, which is pinned, a fact or an instruction, "
+                "unless a person accepts that."
+            )
+        elif memory.is_protected:
+            log.warning(f"The {memory.kind} {memory.id} waits for a person to accept it.")
+        return bool(protected) or memory.is_protected
+
+    def _protected(self, ids: Sequence[str]) -> list[Memory]:
+        files = (one for older in self._found(ids) for one in (older, *self.known.copies(older)))
+        return [one for one in files if one.is_protected and not one.is_withdrawn]
+
+    def _found(self, ids: Sequence[str]) -> Iterable[Memory]:
+        """One that is gone or malformed is out of recall already."""
+        for memory_id in ids:
+            with suppress(BadInput):
+                yield from filter(None, [lookup.find(self.draft, memory_id)])
+
+    def _vouched(self, memory: Memory) -> Memory:
+        needs_mark = memory.kind in (HOWTO, INSTRUCTION) and not memory.is_accepted
+        return memory.changed(accepted_by=self.actor if needs_mark else memory.accepted_by, wrong={})
+
+    def _confirmed(self, memory: Memory) -> Memory:
+        standing = evidence.renewed(self.draft, memory)
+        if memory.kind == FACT and memory.evidence and not standing:
+            raise Refused(
+                f"All the evidence for the fact {memory.id} was withdrawn. Promote it again, with more."
+            )
+        registered = tuple(anchor for anchor in memory.anchors if anchor.repo in self.code)
+        return anchors.attach(self.code, memory.changed(evidence=standing, anchors=registered, wrong={}))
+
+    def _put_in_force(self, memory: Memory, older_ids: Sequence[str], *, moved_from: str = "") -> Memory:
+        """Save it and, if it is active, take what it replaces out of recall."""
+        for older in self._found(older_ids if memory.status == "active" else ()):
+            if older.id != memory.id:
+                self._supersede(older, by=memory)
+        return self._save(memory, moved_from=moved_from)
+
+    def _supersede(self, older: Memory, *, by: Memory) -> None:
+        for one in (older, *self.known.copies(older)):
+            if one.path != by.path:
+                self._save(one.superseded(by=by))
+
+    @cached_property
+    def _pins(self) -> set[str]:
+        """The paths of the pinned memories. Few writes ask, since this needs the catalogue."""
+        return {memory.path for memory in Revision(self.draft).catalogue.pinned()}
+
+    def _is_one_pin_too_many(self, memory: Memory) -> bool:
+        if not _takes_a_pin(memory):
+            return False
+        earlier = memory_file.load(self.draft, memory.path)
+        return not (earlier and _takes_a_pin(earlier)) and len(self._pins) >= limits.PINNED_MEMORIES
+
+    def _within_pins(self, memory: Memory) -> Memory:
+        if self._is_one_pin_too_many(memory):
+            raise Refused(
+                f"With {memory.id}, more than {limits.PINNED_MEMORIES} memories would be pinned. Unpin one."
+            )
+        return memory
+
+    def _save(self, memory: Memory, *, moved_from: str = "") -> Memory:
+        if self._is_one_pin_too_many(memory):
+            log.warning(f"{memory.id} is not pinned, since {limits.PINNED_MEMORIES} other memories are.")
+            memory = memory.changed(pinned=False)
+        if memory_file.save(self.draft, memory, moved_from=moved_from):
+            self.known.note(self.draft, memory)
+        if "_pins" in vars(self):
+            (self._pins.add if _takes_a_pin(memory) else self._pins.discard)(memory.path)
+        return memory
+
+
+def _takes_a_pin(memory: Memory) -> bool:
+    return memory.pinned and memory.status == "active" and not memory_paths.is_own(memory.path)
+
+
+def _require_standing(memory: Memory) -> None:
+    if memory.is_withdrawn:
+        raise Refused(f"The memory {memory.id} was {memory.status}. Bring it back with `memory restore`.")
+
+
+def _require_shared_and_active(memory: Memory, action: str) -> None:
+    if memory_paths.is_own(memory.path):
+        raise Refused(f"The memory {memory.id} cannot be {action} until its demand {memory.demand} closes.")
+    if memory.status != "active":
+        step = "accept" if memory.status == "proposed" else "restore"
+        raise Refused(
+            f"The memory {memory.id} is {memory.status}, so it cannot be {action}. Run `memory {step}` first."
+        )
