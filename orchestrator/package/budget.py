@@ -67,7 +67,7 @@ def lay_out(material: Material, budget: int) -> Layout:
 
 def _standing_cost(material: Material, repos: tuple[str, ...]) -> int:
     parts = (
-        stable.guide(material.project),
+        stable.guide(material),
         stable.project_rules(material.rules),
         stable.repository_rules(material.rules, repos),
     )
@@ -101,7 +101,7 @@ def _stable_segments(material: Material, budget: int, spare: int) -> list[Placed
         pinned_room,
     )
     maps_room = min(int(budget * _MAPS_SHARE), (spare - pinned.tokens) // 2)
-    guide, rules_share = stable.guide(material.project), int(budget * _RULES_SHARE)
+    guide, rules_share = stable.guide(material), int(budget * _RULES_SHARE)
     return [
         Placed("guide", "project", None, guide),
         Placed("rules", "project", rules_share, stable.project_rules(material.rules)),

@@ -11,7 +11,7 @@ from orchestrator.package import gather
 from orchestrator.package.budget import BlockName, Layout, Placed, lay_out, least_budget
 from orchestrator.package.host_limit import Limit
 from orchestrator.package.likely_files import reference
-from orchestrator.package.material import Material, Omission
+from orchestrator.package.material import RECORDING, Material, Omission
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import tokens
 
@@ -73,11 +73,11 @@ def build(
     budget: int | None = None,
     fit: Limit | None = None,
     loaded: Set[str] = frozenset(),
+    recording: str = RECORDING,
 ) -> Package:
-    """`fit` is a host's limit, and `loaded` the paths of the rules that the host already has."""
-    return assemble(
-        gather.gather(revision, demand_id), revision.snapshot, budget=budget, fit=fit, loaded=loaded
-    )
+    """`fit` is a host's limit, `loaded` the paths of the rules that it has, `recording` how to record."""
+    material = gather.gather(revision, demand_id)
+    return assemble(material, revision.snapshot, budget=budget, fit=fit, loaded=loaded, recording=recording)
 
 
 def assemble(
@@ -87,12 +87,14 @@ def assemble(
     budget: int | None = None,
     fit: Limit | None = None,
     loaded: Set[str] = frozenset(),
+    recording: str = RECORDING,
 ) -> Package:
     """Like `build`, for a caller that renders the same material more than once."""
     budget = snapshot.config.package.budget if budget is None else budget
     if budget < 1:
         raise BadInput(f"The budget is {budget}. Give a number of tokens, such as 8000.")
-    material = replace(material, rules=tuple(rule for rule in material.rules if rule.path not in loaded))
+    rules = tuple(rule for rule in material.rules if rule.path not in loaded)
+    material = replace(material, rules=rules, recording=recording)
     layout = lay_out(material, budget) if fit is None else _within(fit, material, budget)
     text, files, notes = layout.text, set(layout.taken("files")), set(layout.taken("pinned", "memories"))
     return Package(

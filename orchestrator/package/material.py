@@ -5,6 +5,13 @@ from dataclasses import dataclass
 from orchestrator.index.model import Symbol
 from orchestrator.rules.rule_file import Rule
 
+#: How an agent records what it learns, where nothing is known of its sandbox.
+RECORDING = (
+    'Run `orchestrator memory add "TEXT"`, with `--kind howto` for a how-to. If that fails, add a list '
+    "item to your demand's findings file, and under `## Findings` in your pull request, starting a how-to "
+    "with `How-to:`."
+)
+
 
 @dataclass(frozen=True)
 class CandidateFile:
@@ -46,6 +53,8 @@ class Material:
     #: The map of each repository that the demand involves. Empty for one with no index yet.
     maps: dict[str, str]
     pinned: tuple[Note, ...] = ()
+    #: The guide's sentences on how to record.
+    recording: str = RECORDING
     demand: str = ""
     spec: str = ""
     files: tuple[CandidateFile, ...] = ()

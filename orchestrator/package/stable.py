@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from orchestrator import templating
 from orchestrator.index.map.shrink import shrink
-from orchestrator.package.material import Omission
+from orchestrator.package.material import Material, Omission
 from orchestrator.package.segment import NO_ROOM, Filled, rule_piece
 from orchestrator.rules.rule_file import Rule
 from orchestrator.text import markdown, tokens
 
 
-def guide(project: str) -> Filled:
-    return Filled(templating.render("guide.md.j2", project=project))
+def guide(material: Material) -> Filled:
+    return Filled(templating.render("guide.md.j2", project=material.project, recording=material.recording))
 
 
 def is_standing(rule: Rule) -> bool:
