@@ -199,12 +199,15 @@ class Demands:
             return closing
         from orchestrator.app.shelf_findings import read_shelf
         from orchestrator.sandbox.checkouts import changed_files
+        from orchestrator.sandbox.delivered import delivered
+        from orchestrator.sandbox.lock import usable_lock
 
         closing = replace(closing, shelf=read_shelf(sandbox.shelf, demand_id))
         if sandbox.demand != demand_id:
             return closing
         files = [f"{repo}:{path}" for repo, path in changed_files(sandbox.root)]
-        return replace(closing, files=files, checkouts=self._workspace.checkouts())
+        given_refs = delivered(sandbox.root, usable_lock(sandbox.root))
+        return replace(closing, files=files, checkouts=self._workspace.checkouts(), delivered=given_refs)
 
     def _decide(
         self, demand_id: str, number: int, state: Literal["met", "waived"], note: str

@@ -1,4 +1,4 @@
-"""Sandboxes: provision one for a demand, and check it later."""
+"""Sandboxes: provision one for a demand, check it, and collect what its agent learned."""
 
 import logging
 import os
@@ -6,19 +6,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from orchestrator.app.demand_views import Collected
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, Conflict
 from orchestrator.hosts import host_registry
+from orchestrator.memory.agents import Agent
 from orchestrator.models import as_tuple
 from orchestrator.sandbox import sandbox_paths, session_start
-from orchestrator.sandbox.lock import Options
+from orchestrator.sandbox.lock import Options, read_lock
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.shelf import Upstream
 from orchestrator.sandbox.verify_sandbox import SandboxVerification, verify
 from orchestrator.store import git
 from orchestrator.store.remote import RemoteBranch
 from orchestrator.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from orchestrator.app.collecting import Outgoing
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +71,30 @@ class Sandboxes:
     def verify(self, directory: str | os.PathLike[str]) -> SandboxVerification:
         """Rebuild a sandbox's package from its lock, and compare it with the newest knowledge."""
         return verify(sandbox_paths.require_root(Path(directory)), self._workspace.store)
+
+    def collect(self, directory: str | os.PathLike[str]) -> Collected:
+        """Send a sandbox's findings and progress to its demand, and record what was delivered there.
+
+        The demand is not closed, and collecting again is safe.
+        """
+        from orchestrator.app.collecting import Collection
+
+        root = sandbox_paths.require_root(Path(directory))
+        return Collection(root, read_lock(root)).send(self._send)
+
+    def _send(self, outgoing: "Outgoing") -> Collected:
+        from orchestrator.api.demands import Demands
+
+        config = self._workspace.read().config
+        if outgoing.project != (found := f"{config.account}/{config.project}"):
+            raise Conflict(f"The sandbox is of {outgoing.project}, and this knowledge is of {found}.")
+        # Whoever collects, the words are the agent's.
+        return Demands(replace(self._workspace, agent=Agent(outgoing.demand))).collect(
+            outgoing.demand,
+            findings=outgoing.findings,
+            progress=outgoing.progress,
+            delivered=outgoing.delivered,
+        )
 
     def session_context(self, directory: str | os.PathLike[str]) -> str:
         """A sandbox's package, within the limit of a Claude Code SessionStart hook."""

@@ -5,18 +5,19 @@ since people may have corrected it there.
 """
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator import limits
 from orchestrator.app.transitions import ShelfEdits, check_findings
-from orchestrator.demands import findings, ids
+from orchestrator.demands import demand_folder, findings, ids
 from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput
-from orchestrator.sandbox import sandbox_paths
+from orchestrator.sandbox import agent_files, sandbox_paths
 from orchestrator.sandbox.shelf_git import ShelfGit
 from orchestrator.store import git
+from orchestrator.text import decoding
 
 log = logging.getLogger(__name__)
 
@@ -26,23 +27,51 @@ _PUSHED = "refs/remotes/origin/HEAD"
 _Files = Mapping[str, bytes]
 
 
-def read_shelf(path: Path, demand_id: str) -> ShelfEdits:
+def _refuse(problem: BadInput) -> None:
+    raise problem
+
+
+def read_shelf(path: Path, demand_id: str, unreadable: Callable[[BadInput], None] = _refuse) -> ShelfEdits:
     """From the files as they are on disk, and from the commits on branches that are not checked out."""
+    if path.is_symlink() or path.parent.is_symlink():
+        unreadable(BadInput(f"{path} is behind a symbolic link, which is not followed. Move it back."))
+        return ShelfEdits()
     shelf = ShelfGit(path)
-    on_disk = {name: _head_of(path / name) for name in findings.files_on_disk(path, demand_id)}
+    on_disk = {
+        name: _on_disk(path, name, limits.FINDINGS_FILE_BYTES) or b""
+        for name in findings.files_on_disk(path, demand_id)
+    }
+    if not shelf.is_self_contained():
+        return ShelfEdits(_compare({}, on_disk, unreadable)[0])
     pushed = _files_at(shelf, shelf.ask("merge-base", "HEAD", _PUSHED), demand_id)
     # An absent shelf or folder is an accident, not a verdict on the findings.
     if not (path / ids.folder(demand_id)).is_dir():
         pushed = {}
-    added, removed = _compare(pushed, on_disk)
+    added, removed = _compare(pushed, on_disk, unreadable)
     for branch in (shelf.ask("for-each-ref", "--format=%(objectname)", "refs/heads") or "").split():
         fork = shelf.ask("merge-base", branch, "HEAD", _PUSHED)
         if fork != branch:
-            added += _compare(_files_at(shelf, fork, demand_id), _files_at(shelf, branch, demand_id))[0]
+            before, after = _files_at(shelf, fork, demand_id), _files_at(shelf, branch, demand_id)
+            added += _compare(before, after, unreadable)[0]
     return ShelfEdits(added, frozenset(removed))
 
 
-def _compare(before: _Files, after: _Files) -> tuple[list[Finding], set[Finding]]:
+def read_progress(path: Path, demand_id: str) -> str | None:
+    """The shelf's progress snapshot, if the agent has written it."""
+    name = f"{ids.folder(ids.clean(demand_id))}/{demand_folder.PROGRESS}"
+    data, shelf = _on_disk(path, name, limits.PROGRESS_BYTES), ShelfGit(path)
+    if not data:
+        return None
+    if shelf.is_self_contained() and (pushed := shelf.ask("merge-base", "HEAD", _PUSHED)):
+        with suppress(git.GitFailed):
+            if shelf.run("cat-file", "blob", f"{pushed}:{name}") == data:
+                return None
+    return decoding.decode(data, f"{sandbox_paths.SHELF}/{name}", limits.PROGRESS_BYTES).strip() or None
+
+
+def _compare(
+    before: _Files, after: _Files, unreadable: Callable[[BadInput], None]
+) -> tuple[list[Finding], set[Finding]]:
     """The findings that were added, and those that were removed."""
     old: set[Finding] = set()
     new: list[Finding] = []
@@ -54,17 +83,17 @@ def _compare(before: _Files, after: _Files) -> tuple[list[Finding], set[Finding]
         except BadInput as problem:
             # After a close the sandbox may be destroyed, so only a stray file may be left behind.
             if name.split("/", 2)[2].lower().startswith("finding"):
-                raise
-            log.warning(f"{problem} No findings were taken from it: fix it, then close the demand again.")
+                unreadable(problem)
+            else:
+                log.warning(f"{problem} No findings were taken from it: fix it, then run this again.")
         else:
             with suppress(BadInput):
                 old.update(findings.decode(before.get(name, b""), name))
     return [finding for finding in new if finding not in old], old.difference(new)
 
 
-def _head_of(file: Path) -> bytes:
-    with file.open("rb") as opened:
-        return opened.read(limits.FINDINGS_FILE_BYTES + 1)
+def _on_disk(shelf: Path, name: str, limit: int) -> bytes | None:
+    return agent_files.head(shelf.parent.parent, f"{sandbox_paths.SHELF}/{name}", limit)
 
 
 def _files_at(shelf: ShelfGit, commit: str | None, demand_id: str) -> _Files:

@@ -1,4 +1,4 @@
-"""`sandbox provision`, `verify` and `hook`."""
+"""`sandbox provision`, `run`, `collect`, `verify` and `hook`."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,6 +13,7 @@ from orchestrator.sandbox import sandbox_paths
 from orchestrator.text.display import plural
 
 if TYPE_CHECKING:
+    from orchestrator.api.sandboxes import Sandboxes
     from orchestrator.sandbox.provision import Provisioned
     from orchestrator.sandbox.verify_sandbox import SandboxVerification
 
@@ -25,7 +26,7 @@ def _complete_host(context: click.Context, option: click.Parameter, typed: str) 
 
 @click.group()
 def sandbox() -> None:
-    """Write a demand's context into an agent's folder, and check it."""
+    """Write a demand's context into an agent's folder, and collect from it."""
 
 
 @sandbox.command()
@@ -72,6 +73,23 @@ def provision(
 @sandbox.command()
 @click.argument("directory", type=click.Path(), metavar="DIR", default=".")
 @with_app
+def collect(app: App, directory: str) -> None:
+    """Send the shelf's findings and progress to the demand, without closing it.
+
+    It is safe to repeat. What could not be sent stays in the sandbox, and the exit code is 4. Without
+    --kb or ORCHESTRATOR_KB, the lock names the knowledge repository, and the agent can edit the lock.
+
+    \b
+    Example:
+      orchestrator sandbox collect /sandbox --kb git@host:team/knowledge.git
+    """
+    collected = _sandboxes_of(app, directory).collect(directory)
+    app.emit(collected, f"Collected {plural(len(collected.memories), 'finding')}.")
+
+
+@sandbox.command()
+@click.argument("directory", type=click.Path(), metavar="DIR", default=".")
+@with_app
 def verify(app: App, directory: str) -> int:
     """Rebuild the package from its lock, and say what has changed since.
 
@@ -109,6 +127,17 @@ def hook(app: App) -> None:
         app.kb = app.kb or str(root)
         context = app.project.sandboxes.session_context(root)
     app.emit({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}}, context)
+
+
+def _sandboxes_of(app: App, directory: str | Path) -> "Sandboxes":
+    from orchestrator.sandbox.lock import read_lock
+
+    root = sandbox_paths.require_root(Path(directory))
+    given = app.kb or os.environ.get("ORCHESTRATOR_KB")
+    # Through the sandbox, a path that is not mounted here is an outage, and no slip of the caller's.
+    is_the_locks = not given or (Path(given).is_absolute() and given == read_lock(root).location)
+    app.kb = str(root) if is_the_locks else given
+    return app.project.sandboxes
 
 
 def summary(done: "Provisioned") -> list[str]:

@@ -11,7 +11,7 @@ from orchestrator import limits
 from orchestrator.config import HostName
 from orchestrator.errors import BadInput
 from orchestrator.models import Model
-from orchestrator.sandbox import sandbox_paths
+from orchestrator.sandbox import agent_files, sandbox_paths
 from orchestrator.text import decoding
 
 if TYPE_CHECKING:
@@ -80,9 +80,11 @@ class Lock(Model):
 def read_lock(root: Path) -> Lock:
     path = root / sandbox_paths.LOCK
     try:
-        return Lock.checked(
-            decoding.parse_json(decoding.read_file(path, limits.LOCK_BYTES), str(path)), str(path)
-        )
+        data = agent_files.head(root, sandbox_paths.LOCK, limits.LOCK_BYTES)
+        if data is None:
+            raise BadInput(f"{path} is missing, or is behind a symbolic link.")
+        text = decoding.decode(data, str(path), limits.LOCK_BYTES)
+        return Lock.checked(decoding.parse_json(text, str(path)), str(path))
     except BadInput as problem:
         raise BadInput(f"{problem} Provision the sandbox again to repair it.") from None
 
@@ -91,7 +93,7 @@ def usable_lock(root: Path) -> Lock | None:
     """The lock, for a caller that can do without a missing or damaged one."""
     try:
         return read_lock(root)
-    except BadInput:
+    except (BadInput, PermissionError):
         return None
 
 

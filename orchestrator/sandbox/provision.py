@@ -124,7 +124,9 @@ class Provisioning:
         for skipped in plan.skipped:
             log.warning(skipped.reason)
         if earlier and (earlier.demand != lock.demand or self._demand.status != "open"):
-            shelf_only_findings.warn_of_findings(root, self._snapshot, earlier.demand)
+            shelf_only_findings.warn_of_findings(
+                root, self._snapshot, earlier.demand, is_current=earlier.demand == lock.demand
+            )
         for name in missing:
             sources.warn_if_index_differs(self._snapshot, name, lock.checkouts[name].commit)
         return Provisioned(

@@ -9,6 +9,7 @@ CONTEXT = f"{FOLDER}/CONTEXT.md"
 MANIFEST = f"{FOLDER}/MANIFEST.md"
 LOCK = f"{FOLDER}/lock.json"
 SHELF = f"{FOLDER}/shelf"
+JOURNAL = f"{FOLDER}/journal.jsonl"
 #: Starts the name of the copy, in `FOLDER`, of a generated file that someone edited.
 EDITED = "edited-"
 #: Exists only while provisioning runs, or after it was killed.

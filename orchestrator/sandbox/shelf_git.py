@@ -10,6 +10,7 @@ from orchestrator.store import git
 
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
     "core.symlinks=false",
     # Staging links each file, which changes its ctime.
     "core.trustctime=false",
@@ -21,6 +22,9 @@ _SETTINGS = (
 #: With no filter or merge driver defined, the knowledge's `.gitattributes` cannot choose a command.
 _NO_USER_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_COUNT": "0"}
 
+#: An object that is missing from a "partial clone" is fetched, by a command that the shelf's settings name.
+_NO_TRANSPORT = {"GIT_ALLOW_PROTOCOL": "none"}
+
 
 @dataclass(frozen=True)
 class ShelfGit:
@@ -30,12 +34,23 @@ class ShelfGit:
     def git_dir(self) -> Path:
         return self.path / ".git"
 
+    def is_self_contained(self) -> bool:
+        """False if Git would read another repository through it."""
+        if self.git_dir.is_symlink() or not self.git_dir.is_dir():
+            return False
+        inside = (
+            Path(top, name) for top, folders, files in os.walk(self.git_dir) for name in folders + files
+        )
+        leads_out = {self.git_dir / "commondir", self.git_dir / "objects/info/alternates"}
+        # Git would also wait for ever on a pipe.
+        return not any(p in leads_out or p.is_symlink() or not (p.is_file() or p.is_dir()) for p in inside)
+
     def run(self, *args: str, paths: Iterable[str] = (), user_config: bool = False) -> bytes:
         # Named outright: from a shelf that has lost its `.git`, Git would find the checkout around it.
         place = (f"--git-dir={self.git_dir}", f"--work-tree={self.path}")
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)
-        env = {} if user_config else _NO_USER_CONFIG
+        env = {} if user_config else _NO_USER_CONFIG | _NO_TRANSPORT
         return git.run(*place, *settings, *args, cwd=self.path, stdin=stdin, env=env)
 
     def ask(self, *args: str) -> str | None:

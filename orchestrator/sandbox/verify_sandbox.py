@@ -81,7 +81,7 @@ def verify(root: Path, store: KnowledgeStore) -> SandboxVerification:
         problems += _rebuild(snapshot, lock)
         try:
             newest = store.snapshot()
-            shelf_only_findings.warn_of_findings(root, newest, lock.demand)
+            shelf_only_findings.warn_of_findings(root, newest, lock.demand, is_current=True)
             since = _since(snapshot, newest, lock)
         except OrchestratorError as problem:
             log.warning(f"What has changed since is unknown. {problem}")

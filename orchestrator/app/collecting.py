@@ -1,0 +1,75 @@
+"""What an agent has left in its sandbox for its demand. Nothing in the sandbox is trusted."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.app.demand_views import Collected
+from orchestrator.app.shelf_findings import read_progress, read_shelf
+from orchestrator.demands.findings import Finding
+from orchestrator.errors import BadInput, OrchestratorError, Unavailable
+from orchestrator.sandbox import sandbox_paths
+from orchestrator.sandbox.delivered import delivered
+from orchestrator.sandbox.journal import Journal
+from orchestrator.sandbox.lock import Lock, digest
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    #: As `ACCOUNT/PROJECT`.
+    project: str
+    demand: str
+    findings: tuple[Finding, ...]
+    #: None unless the agent has rewritten the shelf's copy since it was last sent.
+    progress: str | None
+    delivered: tuple[str, ...]
+
+
+Send = Callable[[Outgoing], Collected]
+
+
+class Collection:
+    """One reading of a sandbox. The caller vouches for `lock`."""
+
+    def __init__(self, root: Path, lock: Lock) -> None:
+        self._root, self._journal = root, Journal(root, lock.demand)
+        self._unreadable: list[BadInput] = []
+        shelf = root / sandbox_paths.SHELF
+        findings = read_shelf(shelf, lock.demand, self._unreadable.append).added
+        progress = None
+        try:
+            progress = read_progress(shelf, lock.demand)
+        except BadInput as problem:
+            self._unreadable.append(problem)
+        # Sent again, it would replace what the agent has saved by other means since.
+        if progress and [digest(progress.encode())] == self._journal.values("progress")[-1:]:
+            progress = None
+        self.outgoing = Outgoing(lock.project, lock.demand, tuple(findings), progress, delivered(root, lock))
+
+    @property
+    def is_news(self) -> bool:
+        """Whether this holds anything that the last collection did not."""
+        return bool(self.outgoing.progress) or [self._digest] != self._journal.values("collected")[-1:]
+
+    def send(self, by: Send) -> Collected:
+        """Sends what can be read, and only then raises for what cannot."""
+        try:
+            collected = by(self.outgoing)
+        except OrchestratorError as problem:
+            raise Unavailable(
+                f"{problem} Nothing was sent: keep {self._root}, and run `sandbox collect` on it."
+            ) from None
+        # A sandbox that is read-only by now is still collected.
+        with suppress(OSError):
+            self._journal.add("collected", self._digest)
+            if self.outgoing.progress:
+                self._journal.add("progress", digest(self.outgoing.progress.encode()))
+        if self._unreadable:
+            problems = " ".join(map(str, self._unreadable))
+            raise BadInput(f"{problems} That stays in {self._root}, and the rest was sent.")
+        return collected
+
+    @property
+    def _digest(self) -> str:
+        return digest(repr((self.outgoing.findings, self.outgoing.delivered)).encode())

@@ -1,0 +1,34 @@
+"""Opening files that an agent controls. A link could lead to the runner's own files, and a pipe hang it."""
+
+import errno
+import os
+import stat
+from contextlib import ExitStack
+from pathlib import Path
+
+
+def open_plain(root: Path, path: str, flags: int = os.O_RDONLY) -> int:
+    """A descriptor of the regular file at `path`. Raises `OSError` if any step from `root` is a link."""
+    *folders, name = path.split("/")
+    with ExitStack() as opened:
+        here = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+        opened.callback(os.close, here)
+        for folder in folders:
+            here = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=here)
+            opened.callback(os.close, here)
+        descriptor = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=here)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "Not a regular file", str(root / path))
+    return descriptor
+
+
+def head(root: Path, path: str, limit: int) -> bytes | None:
+    """Up to one byte more than `limit`, or None if no plain file is there."""
+    try:
+        with os.fdopen(open_plain(root, path), "rb") as file:
+            return file.read(limit + 1)
+    except PermissionError:
+        raise
+    except OSError:
+        return None

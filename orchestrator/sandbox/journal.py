@@ -1,0 +1,52 @@
+"""What has already happened in a sandbox, so that hooks and collections do each thing once."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from orchestrator import limits
+from orchestrator.sandbox import agent_files, sandbox_paths
+
+#: A reference that the file hook showed, a file that it has dealt with, the stop hook's question,
+#: and the digests of the progress and of everything that was last collected.
+Kind = Literal["shown", "opened", "asked", "progress", "collected"]
+
+
+class Journal:
+    """One demand's entries. Each is a line of JSON: the demand, a host's session, a kind and a value."""
+
+    def __init__(self, root: Path, demand: str) -> None:
+        self._root, self._demand = root, demand
+
+    def values(self, kind: Kind, session: str | None = None) -> list[str]:
+        """Oldest first. Without a session, those of every session."""
+        found = []
+        for line in (agent_files.head(self._root, sandbox_paths.JOURNAL, limits.LOCK_BYTES) or b"").split(
+            b"\n"
+        ):
+            with suppress(ValueError, TypeError, RecursionError):
+                demand, of_session, of_kind, value = json.loads(line)
+                if (demand, of_kind) == (self._demand, kind) and session in (None, of_session):
+                    found.append(str(value))
+        return found
+
+    def add(self, kind: Kind, *values: str, session: str = "") -> None:
+        lines = "".join(json.dumps([self._demand, session, kind, value]) + "\n" for value in values)
+        with os.fdopen(self._open(), "ab") as file:
+            file.write(lines.encode())
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """A host runs the hooks of parallel tool calls at the same time."""
+        with os.fdopen(self._open(), "ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def _open(self) -> int:
+        return agent_files.open_plain(
+            self._root, sandbox_paths.JOURNAL, os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        )
