@@ -10,6 +10,7 @@ from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput
 from orchestrator.forges.event_model import Work
 from orchestrator.text import decoding, markdown
+from orchestrator.text.fences import without_fences
 
 _NAME = "the request or commit message"
 
@@ -31,7 +32,7 @@ _NEXT = re.compile(r"(?:,? +and +|, *| +& +| +)" + _TARGET, re.IGNORECASE)
 #: Templates hold examples in comments, and bots quote other projects' release notes.
 _NOT_ITS_OWN_WORDS = re.compile(
     r"<!--.*?(?:-->|\Z)|<blockquote>.*?(?:</blockquote>|\Z)"
-    r"|^ *(```|~~~).*?(?:^ *\1|\Z)|`[^`\n]*`|^ *>[^\n]*",
+    r"|`[^`\n]*`|^ *>[^\n]*",
     re.DOTALL | re.MULTILINE,
 )
 _MERGE_SUBJECT = re.compile(r"Merge (?:pull request #\d+ from [^/\s]+/|branch ')(?P<branch>[^\s']+)")
@@ -68,7 +69,7 @@ class Named(NamedTuple):
 def closed_by(work: Work, branch_pattern: str) -> list[Named]:
     """The demands that follow a closing keyword, and the one in the branch's name."""
     message = _REVERT_SUBJECT.sub("", _message(work))
-    words = _NOT_ITS_OWN_WORDS.sub("\n", message)
+    words = _NOT_ITS_OWN_WORDS.sub("\n", without_fences(message))
     named = [name for first in _FIRST.finditer(words) for name in _listed(words, first)[0]]
 
     subject = _MERGE_SUBJECT.match(message)

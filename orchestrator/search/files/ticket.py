@@ -21,7 +21,7 @@ _IN_TITLE, _IN_INLINE_CODE = 1.3, 1.9
 #: An identifier that matches whole also matches with each of its parts, so the whole counts little.
 _WHOLE_IDENTIFIER = 0.3
 _IN_CHATTER = 0.4
-#: A term's weight grows with this power of its uses in sentences: used twice, it counts about double.
+#: A term's weight grows with this power of its uses in sentences: two uses nearly double it.
 _REPEAT_POWER = 0.57
 #: It falls with this power of its place, in steps of so many terms: to a half after 125 terms.
 _FADE_POWER, _FADE_TERMS = 0.35, 20
