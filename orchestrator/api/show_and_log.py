@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 
 from orchestrator import limits
+from orchestrator.app.outlines import outline
 from orchestrator.app.workspace import Workspace
+from orchestrator.code_refs import CodeRef
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import lookup, memory_paths, staleness
 from orchestrator.memory.pages import passages
 from orchestrator.memory.revision import Revision
-from orchestrator.search.citations import Link, links
+from orchestrator.search.citations import Link, citing_code, links
 from orchestrator.store.commit_log import LogEntry, read_log
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, display
@@ -24,7 +26,7 @@ _SHELF_PREFIX = re.compile(r"^(\./)?(\.knowledge/shelf/)?")
 class Shown:
     ref: str
     path: str
-    #: A memory's words, a file or the part asked for, or a folder's names.
+    #: A memory's words, a file or the part asked for, a folder's names, or the outline of source code.
     text: str
     #: The line of the file at which `text` starts.
     start: int = 1
@@ -49,13 +51,16 @@ class Records:
         self._workspace = workspace
 
     def show(self, *refs: str, at: str | None = None) -> Reading:
-        """Open memory ids, and paths with an optional `#section=slug`, `#lines=A-B` or `#line=N`."""
+        """Open memory ids, and paths with an optional `#section=slug`, `#lines=A-B` or `#line=N`.
+
+        `REPO:PATH[#SYMBOL]` gives the outline of that source code.
+        """
         if len(refs) > limits.REFS_PER_READ:
             raise BadInput(
                 f"{len(refs)} references are more than the limit of {limits.REFS_PER_READ}. Ask twice."
             )
         revision = self._workspace.revision(at)
-        return Reading(revision.snapshot.commit, [_linked(revision, _open(revision, ref)) for ref in refs])
+        return Reading(revision.snapshot.commit, [_show(revision, ref) for ref in refs])
 
     def log(self, ref: str | None = None, *, limit: int = 20) -> list[LogEntry]:
         """The newest commits, or those that touched a path, a memory or a demand."""
@@ -67,6 +72,17 @@ class Records:
         if ref is not None and not entries:
             raise _unknown(ref)
         return entries
+
+
+def _show(revision: Revision, ref: str) -> Shown:
+    snapshot, written = revision.snapshot, decoding.clean(ref, "The reference", limits.REF_BYTES)
+    # The configuration is read last, so that a broken one can still be shown.
+    if re.match(r"[\w.-]+:", written) and CodeRef.of_file(written, snapshot.config.repos).repo:
+        code, found = outline(snapshot, written)
+        text = "\n".join([found.heading(), *map("  ".join, found.rows())])
+        names = [symbol.name for symbol in found.symbols]
+        return Shown(ref, code.file, text, cited_by=list(citing_code(revision, code, names)))
+    return _linked(revision, _open(revision, ref))
 
 
 def _linked(revision: Revision, shown: Shown) -> Shown:

@@ -46,11 +46,7 @@ def outline(app: App, target: str) -> None:
       orchestrator outline shop/cart.py#Cart
     """
     found = app.project.code.outline(target)
-    rows = [
-        (f"{s.start}-{s.end}", "  " * s.name.count(".") + s.signature + (f"  -- {s.doc}" if s.doc else ""))
-        for s in found.symbols
-    ]
-    app.emit(found, [f"{found.repo}:{found.path} ({found.role}, {found.lines} lines)", *table(rows)])
+    app.emit(found, [found.heading(), *table(found.rows())])
 
 
 @click.command()
@@ -58,9 +54,10 @@ def outline(app: App, target: str) -> None:
 @click.option("--at", metavar="COMMIT", help="As it was at this knowledge commit.")
 @with_app
 def show(app: App, refs: tuple[str, ...], at: str | None) -> None:
-    """Print a memory, or a knowledge file or part of one.
+    """Print a memory, a knowledge file or part of one, or a source file's outline.
 
     A REF is a memory id, or a path with an optional #section=SLUG, #lines=A-B or #line=N.
+    REPO:PATH[#SYMBOL] gives the definitions there, and the memories that cite them.
 
     \b
     Example:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from orchestrator import clock
+from orchestrator.code_refs import CodeRef
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.demands.findings import Finding, says_something
 from orchestrator.errors import BadInput
@@ -83,7 +84,7 @@ def follow_merge(writer: Writer, demand: Demand, repos: Collection[str]) -> None
 
 
 def _changed_files(demand: Demand) -> list[Anchor]:
-    return [Anchor(repo, path) for repo, _, path in (file.partition(":") for file in demand.files)]
+    return [Anchor(*CodeRef.of_file(file)) for file in demand.files]
 
 
 def _admit_or_keep(writer: Writer, memory: Memory) -> Memory:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
 from orchestrator import limits
+from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_paths, plain_keys
 from orchestrator.models import Model, Strings
@@ -23,7 +24,7 @@ FACT, HOWTO, INSTRUCTION = "fact", "howto", "instruction"
 Status = Literal["active", "proposed", "superseded", "forgotten"]
 
 ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{1,63}")
-_ANCHOR = re.compile(r"(?P<repo>[\w.-]+):(?P<path>.+?)(?:#(?P<symbol>[^/].*?))?(?: @ (?P<hashes>[\w: ]+))?")
+_ANCHOR = re.compile(r"(?P<ref>[\w.-]+:.+?)(?: @ (?P<hashes>[\w: ]+))?")
 _LONGEST_ANCHOR = 2000
 #: Fields that are not keys of the front matter.
 _NOT_KEYS = {"text", "path", "section", "extra"}
@@ -40,11 +41,11 @@ class Anchor(NamedTuple):
 
     @property
     def file(self) -> str:
-        return f"{self.repo}:{self.path}"
+        return CodeRef(self.repo, self.path).file
 
     @property
     def target(self) -> str:
-        return f"{self.file}#{self.symbol}" if self.symbol else self.file
+        return str(CodeRef(self.repo, self.path, self.symbol))
 
     def stored(self) -> str:
         return f"{self.target} @ {' '.join(self.hashes)}" if self.hashes else self.target
@@ -55,12 +56,12 @@ def parse_anchor(given: object) -> Anchor:
     found = (
         _ANCHOR.fullmatch(given.strip()) if isinstance(given, str) and len(given) < _LONGEST_ANCHOR else None
     )
-    path = found["path"].removeprefix("./") if found else ""
-    if not found or {"", ".", ".."} & set(path.split("/")):
+    ref = CodeRef.parse(found["ref"] if found else "")
+    if not found or {"", ".", ".."} & set(ref.path.split("/")):
         raise ValueError(
             "an anchor is REPO:PATH or REPO:PATH#SYMBOL, with a file's path from the repository's root"
         )
-    return Anchor(found["repo"], path, found["symbol"] or "", tuple((found["hashes"] or "").split()))
+    return Anchor(*ref, tuple((found["hashes"] or "").split()))
 
 
 def _anchors(value: Any) -> list[Anchor]:

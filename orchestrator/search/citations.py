@@ -1,11 +1,12 @@
 """The graph of pages, memories, demands and code: what a record cites, and what cites it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from orchestrator.code_refs import CodeRef
 from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import BadInput
 from orchestrator.memory import entries, evidence, lookup, memory_paths, mentions
@@ -55,11 +56,24 @@ def links(revision: Revision, ref: str) -> Links:
         for cited in evidence.citations(entry)
         if _is_current(entry) and {cited.target, cited.target.rpartition("#")[0]} & set(names)
     ]
-    if path.partition(":")[0] in snapshot.config.repos:
-        cited_by += [
-            _edge_from(entry, "anchor") for entry in revision.catalogue.anchored([path.partition(":")[2]])
-        ]
+    if (code := CodeRef.parse(whole)).repo and code.repo in snapshot.config.repos:
+        cited_by += citing_code(revision, code, [code.symbol])
     return Links(tuple(dict.fromkeys(cites)), tuple(dict.fromkeys(cited_by)))
+
+
+def citing_code(revision: Revision, code: CodeRef, symbols: Collection[str]) -> tuple[Link, ...]:
+    """What cites a source file or, if `code` names a symbol, one of the `symbols` that this stands for."""
+    targets = {str(code._replace(symbol=symbol)) for symbol in symbols}
+    found = [
+        _edge_from(entry, cited.role)
+        for entry in revision.catalogue.citing([code.file])
+        for cited in evidence.citations(entry)
+        if _is_current(entry)
+        and (cited.target in targets if code.symbol else f"{cited.target}#".startswith(f"{code.file}#"))
+    ]
+    if not code.symbol:
+        found += [_edge_from(entry, "anchor") for entry in revision.catalogue.anchored([code.path])]
+    return tuple(dict.fromkeys(found))
 
 
 def _demand(snapshot: Snapshot, path: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from orchestrator.code_refs import CodeRef
 from orchestrator.memory.revision import Revision
 from orchestrator.search.files import FileHit, locate
 from orchestrator.search.memories.recall import similar_demands
@@ -15,7 +16,7 @@ def files_for(
         (
             closed.id,
             closed.title,
-            [(repo, path) for repo, _, path in (f.partition(":") for f in closed.files)],
+            [(file.repo, file.path) for file in map(CodeRef.of_file, closed.files)],
         )
         for closed in similar_demands(revision, text, without=demand)
     ]

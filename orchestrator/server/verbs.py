@@ -109,7 +109,7 @@ def recall(grant: Grant, given: arguments.Recall) -> MemorySearch:
 
 
 @_verb(
-    "Open up to 25 memory ids or knowledge paths, whole or with #section=SLUG or #lines=A-B.",
+    "Open up to 25 memory ids, REPO:PATH[#SYMBOL] or knowledge paths (whole, #section=SLUG or #lines=A-B).",
     "reader",
     more="Ask for fewer references, or for PATH#lines=A-B. A text begins at the line `start`.",
     # The longest memory fits whole.

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 
+from orchestrator.code_refs import CodeRef
 from orchestrator.demands import demand_folder
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
@@ -50,4 +51,4 @@ def recurred(findings: Sequence[Memory], closed: Mapping[str, Demand]) -> Candid
 
 
 def _files(demand: Demand) -> list[Anchor]:
-    return [Anchor(repo, path) for repo, _, path in (f.partition(":") for f in demand.files if "#" not in f)]
+    return [Anchor(*CodeRef.of_file(file)) for file in demand.files if "#" not in file]

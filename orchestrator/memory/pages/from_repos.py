@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable
 
 from orchestrator import globs, limits
+from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput
 from orchestrator.index.classify import holds_secrets, role_of
 from orchestrator.index.source import Blob, Source
@@ -72,7 +73,7 @@ def follow(draft: Draft, name: str, source: Source, commit: str) -> list[Ingeste
             outcomes.append(ingest.skipped(f"{name}:{path}", str(problem)))
 
     def exists(document: Document, link: str) -> bool:
-        beside = posixpath.dirname(document.source.removeprefix(f"{name}:"))
+        beside = posixpath.dirname(CodeRef.of_file(document.source).path)
         target = posixpath.normpath(posixpath.join(beside, link))
         return target in tree or target.startswith("../")
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 
+from orchestrator.code_refs import CodeRef
 from orchestrator.memory import entries, memory_paths
 from orchestrator.memory.pages import links, page_file
 from orchestrator.store.snapshot import Snapshot
@@ -19,7 +20,7 @@ def problems(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
         elsewhere, remedy = lock.elsewhere, f"Correct the link in {lock.source}, and ingest that again."
         if page_file.is_edited(lock, document):
             yield f"It was edited by hand. Make the change in {lock.source}, and ingest that again."
-        repo = lock.source.partition(":")[0]
+        repo = CodeRef.of_file(lock.source).repo
         if path.startswith(f"{page_file.repo_folder(repo)}/") and repo not in snapshot.config.repos:
             yield f"Its source is in '{repo}', which is no source repository. Add that, or delete the page."
     if memory_paths.area(path) == memory_paths.PAST:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from orchestrator import limits
+from orchestrator.code_refs import CodeRef
 from orchestrator.memory import anchors, mentions
 from orchestrator.memory.catalogue.queries import Catalogue
 from orchestrator.memory.memory_file import Anchor, Memory
@@ -23,11 +24,8 @@ def files_named(code: Code, names: Sequence[str]) -> list[tuple[str, str]]:
     """The files that `[REPO:]PATH` can mean. The path may be only the end of one, or no longer exist."""
     files = []
     for name in names:
-        given = clean(name, "--file", limits.MEMORY_BYTES)
-        repo, _, rest = given.partition(":")
-        repos, path = ([repo], rest) if repo in code else (list(code), given)
-        path = path.removeprefix("./")
-        for repo in repos:
+        named, path, _ = CodeRef.of_file(clean(name, "--file", limits.MEMORY_BYTES), code)
+        for repo in [named] if named else code:
             longer = [] if code[repo].indexed(path) else code[repo].ending_in(path)
             files += [(repo, full) for full in (*longer, path)]
     return files

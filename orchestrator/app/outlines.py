@@ -1,0 +1,83 @@
+"""The definitions in an indexed source file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.code_refs import CodeRef
+from orchestrator.errors import BadInput, NotFound
+from orchestrator.index.model import File
+from orchestrator.index.reader import RepoIndex
+from orchestrator.store.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Definition:
+    kind: str
+    name: str
+    signature: str
+    doc: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Outline:
+    repo: str
+    path: str
+    language: str
+    role: str
+    lines: int
+    imports: list[str]
+    symbols: list[Definition]
+
+    def rows(self) -> list[tuple[str, str]]:
+        """For each definition, its lines, and its signature with what it is for."""
+        return [
+            (
+                f"{s.start}-{s.end}",
+                "  " * s.name.count(".") + s.signature + (f"  -- {s.doc}" if s.doc else ""),
+            )
+            for s in self.symbols
+        ]
+
+    def heading(self) -> str:
+        return f"{CodeRef(self.repo, self.path)} ({self.role}, {self.lines} lines)"
+
+
+def outline(snapshot: Snapshot, written: str) -> tuple[CodeRef, Outline]:
+    """What `[REPO:]PATH[#SYMBOL]` names, and its definitions: a file's, or a symbol's with its members."""
+    readings = list(CodeRef.readings(written, snapshot.config.repos))
+    named = [readings[0].repo] if readings[0].repo else []
+    indexes = [RepoIndex(snapshot, name) for name in indexed_repos(snapshot, named)]
+    listed = (ref for ref in reversed(readings) if any(index.listed(ref.path) for index in indexes))
+    ref = next(listed, readings[0])
+    repo, file = _one_file(indexes, ref.path)
+    ref = ref._replace(repo=repo)
+    symbols = [s for s in file.symbols if not ref.symbol or f".{ref.symbol}." in f".{s.name}."]
+    if ref.symbol and not symbols:
+        raise NotFound(f"{ref.file} defines no '{ref.symbol}'. Leave out #{ref.symbol} to see what it does.")
+    definitions = [Definition(s.kind, s.name, s.signature, s.doc, s.start, s.end) for s in symbols]
+    return ref, Outline(repo, ref.path, file.language, file.role, file.lines, list(file.imports), definitions)
+
+
+def indexed_repos(snapshot: Snapshot, repos: Sequence[str]) -> list[str]:
+    for name in repos:
+        snapshot.config.repo(name)
+    names = [name for name in sorted(set(repos or snapshot.config.repos)) if RepoIndex(snapshot, name).commit]
+    if not names:
+        raise NotFound("No code has been indexed yet. Run `repo add`, and then `index update`.")
+    return names
+
+
+def _one_file(indexes: Sequence[RepoIndex], path: str) -> tuple[str, File]:
+    found = [(index.name, file) for index in indexes if (file := index.file(path))]
+    if len(found) > 1:
+        raise BadInput(f"Several repositories have it. Name {' or '.join(f'{r}:{path}' for r, _ in found)}.")
+    if found:
+        return found[0]
+    for index in indexes:
+        if listed := index.listed(path):
+            raise NotFound(f"{index.name}:{path} was not indexed: {listed.skipped}.")
+    raise NotFound(
+        f"The index has no file '{path}'. Give its path from the repository's top, or use `locate`."
+    )
