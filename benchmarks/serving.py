@@ -18,7 +18,7 @@ import httpx2
 
 from benchmarks.common import ROOT, print_table
 from orchestrator import Project
-from orchestrator.server.credentials import TokenFile
+from orchestrator.server.auth.token_file import TokenFile
 
 CLIENTS = 8
 MEMORIES = 5000

@@ -12,7 +12,8 @@ from orchestrator.cli.context import App, table, with_app
 from orchestrator.errors import BadInput
 
 if TYPE_CHECKING:
-    from orchestrator.server.credentials import Role, Token
+    from orchestrator.server.auth.principal import Role
+    from orchestrator.server.auth.token_file import Token
 
 _TOKENS = click.option(
     "--tokens",
@@ -79,7 +80,7 @@ def serve(
 
     from orchestrator.server import http as web
     from orchestrator.server import logs
-    from orchestrator.server.credentials import TokenFile
+    from orchestrator.server.auth.token_file import TokenFile
 
     token_file = TokenFile(tokens)
     with logs.as_json(), web.listen(host, port) as listener:
@@ -121,7 +122,7 @@ def create(
     Example:
       orchestrator token create agent-7 --demand PROJ-7 --expires 8h
     """
-    from orchestrator.server.credentials import TokenFile
+    from orchestrator.server.auth.token_file import TokenFile
 
     issued = TokenFile(tokens).create(app.project, name, role, demand=demand, expires=expires)
     app.emit({"token": issued.secret} | issued.token.described(), issued.secret)
@@ -132,7 +133,7 @@ def create(
 @with_app
 def list_(app: App, tokens: str | None) -> None:
     """List the project's tokens, without their secrets."""
-    from orchestrator.server.credentials import TokenFile
+    from orchestrator.server.auth.token_file import TokenFile
 
     found = TokenFile(tokens).of(app.project)
     app.emit({"tokens": [one.described() for one in found]}, table(map(_row, found)) or "No tokens.")
@@ -144,7 +145,7 @@ def list_(app: App, tokens: str | None) -> None:
 @with_app
 def revoke(app: App, name: str, tokens: str | None) -> None:
     """End a token. A running server refuses its next request."""
-    from orchestrator.server.credentials import TokenFile
+    from orchestrator.server.auth.token_file import TokenFile
 
     revoked = TokenFile(tokens).revoke(app.project, name)
     app.emit(revoked.described(), f"The token {revoked.name} is revoked.")

@@ -9,8 +9,8 @@ from typing import Any
 
 from orchestrator.errors import BadInput, OrchestratorError
 from orchestrator.server import bounds, failures, logs
-from orchestrator.server.authority import Caller, authorise
-from orchestrator.server.verbs import Verb
+from orchestrator.server.auth.authority import Caller, authorise
+from orchestrator.server.verbs.verb import Verb
 from orchestrator.text.display import one_line
 from orchestrator.text.redaction import redact
 
@@ -68,9 +68,9 @@ def _about(caller: Caller, verb: Verb, arguments: object, arrived: float) -> dic
     targets = {key: one_line(redact(str(given[key])), 2000) for key in _TARGETS if given.get(key)}
     return {
         "verb": verb.name,
-        "actor": caller.actor,
-        "role": caller.role,
-        "project": f"{caller.token.account}/{caller.token.project}" if caller.token else None,
+        "actor": caller.principal.actor,
+        "role": caller.principal.role,
+        "project": caller.principal.project,
         "target": targets or None,
         "administration": verb.role == "admin" or None,
         "ms": round((time.perf_counter() - arrived) * 1000, 1),

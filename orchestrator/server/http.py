@@ -20,13 +20,15 @@ from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.project import Project
 from orchestrator.server import failures, logs, openapi
-from orchestrator.server.authority import Caller
+from orchestrator.server.auth.authenticators import BearerTokens
+from orchestrator.server.auth.authority import Caller
+from orchestrator.server.auth.gate import Gate, TurnedAway
+from orchestrator.server.auth.token_file import TokenFile
 from orchestrator.server.calls import call
-from orchestrator.server.credentials import TokenFile
-from orchestrator.server.gate import Gate, TurnedAway
 from orchestrator.server.served import Served
 from orchestrator.server.tools import Context, mcp_server
-from orchestrator.server.verbs import VERBS, Verb
+from orchestrator.server.verbs.verb import Verb
+from orchestrator.server.verbs.verb_registry import VERBS
 from orchestrator.text.display import human_size, one_line
 from orchestrator.text.redaction import redact
 from orchestrator.version import __version__
@@ -42,7 +44,7 @@ def application(
     rate: int = limits.REQUESTS_PER_MINUTE,
 ) -> Starlette:
     """The ASGI application. `hosts` are its names beside the loopback ones."""
-    gate = Gate([Served(project) for project in projects], tokens, hosts, rate)
+    gate = Gate([Served(project) for project in projects], [BearerTokens(tokens)], hosts, rate)
     mcp = _Mcp(gate)
     description = cache(openapi.description)
 
@@ -121,7 +123,7 @@ def _rest(gate: Gate, verb: Verb) -> Callable[[Request], Awaitable[Response]]:
             arguments = from_json((await _body(request)).removeprefix(b"\xef\xbb\xbf") or b"{}")
         except ValueError as error:
             problem = BadInput(f"The body is not valid JSON: {error}.")
-            raise TurnedAway(400, problem, f"malformed JSON from {caller.actor}") from None
+            raise TurnedAway(400, problem, f"malformed JSON from {caller.principal.actor}") from None
         reply = await call(caller, verb, arguments)
         return _json(reply.body, reply.status)
 

@@ -6,7 +6,8 @@ from pydantic import TypeAdapter
 
 from orchestrator import limits
 from orchestrator.server.failures import STATUSES
-from orchestrator.server.verbs import VERBS, Verb
+from orchestrator.server.verbs.verb import Verb
+from orchestrator.server.verbs.verb_registry import VERBS
 from orchestrator.text.display import human_size
 from orchestrator.version import __version__
 

@@ -6,14 +6,15 @@ from mcp.server.stdio import stdio_server
 
 from orchestrator.project import Project
 from orchestrator.server import logs
-from orchestrator.server.authority import Caller
+from orchestrator.server.auth.authenticators import parent_process
+from orchestrator.server.auth.authority import Caller
 from orchestrator.server.served import Served
 from orchestrator.server.tools import mcp_server
 
 
 def serve(project: Project) -> None:
     """Returns when standard input ends."""
-    caller = Caller(Served(project))
+    caller = Caller(Served(project), parent_process(project))
     server = mcp_server(lambda _: caller)
 
     async def converse() -> None:

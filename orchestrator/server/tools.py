@@ -9,9 +9,10 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from pydantic_core import to_json
 
-from orchestrator.server.authority import Caller
+from orchestrator.server.auth.authority import Caller
 from orchestrator.server.calls import call
-from orchestrator.server.verbs import VERBS
+from orchestrator.server.verbs.verb import Effect
+from orchestrator.server.verbs.verb_registry import TOOLS
 from orchestrator.version import __version__
 
 Context = ServerRequestContext[Any]
@@ -24,16 +25,27 @@ _INSTRUCTIONS = (
 #: These keys repeat the text, and say how it was laid out.
 _NOT_FOR_AGENTS = ("blocks", "segments")
 
+#: A tool counts as destructive and as reaching the outside world unless it says otherwise, and a host asks
+#: a person about either. So an agent records unasked, but needs leave to close.
+_ANNOTATIONS: dict[Effect, types.ToolAnnotations] = {
+    "reads": types.ToolAnnotations(read_only_hint=True),
+    "records": types.ToolAnnotations(destructive_hint=False, open_world_hint=False),
+    "publishes": types.ToolAnnotations(destructive_hint=False),
+    "removes": types.ToolAnnotations(destructive_hint=True),
+}
+
 
 def mcp_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
     async def list_tools(context: Context, _: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-        caller = caller_of(context)
-        return types.ListToolsResult(tools=[_tool(v.name) for v in VERBS.values() if caller.has_role(v.role)])
+        principal = caller_of(context).principal
+        return types.ListToolsResult(
+            tools=[_tool(v.name) for v in TOOLS.values() if principal.has_role(v.role)]
+        )
 
     async def call_tool(context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
-        if request.name not in VERBS:
+        if request.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, "There is no such tool. `tools/list` names them.")
-        reply = await call(caller_of(context), VERBS[request.name], request.arguments or {})
+        reply = await call(caller_of(context), TOOLS[request.name], request.arguments or {})
         body, failed = reply.body, reply.status != 200
         if request.name == "package" and not failed:
             text, body = body["text"], {key: body[key] for key in body if key not in _NOT_FOR_AGENTS}
@@ -54,12 +66,12 @@ def mcp_server(caller_of: Callable[[Context], Caller]) -> Server[Any]:
 
 @cache
 def _tool(name: str) -> types.Tool:
-    verb = VERBS[name]
+    verb = TOOLS[name]
     return types.Tool(
         name=name,
         description=verb.description,
         input_schema=_brief(verb.takes.model_json_schema()),
-        annotations=None if verb.writes else types.ToolAnnotations(read_only_hint=True),
+        annotations=_ANNOTATIONS[verb.effect],
     )
 
 

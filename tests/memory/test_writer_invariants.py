@@ -89,6 +89,16 @@ class Machine:
         response = self.server.post(self.token, "remember", text=self.words(), demand=demand, **self.report())
         assert response.status_code in (200, 400, 403)
 
+    def unattended_collect(self):
+        demand = f"D-{self.random.randint(1, self.demands)}"
+        findings = json.dumps([{"text": self.words(), "kind": self.random.choice(KINDS)}])
+        self.server.ask(self.token, "collect", demand=demand, findings=findings)
+
+    def unattended_rate(self):
+        for ref in self.some():
+            verdict = self.random.choice(["helped", "wrong"])
+            assert self.server.post(self.token, "rate", id=ref, verdict=verdict).status_code in (200, 403)
+
     def unattended_close(self):
         findings = json.dumps([{"text": self.words(), "kind": self.random.choice(KINDS)}])
         if self.random.random() < 0.5:
@@ -102,6 +112,7 @@ class Machine:
             [
                 *("add", "pin", "pin", "lifecycle", "forget", "review", "review"),
                 *("write_by_hand", "edit_by_hand", "unattended_import"),
+                *("unattended_collect", "unattended_rate"),
                 *("unattended_remember", "unattended_close") * 3,
             ]
         )

@@ -10,7 +10,7 @@ import click
 import orchestrator
 from orchestrator.config import Config
 from orchestrator.server import openapi
-from orchestrator.server.verbs import VERBS
+from orchestrator.server.verbs.verb_registry import VERBS
 from tests.helpers import ROOT
 from tests.release import reference, tour
 
@@ -69,8 +69,9 @@ def _python():
 
 def _server():
     for verb in VERBS.values():
-        yield f"tool {verb.name}"
-        yield from (f"tool {verb.name}({name})" for name in verb.takes.model_fields)
+        kind = "verb" if verb.rest_only else "tool"
+        yield f"{kind} {verb.name}"
+        yield from (f"{kind} {verb.name}({name})" for name in verb.takes.model_fields)
     for path, operations in openapi.description()["paths"].items():
         yield from (f"route {method.upper()} {path}" for method in operations)
 

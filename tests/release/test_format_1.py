@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator import Project
 from orchestrator.sandbox.lock import read_lock
-from orchestrator.server.credentials import TokenFile
+from orchestrator.server.auth.token_file import TokenFile
 from tests.helpers import commit, commit_count, git, stored
 from tests.release.tour import KNOWLEDGE
 

@@ -7,7 +7,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.memory.memory_file import id_of
 from orchestrator.server import http, logs
-from orchestrator.server.credentials import TokenFile
+from orchestrator.server.auth.token_file import TokenFile
 from tests.reuse import built_once
 from tests.server.serving import LESSON, SPEC, Running
 

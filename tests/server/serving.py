@@ -8,6 +8,9 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from orchestrator.server import http
+from orchestrator.server.auth.authenticators import parent_process
+from orchestrator.server.auth.authority import Caller
+from orchestrator.server.served import Served
 
 SPEC = "# Cart total ignores coupons\n\n- [ ] The total subtracts the coupon\n- [ ] It is documented\n"
 LESSON = "Coupons are applied once, after tax."
@@ -27,6 +30,8 @@ def calls(memory):
         "status": ("reader", demand),
         "demands": ("reader", {}),
         "remember": ("writer", demand | {"text": "An expired coupon has no value."}),
+        "rate": ("writer", demand | {"id": memory, "verdict": "helped"}),
+        "collect": ("writer", demand | {"findings": "- Receipts are sent at night.", "delivered": [memory]}),
         "progress": ("writer", demand | {"text": "Cause found. Next: a test."}),
         "claim": ("writer", demand),
         "handoff": ("writer", demand | {"to": "night-shift", "reason": "Out of time"}),
@@ -41,6 +46,16 @@ def calls(memory):
         "rule": ("admin", {"name": "style"}),
         "edit_rule": ("admin", {"name": "money", "text": "Keep money in cents."}),
     }
+
+
+def tool_calls(memory):
+    """Those of `calls` that MCP offers."""
+    return {verb: call for verb, call in calls(memory).items() if verb != "collect"}
+
+
+def as_parent_process(project):
+    """The caller of `serve` on standard input."""
+    return Caller(Served(project), parent_process(project))
 
 
 class Running:

@@ -17,12 +17,11 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 
 from orchestrator import Project, limits
 from orchestrator.server import http
-from orchestrator.server.authority import Caller
 from orchestrator.server.calls import call
 from orchestrator.server.served import Served
-from orchestrator.server.verbs import VERBS
+from orchestrator.server.verbs.verb_registry import VERBS
 from tests.helpers import PROGRAM, ROOT, commit_count
-from tests.server.serving import LESSON, SPEC, bearer, calls, mcp_client
+from tests.server.serving import LESSON, SPEC, as_parent_process, bearer, calls, mcp_client
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/v1/demands"])
@@ -213,9 +212,9 @@ def test_a_question_that_was_already_sent_is_not_shared(project, monkeypatch):
 
 
 def test_a_read_that_keeps_its_turn_does_not_stop_the_others(project):
-    served = Served(Project.open(project.location))
-    with served.turn():
-        assert asyncio.run(call(Caller(served), VERBS["demands"], {})).body == {"demands": []}
+    caller = as_parent_process(Project.open(project.location))
+    with caller.served.turn():
+        assert asyncio.run(call(caller, VERBS["demands"], {})).body == {"demands": []}
 
 
 def test_the_safe_set_up(git_server, tmp_path, cli, serve):

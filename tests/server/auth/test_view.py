@@ -24,6 +24,8 @@ def probes(memory, commit):
             "handoff": {"to": "me", "reason": "Mine"},
             "criterion": {"number": 1, "waive": "No"},
             "close": {},
+            "collect": {"findings": "- Mine now."},
+            "rate": {"id": memory, "verdict": "wrong"},
         }.items():
             yield verb, arguments | {"demand": demand}
     yield "package", {"demand": "7", "at": commit}
@@ -32,6 +34,7 @@ def probes(memory, commit):
         yield "read", {"refs": [ref], "at": commit}
     for evidence in ("demand:7", "shop#7", "record:demand/shop#7/spec.md", "artifact:shop#7/log.txt", memory):
         yield "criterion", {"number": 1, "evidence": evidence}
+    yield "rate", {"id": memory, "verdict": "wrong"}
     yield "remember", {"text": "Not so.", "supersedes": [memory]}
 
 

@@ -9,13 +9,11 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from orchestrator import Project
-from orchestrator.server.authority import Caller
 from orchestrator.server.calls import call
-from orchestrator.server.served import Served
-from orchestrator.server.verbs import VERBS
+from orchestrator.server.verbs.verb_registry import TOOLS, VERBS
 from orchestrator.text import tokens
 from tests.helpers import PROGRAM, ROOT, git
-from tests.server.serving import LESSON, calls, mcp_client
+from tests.server.serving import LESSON, as_parent_process, mcp_client, tool_calls
 
 
 def commands(memory, findings):
@@ -29,6 +27,7 @@ def commands(memory, findings):
         "status": ["demand", "show", "D-1"],
         "demands": ["demand", "list"],
         "remember": ["memory", "add", "An expired coupon has no value.", "--demand", "D-1"],
+        "rate": ["memory", "rate", memory, "helped", "--demand", "D-1"],
         "progress": ["demand", "progress", "D-1", "--save", "Cause found. Next: a test."],
         "claim": ["demand", "claim", "D-1"],
         "handoff": ["demand", "handoff", "D-1", "--to", "night-shift", "--reason", "Out of time"],
@@ -58,8 +57,8 @@ def test_mcp_rest_openapi_and_the_command_line_agree(
     async def compare():
         async with mcp_client(server.url, for_mcp) as client:
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-            assert {f"/v1/{name}" for name in tools} == described["paths"].keys() - {"/health"}
-            for verb, (_, arguments) in calls(memory).items():
+            assert {f"/v1/{name}" for name in tools} == described["paths"].keys() - {"/health", "/v1/collect"}
+            for verb, (_, arguments) in tool_calls(memory).items():
                 printed = cli(*commands(memory, findings)[verb], "--json").json
                 printed = printed["rules"][0] if verb == "rule" else printed
                 result = await client.call_tool(verb, arguments)
@@ -117,13 +116,14 @@ def test_the_sdks_client_drives_every_verb_over_stdio_in_a_sandbox(project, memo
     async def drive():
         async with Client(command, message_handler=note) as client:
             offered = {tool.name for tool in (await client.list_tools()).tools}
-            assert offered == {name for name, verb in VERBS.items() if verb.role != "admin"}
-            for verb, (least, arguments) in calls(memory).items():
+            assert offered == {name for name, verb in TOOLS.items() if verb.role != "admin"}
+            for verb, (least, arguments) in tool_calls(memory).items():
                 result = await client.call_tool(verb, {k: v for k, v in arguments.items() if k != "demand"})
                 assert result.is_error == (least == "admin"), result
                 answers[verb] = result.structured_content
-            with pytest.raises(MCPError, match="no such tool"):
-                await client.call_tool("drop", {})
+            for unknown in ("drop", "collect"):
+                with pytest.raises(MCPError, match="no such tool"):
+                    await client.call_tool(unknown, {})
 
     asyncio.run(drive())
     assert unreadable == []
@@ -137,7 +137,7 @@ def test_in_a_sandbox_reads_go_on_while_the_remote_is_down(git_server, tmp_path)
     project = Project.init(git_server.create("kb"))
     project.demands.open("D-1", title="Coupons")
     project.sandboxes.provision("D-1", tmp_path / "sandbox")
-    caller = Caller(Served(Project.open(tmp_path / "sandbox")))
+    caller = as_parent_process(Project.open(tmp_path / "sandbox"))
     git_server.fault = "down"
     assert asyncio.run(call(caller, VERBS["status"], {})).body["title"] == "Coupons"
     assert asyncio.run(call(caller, VERBS["claim"], {})).body["error"]["code"] == "unavailable"

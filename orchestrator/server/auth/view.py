@@ -74,9 +74,5 @@ class View:
 
     def publish(self, old: str | None, new: str) -> bool:
         if not self._writable:
-            raise ReadOnly("This call may not change the knowledge.")
+            raise Refused("This call may not change the knowledge.")
         return self._branch.publish(old, new)
-
-
-class ReadOnly(Refused):
-    """A write through a view that takes none."""

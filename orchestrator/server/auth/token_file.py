@@ -20,12 +20,11 @@ from orchestrator import clock, limits
 from orchestrator.errors import BadInput, Conflict, NotFound
 from orchestrator.models import Model
 from orchestrator.project import Project
+from orchestrator.server.auth.principal import Role
 from orchestrator.store import disk
 from orchestrator.text import decoding, display
 from orchestrator.text.redaction import credential_families
 
-#: From least to most. Each may do all that the earlier ones may.
-Role = Literal["reader", "writer", "admin"]
 State = Literal["active", "expired", "revoked"]
 
 _NAME = re.compile(r"\w(?:[\w.@#/-]{0,98}\w)?")

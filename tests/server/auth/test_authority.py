@@ -4,10 +4,10 @@ import pygit2
 import pytest
 
 from orchestrator import Project
-from orchestrator.server.verbs import VERBS
+from orchestrator.server.verbs.verb_registry import TOOLS, VERBS
 from tests.git_server import GitServer
 from tests.helpers import commit_count, configure, git, put, stored
-from tests.server.serving import LESSON, SPEC, bearer, calls, mcp_client
+from tests.server.serving import LESSON, SPEC, bearer, calls, mcp_client, tool_calls
 
 MAY = {"reader": {"reader"}, "writer": {"reader", "writer"}, "admin": {"reader", "writer", "admin"}}
 
@@ -53,8 +53,8 @@ def test_every_verb_against_every_credential(
     tokens.revoke(project, "gone")
     fixed_clock(minutes=1)
     token = issue(role)
-    table = calls(memory)
-    assert table.keys() == VERBS.keys()
+    table = calls(memory) if transport is over_rest else tool_calls(memory)
+    assert table.keys() == (VERBS if transport is over_rest else TOOLS).keys()
     repository, tip = pygit2.Repository(project.location), project.workspace.store.branch.read_tip
 
     for verb, (least, arguments) in table.items():
@@ -122,7 +122,9 @@ def test_the_tool_list_shows_what_the_role_may_call(mode, server, issue):
             return {tool.name for tool in (await client.list_tools()).tools}
 
     for role, may in MAY.items():
-        assert asyncio.run(names(role)) == {verb for verb, (least, _) in calls("").items() if least in may}
+        assert asyncio.run(names(role)) == {
+            verb for verb, (least, _) in tool_calls("").items() if least in may
+        }
 
 
 def test_the_tokens_name_is_the_actor(project, server, issue):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from orchestrator import Project
-from orchestrator.server.credentials import TokenFile
+from orchestrator.server.auth.token_file import TokenFile
 from orchestrator.text.redaction import redact
 from tests.helpers import commit_count
 

@@ -1,4 +1,4 @@
-"""What an HTTP request passes before it reaches a verb: its host and origin, its token and its rate."""
+"""What an HTTP request passes before it reaches a verb: its host and origin, its sender and its rate."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -8,8 +8,10 @@ from starlette.requests import Request
 
 from orchestrator import clock
 from orchestrator.errors import OrchestratorError, Refused, Unavailable
-from orchestrator.server.authority import Caller
-from orchestrator.server.credentials import Token, TokenFile, address_of
+from orchestrator.server.auth.authenticators import Authenticator, InvalidCredential
+from orchestrator.server.auth.authority import Caller
+from orchestrator.server.auth.principal import Principal
+from orchestrator.server.auth.token_file import address_of
 from orchestrator.server.served import Served
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -29,22 +31,26 @@ class TurnedAway(Exception):
 
 class Gate:
     def __init__(
-        self, served: Sequence[Served], tokens: TokenFile, hosts: Collection[str], rate: int
+        self,
+        served: Sequence[Served],
+        authenticators: Sequence[Authenticator],
+        hosts: Collection[str],
+        rate: int,
     ) -> None:
         """`hosts` are the server's names beside the loopback ones, and `rate` is in requests a minute."""
-        self._tokens = tokens
+        self._authenticators = authenticators
         self._hosts = {*_LOOPBACK, *(_host_name(f"//{host}") or host.lower() for host in hosts)}
         self._rate = rate
         self._minute = clock.now().replace(second=0)
-        self._requests: Counter[str] = Counter()
+        self._requests: Counter[Principal | str] = Counter()
         self._served = {address_of(one.project): one for one in served}
 
     def check_addressing(self, request: Request) -> None:
         """A web page must not reach the server through its visitor's browser, even by rebinding a name."""
         hosts = request.headers.getlist("host")
         if len(hosts) != 1 or _host_name(f"//{hosts[0]}") not in self._hosts:
-            message = "The server does not answer to this Host. Start it with --allow-host NAME."
-            raise TurnedAway(421, Refused(message), f"host {hosts}")
+            message = "The server does not answer to this Host. Its operator can allow the name."
+            raise TurnedAway(421, Refused(message), f"host {hosts}: see --allow-host")
         for origin in request.headers.getlist("origin"):
             if _host_name(origin) not in self._hosts:
                 message = "The server does not answer pages from this Origin."
@@ -52,29 +58,29 @@ class Gate:
 
     def admit(self, request: Request) -> Caller:
         self.check_addressing(request)
-        token = self._token(request)
-        served = self._served.get(token.location) if token else None
-        if token and served and token.state == "active":
-            self._count(token.sha256, token.name)
-            return Caller(served, token)
-        address = request.client.host if request.client else ""
-        self._count(address, address)
-        if token is None:
-            cause = "no known token"
-        else:
-            cause = f"the token {token.name} is {token.state if served else 'for ' + token.location}"
-        message = "Send `Authorization: Bearer TOKEN` with a token for this server that is still valid."
-        raise TurnedAway(401, Refused(message), cause, {"WWW-Authenticate": "Bearer"})
-
-    def _token(self, request: Request) -> Token | None:
-        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         try:
-            return self._tokens.find(secret.strip()) if scheme.lower() == "bearer" else None
+            principal = self._principal(request)
+            if principal.location not in self._served:
+                raise InvalidCredential(f"{principal.actor} is for {principal.location}")
+        except InvalidCredential as cause:
+            address = request.client.host if request.client else ""
+            self._count(address, address)
+            message = "Send `Authorization: Bearer TOKEN` with a token for this server that is still valid."
+            raise TurnedAway(401, Refused(message), str(cause), {"WWW-Authenticate": "Bearer"}) from None
+        self._count(principal, principal.actor)
+        return Caller(self._served[principal.location], principal)
+
+    def _principal(self, request: Request) -> Principal:
+        try:
+            for authenticator in self._authenticators:
+                if principal := authenticator.authenticate(request.headers):
+                    return principal
         except (OrchestratorError, OSError) as problem:
             message = "The server cannot read its tokens. Its log has the cause."
             raise TurnedAway(503, Unavailable(message), str(problem)) from None
+        raise InvalidCredential("no credential")
 
-    def _count(self, key: str, name: str) -> None:
+    def _count(self, key: Principal | str, name: str) -> None:
         now = clock.now()
         if now.replace(second=0) != self._minute:
             self._minute, self._requests = now.replace(second=0), Counter()

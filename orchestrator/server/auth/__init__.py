@@ -1,0 +1,1 @@
+"""Who is asking (`authenticators`, `principal`), and whether they may (`authority`)."""

@@ -1,0 +1,59 @@
+"""The ways in which a caller becomes a `Principal`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from orchestrator.project import Project
+from orchestrator.server.auth.principal import Principal
+from orchestrator.server.auth.token_file import TokenFile, address_of
+
+
+class InvalidCredential(Exception):
+    """Its message is for the log. The caller is not told which of the reasons applies."""
+
+
+class Authenticator(Protocol):
+    def authenticate(self, headers: Mapping[str, str]) -> Principal | None:
+        """Who sent an HTTP request, or None if it has no credential of this kind. Names are in lower case.
+
+        Raises `InvalidCredential` for one that does not hold. An `OrchestratorError` or an `OSError` means
+        that it cannot tell, and lets nobody in.
+        """
+
+
+@dataclass(frozen=True)
+class BearerTokens:
+    tokens: TokenFile
+
+    def authenticate(self, headers: Mapping[str, str]) -> Principal | None:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        token = self.tokens.find(secret.strip())
+        if token is None:
+            raise InvalidCredential("no known token")
+        if token.state != "active":
+            raise InvalidCredential(f"the token {token.name} is {token.state}")
+        return Principal(
+            actor=token.name,
+            role=token.role,
+            location=token.location,
+            project=f"{token.account}/{token.project}",
+            demand=token.demand,
+            is_confined=token.demand is not None,
+            shares_sandbox=False,
+        )
+
+
+def parent_process(project: Project) -> Principal:
+    """The agent that started this process. It has the same credentials, so its role only prevents slips."""
+    return Principal(
+        actor=project.workspace.actor,
+        role="writer",
+        location=address_of(project),
+        project=None,
+        demand=project.sandbox_demand,
+        is_confined=False,
+        shares_sandbox=True,
+    )

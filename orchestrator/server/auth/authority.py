@@ -1,0 +1,71 @@
+"""Whether a principal may make a call. Every verb on every transport passes through `authorise`.
+
+What an agent may do to a memory or a demand is the project's to say, inside the write. It is told who asks.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+from orchestrator.errors import BadInput, Refused
+from orchestrator.memory.agents import Agent
+from orchestrator.project import Project
+from orchestrator.server.auth.principal import Principal, Role
+from orchestrator.server.auth.view import View
+from orchestrator.server.served import Served
+from orchestrator.store.knowledge import KnowledgeStore
+
+
+@dataclass(frozen=True)
+class Caller:
+    served: Served
+    principal: Principal
+
+
+@dataclass(frozen=True)
+class Grant:
+    """What a verb works with: the project as its caller may see it, under the caller's name."""
+
+    project: Project
+    own_demand: str | None
+
+    def demand_if_any(self, given: str | None) -> str | None:
+        return self.own_demand if given is None else given
+
+    def demand(self, given: str | None) -> str:
+        demand = self.demand_if_any(given)
+        if demand is None:
+            raise BadInput("Name a demand in `demand`: this connection has none of its own.")
+        return demand
+
+
+def authorise(caller: Caller, verb: str, least: Role, *, writes: bool) -> Grant:
+    """Refuse the call, or give it all that it may touch. No argument of the call has a say in this."""
+    principal = caller.principal
+    if not principal.has_role(least):
+        raise Refused(
+            f"`{verb}` needs the role {least}, and {principal.actor} has the role {principal.role}."
+        )
+    project = _seen_by(principal, caller.served, writable=writes)
+    if principal.project:
+        config = project.workspace.read().config
+        if f"{config.account}/{config.project}" != principal.project:
+            raise Refused(
+                f"This token is for {principal.project}, and its knowledge repository now has "
+                "another name. Restore the name in orchestrator.toml, or create a new token."
+            )
+    return Grant(project, principal.demand)
+
+
+def _seen_by(principal: Principal, served: Served, *, writable: bool) -> Project:
+    only_demand = principal.demand if principal.is_confined else None
+    view = View(served.branch, cache(served.tip), demand=only_demand, writable=writable)
+    workspace = served.project.workspace
+    return Project(
+        replace(
+            workspace,
+            store=KnowledgeStore(view),
+            actor=principal.actor,
+            agent=None if principal.has_role("admin") else Agent(principal.demand),
+            sandbox=workspace.sandbox if principal.shares_sandbox else None,
+        )
+    )

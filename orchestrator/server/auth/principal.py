@@ -1,0 +1,27 @@
+"""Who is asking. Nothing past the gate knows how they proved it."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+#: From least to most. Each may do all that the earlier ones may.
+Role = Literal["reader", "writer", "admin"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Principal:
+    #: The name on its commits and claims.
+    actor: str
+    role: Role
+    #: The address of the one knowledge repository that it may reach.
+    location: str
+    #: `ACCOUNT/PROJECT`, if it is let in only while the repository has that name.
+    project: str | None
+    #: The demand of a call that names none.
+    demand: str | None
+    #: Whether the other demands are hidden from it.
+    is_confined: bool
+    #: Whether it works in the sandbox that the server runs in, if there is one.
+    shares_sandbox: bool
+
+    def has_role(self, least: Role) -> bool:
+        return get_args(Role).index(self.role) >= get_args(Role).index(least)

@@ -1,0 +1,74 @@
+"""Verbs that find an agent's way: the package, the code and anything by reference."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from orchestrator import limits
+from orchestrator.api.code import Located, Outline
+from orchestrator.api.show_and_log import Reading
+from orchestrator.models import Strings
+from orchestrator.package.build import Package
+from orchestrator.server.auth.authority import Grant
+from orchestrator.server.verbs.verb import Arguments, DemandArguments, Limit, Name, Names, verb
+
+MOST_BUDGET = 50_000
+
+
+class PackageArguments(DemandArguments):
+    budget: Annotated[int, Field(ge=1, le=MOST_BUDGET)] | None = None
+    at: Name | None = None
+
+
+@verb(
+    "The demand's context: rules, maps, likely files, memories, spec.",
+    "reader",
+    "reads",
+    more="Ask with a smaller `budget`.",
+    # Its budget bounds it. This only stops lists that grow with a damaged repository.
+    most_bytes=2 * limits.MIB,
+)
+def package(grant: Grant, given: PackageArguments) -> Package:
+    return grant.project.packages.build(grant.demand(given.demand), budget=given.budget, at=given.at)
+
+
+class LocateArguments(Arguments):
+    text: str
+    repos: Names = ()
+    limit: Limit = 10
+
+
+@verb("Rank source files for a task's text.", "reader", "reads", more="Ask with a smaller `limit`.")
+def locate(grant: Grant, given: LocateArguments) -> Located:
+    return grant.project.code.locate(given.text, repos=given.repos, limit=given.limit)
+
+
+class OutlineArguments(Arguments):
+    target: Name
+
+
+@verb(
+    "Signatures and lines in [REPO:]PATH[#SYMBOL].",
+    "reader",
+    "reads",
+    more="Ask for one PATH#SYMBOL, or `read` the folder's file under index/REPO/outline/.",
+)
+def outline(grant: Grant, given: OutlineArguments) -> Outline:
+    return grant.project.code.outline(given.target)
+
+
+class ReadArguments(Arguments):
+    refs: Annotated[Strings, Field(min_length=1, max_length=limits.REFS_PER_READ)]
+    at: Name | None = None
+
+
+@verb(
+    "Open memory ids, REPO:PATH[#SYMBOL] or knowledge paths (whole, #section=SLUG or #lines=A-B).",
+    "reader",
+    "reads",
+    more="Ask for fewer references, or for PATH#lines=A-B. A text begins at the line `start`.",
+    # The longest memory fits whole.
+    most_bytes=limits.MEMORY_BYTES + limits.ANSWER_BYTES // 2,
+)
+def read(grant: Grant, given: ReadArguments) -> Reading:
+    return grant.project.records.show(*given.refs, at=given.at)

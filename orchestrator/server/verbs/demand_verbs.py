@@ -1,0 +1,121 @@
+"""Verbs that take a demand from its claim to its close."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from orchestrator import limits
+from orchestrator.app.demand_views import Collected, DemandDetails, DemandSummary
+from orchestrator.app.transitions import Closed
+from orchestrator.demands.demand_folder import Status
+from orchestrator.errors import BadInput
+from orchestrator.server.auth.authority import Grant
+from orchestrator.server.verbs.verb import Arguments, DemandArguments, Name, verb
+
+_IN_FOLDER = "`read` the files in demand/ID/."
+_RECALL = "`recall` them."
+#: An agent that changes a demand does not need a long spec back each time.
+_RECEIPT_BYTES = 8 * limits.KIB
+
+
+@verb("The demand's status, holder, criteria, progress and spec.", "reader", "reads", more=_IN_FOLDER)
+def status(grant: Grant, given: DemandArguments) -> DemandDetails:
+    return grant.project.demands.show(grant.demand(given.demand))
+
+
+class DemandsArguments(Arguments):
+    status: Status | None = None
+
+
+@dataclass(frozen=True)
+class DemandList:
+    demands: list[DemandSummary]
+
+
+@verb("List demands.", "reader", "reads", more="Ask for one `status`, or `read` demand/.")
+def demands(grant: Grant, given: DemandsArguments) -> DemandList:
+    return DemandList(grant.project.demands.list(status=given.status))
+
+
+class ProgressArguments(DemandArguments):
+    text: str
+
+
+@verb("Save what is done and what is next.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
+def progress(grant: Grant, given: ProgressArguments) -> DemandDetails:
+    return grant.project.demands.save_progress(grant.demand(given.demand), given.text)
+
+
+class ClaimArguments(DemandArguments):
+    minutes: Annotated[int, Field(ge=1, le=limits.CLAIM_MINUTES)] = limits.DEFAULT_CLAIM_MINUTES
+
+
+@verb("Hold the demand.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
+def claim(grant: Grant, given: ClaimArguments) -> DemandDetails:
+    return grant.project.demands.claim(grant.demand(given.demand), minutes=given.minutes)
+
+
+class HandoffArguments(DemandArguments):
+    to: Name
+    reason: str
+
+
+@verb("Pass your claim on.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
+def handoff(grant: Grant, given: HandoffArguments) -> DemandDetails:
+    return grant.project.demands.handoff(grant.demand(given.demand), to=given.to, reason=given.reason)
+
+
+class CriterionArguments(DemandArguments):
+    number: int
+    evidence: Name | None = None
+    waive: str | None = None
+
+
+@verb(
+    "Meet a criterion with evidence (commit, file, artifact or link), or waive it with a reason.",
+    "writer",
+    "records",
+    more=_IN_FOLDER,
+    most_bytes=_RECEIPT_BYTES,
+)
+def criterion(grant: Grant, given: CriterionArguments) -> DemandDetails:
+    demand = grant.demand(given.demand)
+    if given.evidence is not None and given.waive is None:
+        return grant.project.demands.meet(demand, given.number, evidence=given.evidence)
+    if given.waive is not None and given.evidence is None:
+        return grant.project.demands.waive(demand, given.number, reason=given.waive)
+    raise BadInput("Give either `evidence` or `waive`.")
+
+
+class CollectArguments(DemandArguments):
+    findings: str = ""
+    progress: str | None = None
+    delivered: Annotated[tuple[Name, ...], Field(max_length=limits.DELIVERED_PER_DEMAND)] = ()
+
+
+@verb(
+    "Keep findings (Markdown or JSON), progress and what was delivered with the demand, without closing it.",
+    "writer",
+    "records",
+    more=_RECALL,
+    rest_only=True,
+)
+def collect(grant: Grant, given: CollectArguments) -> Collected:
+    return grant.project.demands.collect(
+        grant.demand(given.demand),
+        findings=given.findings,
+        progress=given.progress,
+        delivered=given.delivered,
+    )
+
+
+class CloseArguments(DemandArguments):
+    findings: str | None = None
+    abandoned: bool = False
+
+
+@verb("Close the demand. findings: a Markdown list.", "writer", "publishes", more=_RECALL)
+def close(grant: Grant, given: CloseArguments) -> Closed:
+    demand = grant.demand(given.demand)
+    return grant.project.demands.close(demand, findings=given.findings, abandoned=given.abandoned)

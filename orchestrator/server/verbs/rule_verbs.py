@@ -1,0 +1,54 @@
+"""Verbs that read and edit rules."""
+
+from contextlib import suppress
+
+from orchestrator import limits
+from orchestrator.errors import NotFound
+from orchestrator.rules.edits import SavedRule
+from orchestrator.rules.rule_file import Load, Rule
+from orchestrator.server.auth.authority import Grant
+from orchestrator.server.verbs.verb import Arguments, Name, Names, verb
+
+
+class RuleArguments(Arguments):
+    name: Name
+
+
+@verb(
+    "A rule, with the hash that an edit is based on.",
+    "admin",
+    "reads",
+    more="`read` its path.",
+    # An edit of a rule that was cut would lose its end.
+    most_bytes=8 * limits.RULE_BYTES,
+)
+def rule(grant: Grant, given: RuleArguments) -> Rule:
+    return grant.project.rules.get(given.name)
+
+
+class EditRuleArguments(RuleArguments):
+    text: str
+    based_on: Name | None = None
+    load: Load | None = None
+    paths: Names | None = None
+    repos: Names | None = None
+    description: str | None = None
+
+
+@verb("Add a rule, or replace one whose hash is `based_on`.", "admin", "removes", more="Ask for `rule`.")
+def edit_rule(grant: Grant, given: EditRuleArguments) -> SavedRule:
+    based_on = given.based_on
+    if based_on is None:
+        with suppress(NotFound):
+            grant.project.rules.get(given.name)
+            # No hash matches this, so only a repeat of the same text passes.
+            based_on = ""
+    return grant.project.rules.add(
+        given.name,
+        given.text,
+        load=given.load,
+        paths=given.paths,
+        repos=given.repos,
+        description=given.description,
+        based_on=based_on,
+    )
