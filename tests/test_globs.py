@@ -12,6 +12,12 @@ from orchestrator import BadInput, globs
         (["vendor/"], ["vendor/a.go", "x/vendor/a.go"], ["vendors/a.go"]),
         (["**/*.py", "!tests"], ["a.py"], ["tests/a.py"]),
         ([], [], ["a"]),
+        (["app/[id]/*.[jt]s"], ["app/[id]/a.ts", "app/[id]/b.js"], ["app/[key]/a.ts", "app/[id]/a.cs"]),
+        (["app/(shop)/[...slug]/**"], ["app/(shop)/[...slug]/a"], ["app/shop/[...slug]/a"]),
+        (["[[...all]]", "[user-id].{vue,tsx}"], ["x/[[...all]]/a", "[user-id].vue"], ["[...all]/a"]),
+        (["app/**", "!(admin)", "!app/[id]"], ["app/admin/a"], ["app/(admin)/a", "app/[id]/a"]),
+        (["@(a|b)", "*(.)x", "a["], ["@(a|b)", "(.)x", "a["], ["a", "x"]),
+        ([r"\[id\]", "[[]k[]]", "v[[:digit:]x]", "w[!)|]"], ["[id]", "[k]", "v1", "wa"], ["i", "w)", "w|"]),
     ],
 )
 def test_globs(patterns, matches, others):

@@ -1,17 +1,18 @@
-"""Add, list and import rules."""
+"""Add, list, remove and import rules."""
 
 import builtins
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 from orchestrator import limits
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import NotFound
+from orchestrator.errors import BadInput, OverBudget
 from orchestrator.models import as_tuple
-from orchestrator.rules.discovery import find_instructions
-from orchestrator.rules.edits import SavedRule, save_rule
-from orchestrator.rules.importing import RuleImport, import_rules
-from orchestrator.rules.rule_file import Load, Rule, load_rules, parse_rule, rule_path, split_globs
+from orchestrator.rules.edits import SavedRule, remove_rule, save_rule
+from orchestrator.rules.importing import RuleImport
+from orchestrator.rules.rule_file import Load, Rule, load_rules, parse_rule, split_globs, stored_path
+from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text.decoding import clean
 
 log = logging.getLogger(__name__)
@@ -45,31 +46,51 @@ class Rules:
             if values is not None:
                 listed = ",".join(as_tuple(values))
                 keys[key] = split_globs(clean(listed, f"The list of {key}", limits.RULE_BYTES)) or None
-        return self._workspace.write(lambda draft: save_rule(draft, name, text, keys, based_on))
+
+        def change(draft: Draft) -> tuple[SavedRule, str]:
+            saved = save_rule(draft, name, text, keys, based_on)
+            return saved, _overflow(draft)
+
+        saved, overflow = self._workspace.write(change)
+        if overflow:
+            log.warning(
+                f"{saved.path} is stored, but a package that needs all these rules will stop. {overflow}"
+            )
+        return saved
 
     def get(self, name: str) -> Rule:
         """One rule, by its name or path."""
-        path = rule_path(name)
-        data = self._workspace.read().read(path)
-        if data is None:
-            raise NotFound(f"There is no rule {path}. `rule list` shows those that exist.")
-        return parse_rule(path, data)
+        snapshot = self._workspace.read()
+        path = stored_path(snapshot, name)
+        return parse_rule(path, snapshot.read(path) or b"")
+
+    def remove(self, name: str) -> SavedRule:
+        """Delete a rule. One that was imported stays away until an import with `force`."""
+        return self._workspace.write(lambda draft: remove_rule(draft, name))
 
     def import_from(self, source: str, *, force: bool = False) -> RuleImport:
         """Import the instructions for agents of a registered repository, a folder or a Git URL.
 
         What a person has edited or deleted since an earlier import stays so, unless `force` is set.
+        From then on, the rules of a registered repository follow each update of its index.
         """
-        from orchestrator.app.rule_sources import open_rule_source
+        from orchestrator.app import rule_updates
 
-        provider, files = open_rule_source(self._workspace.read().config, source)
-        found = find_instructions(files)
-        imported = self._workspace.write(lambda draft: import_rules(draft, provider, found, force=force))
-        for rule in imported.rules:
-            if rule.reason:
-                log.warning(f"{rule.path or 'Not imported'}: {rule.reason}")
-        return imported
+        return rule_updates.import_from(self._workspace, source, force)
 
     def list(self) -> builtins.list[Rule]:
         """Every rule, by path."""
         return load_rules(self._workspace.read())
+
+
+def _overflow(snapshot: Snapshot) -> str:
+    """Why the always-loaded rules leave no room for a package. Empty if they do."""
+    from orchestrator.package.build import check_standing_rules
+
+    try:
+        # A malformed rule must not stand in the way of writing another.
+        with suppress(BadInput):
+            check_standing_rules(snapshot)
+    except OverBudget as error:
+        return str(error)
+    return ""

@@ -1,4 +1,4 @@
-"""The files that `rule import` reads: a folder as it is on disk, or the tip of a repository."""
+"""The files that rules are imported from: a folder as it is on disk, or a commit of a repository."""
 
 import os
 from collections.abc import Iterable
@@ -25,13 +25,13 @@ def open_rule_source(config: Config, source: str) -> tuple[Provider, SourceFiles
     """A registered repository, folder or URL, and its files."""
     if source in config.repos:
         repo = config.repos[source]
-        return Provider(source, repo.source, is_registered=True), _committed(
+        return Provider(source, repo.source, is_registered=True), committed_files(
             *open_source(repo.source, repo.branch)
         )
     if git.is_url(source):
         provider = _provider(config, source)
         branch = config.repos[provider.name].branch if provider.is_registered else None
-        return provider, _committed(*open_source(source, branch))
+        return provider, committed_files(*open_source(source, branch))
 
     folder = Path(source).expanduser().resolve()
     if not source or not folder.exists():
@@ -39,7 +39,7 @@ def open_rule_source(config: Config, source: str) -> tuple[Provider, SourceFiles
     if not folder.is_dir():
         raise BadInput(f"{source} is a file. Name its repository, or add it with `rule add NAME --file`.")
     if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
-        return _provider(config, str(folder)), _committed(*open_source(str(folder)))
+        return _provider(config, str(folder)), committed_files(*open_source(str(folder)))
     if not (folder / ".git").exists():
         return _provider(config, str(folder)), _on_disk(folder, _walk(folder))
     remote = Source.at(folder).ask("config", "remote.origin.url")
@@ -64,7 +64,7 @@ def _own(paths: Iterable[str]) -> list[str]:
     return [path for path in plain if not holds_secrets(path) and role_of(path) != "vendored"]
 
 
-def _committed(source: Source, commit: str) -> SourceFiles:
+def committed_files(source: Source, commit: str) -> SourceFiles:
     tree = source.tree(commit)
     own = _own(tree)
     links = {path: tree[path].oid for path in own if tree[path].mode == LINK}

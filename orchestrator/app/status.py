@@ -13,6 +13,7 @@ from orchestrator.index.origin import open_origin, require_tip
 from orchestrator.index.reader import RepoIndex
 from orchestrator.memory import memory_paths
 from orchestrator.memory.cycle import archive, chronicle
+from orchestrator.rules import ledger
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import frontmatter
 from orchestrator.text.display import one_line
@@ -81,6 +82,7 @@ class ProjectStatus:
     past_summary: WorkingDocument
     debts: tuple[MemoryInfo, ...]
     review: ReviewCounts
+    rule_conflicts: tuple[ledger.RuleConflict, ...]
 
 
 def status(workspace: Workspace) -> ProjectStatus:
@@ -104,6 +106,7 @@ def status(workspace: Workspace) -> ProjectStatus:
         past_summary=_document(snapshot, memory_paths.PAST_SUMMARY),
         debts=tuple(describe(debt, stale.get(debt.ref, "")) for debt in archive.open_debts(active)),
         review=ReviewCounts(reasons["proposed"], reasons["stale"], reasons["twin"], reasons["wrong"]),
+        rule_conflicts=tuple(ledger.conflicts(snapshot)),
     )
 
 

@@ -110,6 +110,9 @@ def _status_lines(found: "ProjectStatus") -> Iterator[str]:
     )
     yield "\nIndex" if found.repos else "\nIndex: no source repository. Add one with `repo add`."
     yield from table(("", repo.name, (repo.commit or "-")[:12], repo.note) for repo in found.repos)
+    if found.rule_conflicts:
+        yield f"\nRules: {len(found.rule_conflicts)} out of step with their source"
+        yield from (f"  {conflict.path}: {conflict.reason}" for conflict in found.rule_conflicts)
     yield from _chronicle_lines(found.chronicle)
     for label, document, advice in (
         ("State", found.state, f"To tell agents how the system stands now, commit {found.state.path}."),

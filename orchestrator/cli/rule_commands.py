@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def rule() -> None:
-    """Add, list and import the project's conventions."""
+    """Add, list, remove and import the project's conventions."""
 
 
 @rule.command()
@@ -86,6 +86,23 @@ def list_(app: App) -> None:
     app.emit({"rules": rules}, table(rows) or "There are no rules. Use `rule add` or `rule import`.")
 
 
+@rule.command()
+@click.argument("name")
+@with_app
+def remove(app: App, name: str) -> None:
+    """Delete the rule NAME.
+
+    An imported rule stays away at later merges and imports, until `rule import --force`.
+
+    \b
+    Examples:
+      orchestrator rule remove money
+      orchestrator rule remove rules/imported/api/cursorrules.md
+    """
+    removed = app.project.rules.remove(name)
+    app.emit(removed, f"Removed: {removed.path}")
+
+
 @rule.command("import")
 @click.argument("source")
 @click.option("--force", is_flag=True, help="Also replace the rules that people have edited or deleted.")
@@ -93,7 +110,8 @@ def list_(app: App) -> None:
 def import_(app: App, source: str, force: bool) -> None:
     """Import AGENTS.md, CLAUDE.md, Cursor and Copilot rules.
 
-    SOURCE is a registered repository's name, a folder or a Git URL. Run it again to follow changes.
+    SOURCE is a registered repository's name, a folder or a Git URL. A registered repository's rules
+    then follow its merges. For any other source, run it again.
 
     \b
     Examples:

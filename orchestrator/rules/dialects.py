@@ -69,21 +69,24 @@ def scope_of(dialect: Dialect, folder: str, keys: dict[str, list[str]]) -> Scope
     if always or _EVERYTHING.intersection(patterns):
         return Scope("always", (f"{prefix}**",) if folder else ())
     if patterns:
-        return Scope("always", tuple(_below(prefix, pattern) for pattern in patterns))
+        return Scope("always", tuple(_below(folder, prefix, pattern) for pattern in patterns))
     return Scope(dialect.default, (f"{prefix}**",) if folder else ())
 
 
 def _globs(lines: list[str]) -> list[str]:
     """From a YAML list in either style, or a comma-separated string, quoted or not."""
     joined = ",".join(re.sub(r"^- +| #.*", "", line) for line in lines)
-    if joined.startswith("[") and joined.endswith("]"):
+    # In `[locale]/**, app/[id]`, the first bracket closes early and starts no list.
+    if joined.startswith("[") and joined.endswith("]") and not re.match(r"\[+[^][]*\]+[/.]", joined):
         joined = joined[1:-1]
-    return [glob for glob in split_globs(joined) if glob not in ("null", "~")]
+    # Within double quotes, YAML has `\\[` for `\[`.
+    return [glob.replace("\\\\", "\\") for glob in split_globs(joined) if glob not in ("null", "~")]
 
 
-def _below(prefix: str, pattern: str) -> str:
+def _below(folder: str, prefix: str, pattern: str) -> str:
+    """`prefix` is the glob that matches `folder` alone."""
     sign, glob = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
-    if not prefix or glob.startswith(prefix):
+    if glob.startswith((prefix, folder)):
         return pattern
     inner = glob.removeprefix("./").lstrip("/") if "/" in glob.rstrip("/") else f"**/{glob}"
     return sign + prefix + inner

@@ -1,4 +1,4 @@
-"""Write one rule."""
+"""Write or remove one rule."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Literal
 
 from orchestrator import globs, limits
 from orchestrator.errors import BadInput, Conflict
+from orchestrator.rules import ledger
 from orchestrator.rules.rule_file import (
     Rule,
     digest,
@@ -13,6 +14,7 @@ from orchestrator.rules.rule_file import (
     readable_rule,
     refuse_credentials,
     rule_path,
+    stored_path,
     trimmed,
 )
 from orchestrator.store.snapshot import Draft
@@ -24,7 +26,7 @@ from orchestrator.text.redaction import redact
 class SavedRule:
     path: str
     hash: str
-    status: Literal["added", "updated", "unchanged"]
+    status: Literal["added", "updated", "unchanged", "removed"]
 
 
 def save_rule(
@@ -34,7 +36,7 @@ def save_rule(
 
     Content with no front matter of its own keeps that of the rule which it replaces.
     """
-    path = rule_path(name)
+    path = rule_path(name, draft)
     content = decoding.clean(content, "The rule", limits.RULE_BYTES)
     refuse_credentials(content, "The rule")
     _check_free(draft, path)
@@ -54,12 +56,22 @@ def save_rule(
         draft.config.repo(repo)
 
     if earlier and _meaning(earlier, current) == _meaning(rule, composed):
+        ledger.settle(draft, path)
         return SavedRule(path, earlier.hash, "unchanged")
     if based_on is not None:
         _check_base(path, based_on, current, earlier)
     draft.put(path, composed)
     draft.describe(f"{'Add' if stored is None else 'Update'} the rule {path}")
     return SavedRule(path, rule.hash, "added" if stored is None else "updated")
+
+
+def remove_rule(draft: Draft, name: str) -> SavedRule:
+    """An imported rule stays in its ledger, which is what keeps it from being imported again."""
+    path = stored_path(draft, name)
+    rule = readable_rule(path, draft.read(path) or b"")
+    draft.delete(path)
+    draft.describe(f"Remove the rule {path}")
+    return SavedRule(path, rule.hash if rule else "", "removed")
 
 
 def _meaning(rule: Rule, content: str | None) -> tuple[str, object]:

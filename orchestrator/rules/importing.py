@@ -13,7 +13,7 @@ from orchestrator import globs, limits
 from orchestrator.errors import BadInput
 from orchestrator.rules import ledger
 from orchestrator.rules.discovery import Found, Instruction
-from orchestrator.rules.ledger import Entry, Ledger, Provider
+from orchestrator.rules.ledger import Entry, Ledger, Provider, Unmerged
 from orchestrator.rules.rule_file import (
     FOLDER,
     Rule,
@@ -73,14 +73,16 @@ def import_rules(draft: Draft, provider: Provider, found: Found, *, force: bool 
     run = _Import(draft, provider, found, force)
     outcomes = [ImportedRule("", source, "skipped", reason) for source, reason in found.skipped.items()]
     paths = run.assign_paths(found.instructions)
-    gone = [
-        path for path, entry in run.entries.items() if path not in paths and entry.source not in found.skipped
-    ]
-    outcomes += [outcome for path in gone if (outcome := run.remove(path))]
+    for path in [path for path in run.entries if path not in paths]:
+        if reason := next(filter(None, map(found.skipped.get, run.sources_of(path))), ""):
+            run.note_unreadable(path, reason)
+        elif outcome := run.remove(path):
+            outcomes.append(outcome)
     for path, instruction in paths.items():
         try:
             outcomes.append(run.take(path, instruction))
         except BadInput as error:
+            run.note_unreadable(path, str(error))
             outcomes.append(ImportedRule("", instruction.files[0], "skipped", str(error)))
     run.finish()
     return RuleImport(run.name, outcomes)
@@ -95,19 +97,43 @@ class _Import:
         self._origin = provider.name if provider.is_registered else self.name
         self._location = stored.location
         self._folder = ledger.folder(self.name)
-        self.entries = dict(stored.rules)
         self._rules: dict[str, Rule] = {}
         for path, oid in draft.walk(FOLDER):
             if is_rule_path(path) and (rule := readable_rule(path, draft.blob(oid))):
                 self._rules[path] = rule
+        self.entries = {path: self._resumed(path, entry) for path, entry in stored.rules.items()}
+
+    def _resumed(self, path: str, entry: Entry) -> Entry:
+        """An edit that was made since a conflict settles it, unless it only undid the earlier edit."""
+        if entry.conflict and entry.conflict.blob != self._draft.oid(path) and self._is_touched(path, entry):
+            entry = entry.settled()
+        return entry.model_copy(update={"conflict": None, "unreadable": ""})
+
+    def _is_touched(self, path: str, entry: Entry) -> bool:
+        """Whether a person has edited or deleted the rule."""
+        rule = self._rules.get(path)
+        return not rule or (digest(rule.text), _keys_of(rule).hash) != (entry.text, entry.written_keys)
 
     def assign_paths(self, instructions: list[Instruction]) -> dict[str, Instruction]:
         """A rule keeps its file for as long as its source exists."""
         earlier = {entry.source: path for path, entry in self.entries.items()}
+        sources = {instruction.files[0] for instruction in instructions}
+        orphans = {
+            path: entry
+            for path, entry in self.entries.items()
+            if entry.source not in sources and self._is_touched(path, entry) and not self._force
+        }
         paths: dict[str, Instruction] = {}
         for instruction in instructions:
             source = instruction.files[0]
-            path = earlier.get(source)
+            # What a person did to a rule also holds when its source is renamed, or becomes a link.
+            moved = (
+                path
+                for path, entry in orphans.items()
+                if path not in paths
+                and (entry.source in instruction.files or entry.text == digest(instruction.text))
+            )
+            path = earlier.get(source) or next(moved, None)
             if path is None:
                 # With its dot, `AGENTS.md` would be loaded by a host that walks into the shelf.
                 slug = re.sub(r"\W+", "-", source.lower()).strip("-")[-60:]
@@ -117,40 +143,59 @@ class _Import:
             paths[path] = instruction
         return paths
 
-    def remove(self, path: str) -> ImportedRule | None:
-        entry = self.entries.pop(path)
-        if self._draft.read(path) is None:
-            return None
+    def sources_of(self, path: str) -> tuple[str, ...]:
+        """The file that a rule came from, and those through which it was reached."""
         rule = self._rules.get(path)
-        is_edited = not rule or (digest(rule.text), _keys_of(rule).hash) != (entry.text, entry.written_keys)
-        if is_edited and not self._force:
-            reason = "Its source is gone, but it was edited here. Delete it if it no longer holds."
-            return ImportedRule(path, entry.source, "kept", reason)
-        self._draft.delete(path)
-        self._rules.pop(path, None)
-        return ImportedRule(path, entry.source, "removed")
+        return (self.entries[path].source, *(rule.origin.files if rule and rule.origin else ()))
+
+    def note_unreadable(self, path: str, reason: str) -> None:
+        if path in self.entries:
+            self.entries[path] = self.entries[path].model_copy(update={"unreadable": reason})
+
+    def remove(self, path: str) -> ImportedRule | None:
+        """The rule's source is gone."""
+        entry, exists = self.entries[path], self._draft.read(path) is not None
+        if self._force or not self._is_touched(path, entry):
+            del self.entries[path]
+            self._draft.delete(path)
+            self._rules.pop(path, None)
+            return ImportedRule(path, entry.source, "removed") if exists else None
+        # The entry stays, in case the source comes back.
+        outcome = self._keep(path, entry, "", "")
+        return outcome if exists and outcome.reason else None
 
     def take(self, path: str, instruction: Instruction) -> ImportedRule:
-        source = instruction.files[0]
+        source, text = instruction.files[0], digest(instruction.text)
         globs.matcher(instruction.scope.paths)
         description = _own_description(display.one_line(instruction.description, 300), instruction.text)
         keys = _Keys(description, *instruction.scope, self._repos)
         entry, rule = self.entries.get(path), self._rules.get(path)
-        exists = self._draft.read(path) is not None
-        if self._force or not (entry or exists):
+        if self._force or not (entry or self._draft.read(path) is not None):
             return self._write(path, instruction, keys)
 
-        has_new_text = not entry or entry.text != digest(instruction.text)
-        has_new_keys = not entry or entry.keys != keys.hash
-        has_changed = has_new_text or has_new_keys
-        if not (entry and rule):
-            return _kept(path, source, "edited" if exists else "deleted", is_conflict=has_changed)
-        text_was_edited = digest(rule.text) not in (entry.text, digest(instruction.text))
+        entry = entry or Entry(source=source, text="", keys="", written_keys="")
+        entry = self.entries[path] = entry.model_copy(update={"source": source})
+        if not rule:
+            return self._keep(path, entry, text, keys.hash)
+        text_was_edited = digest(rule.text) not in (entry.text, text)
         keys_were_edited = _keys_of(rule).hash not in (entry.written_keys, keys.hash)
-        if text_was_edited or (keys_were_edited and has_new_keys):
-            return _kept(path, source, "edited", is_conflict=has_changed)
-        keys_stay = not has_changed or _keys_of(rule).hash != entry.written_keys
+        if text_was_edited or (keys_were_edited and entry.keys != keys.hash):
+            return self._keep(path, entry, text, keys.hash)
+        keys_stay = keys_were_edited or (entry.text, entry.keys) == (text, keys.hash)
         return self._write(path, instruction, keys, _keys_of(rule) if keys_stay else None)
+
+    def _keep(self, path: str, entry: Entry, text: str, keys: str) -> ImportedRule:
+        """Leave a rule as a person left it. `text` and `keys` are the hashes that its source has now."""
+        if (entry.text, entry.keys) == (text, keys):
+            return ImportedRule(path, entry.source, "kept")
+        blob = self._draft.oid(path) or ""
+        entry = entry.model_copy(update={"conflict": Unmerged(text=text, keys=keys, blob=blob)})
+        # Nothing out of date is served in place of a deleted rule, so that is said only once.
+        self.entries[path] = entry if blob else entry.settled()
+        deleted = (
+            f"It was deleted here, and {entry.source} has changed. `rule import --force` brings it back."
+        )
+        return ImportedRule(path, entry.source, "kept", ledger.conflict_reason(entry) if blob else deleted)
 
     def _write(
         self, path: str, instruction: Instruction, keys: _Keys, standing: _Keys | None = None
@@ -200,7 +245,6 @@ class _Import:
 
     def finish(self) -> None:
         ledger.save(self._draft, self.name, Ledger(location=self._location, rules=self.entries))
-        self._draft.describe(f"Import the rules of {self.name}")
 
 
 def _keys_of(rule: Rule) -> _Keys:
@@ -210,8 +254,3 @@ def _keys_of(rule: Rule) -> _Keys:
 def _own_description(description: str, body: str) -> str:
     """A description that is only the first line follows the text, and is not a key."""
     return "" if description == default_description(body) else description
-
-
-def _kept(path: str, source: str, how: str, is_conflict: bool) -> ImportedRule:
-    reason = f"It was {how} here, and {source} has changed too. Pass --force to take the source's version."
-    return ImportedRule(path, source, "kept", reason if is_conflict else "")

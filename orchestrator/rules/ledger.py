@@ -1,17 +1,18 @@
 """What was last imported from one source, and which folder that source's rules go to."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrator import limits
+from orchestrator.errors import BadInput
 from orchestrator.models import Model
 from orchestrator.rules.discovery import Found
-from orchestrator.rules.rule_file import FOLDER, digest
+from orchestrator.rules.rule_file import IMPORTED, digest
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding
 from orchestrator.urls import same_repository
-
-_FOLDER = f"{FOLDER}/imported"
 
 
 class Provider(NamedTuple):
@@ -23,13 +24,33 @@ class Provider(NamedTuple):
     is_registered: bool
 
 
+class Unmerged(Model):
+    """A version of the source that was not taken, since the rule was edited here."""
+
+    #: Hashes of its text and keys. Empty if the source is gone.
+    text: str
+    keys: str
+    #: The id of the rule's file at the time. Once the file is another, a person has settled the conflict.
+    blob: str
+
+
 class Entry(Model):
     source: str
     #: Hashes of the text and the keys in the source.
     text: str
     keys: str
-    #: The keys may have been written otherwise, to fit the budget.
+    #: Release 0.1 wrote a large rule as on-demand, whatever its source said.
     written_keys: str
+    conflict: Unmerged | None = None
+    #: Why the source could not be read the last time.
+    unreadable: str = ""
+
+    def settled(self) -> "Entry":
+        """The rule as it stands now answers the source's version that it conflicted with."""
+        if not self.conflict:
+            return self
+        seen = {"text": self.conflict.text, "keys": self.conflict.keys, "conflict": None}
+        return self.model_copy(update=seen)
 
 
 class Ledger(Model):
@@ -38,8 +59,19 @@ class Ledger(Model):
     rules: dict[str, Entry]
 
 
+@dataclass(frozen=True)
+class RuleConflict:
+    """An imported rule that no longer follows its source."""
+
+    path: str
+    #: The file of the source repository.
+    source: str
+    #: What happened, and what to do.
+    reason: str
+
+
 def folder(name: str) -> str:
-    return f"{_FOLDER}/{name}"
+    return f"{IMPORTED}/{name}"
 
 
 def find(snapshot: Snapshot, provider: Provider, found: Found) -> tuple[str, Ledger]:
@@ -48,20 +80,67 @@ def find(snapshot: Snapshot, provider: Provider, found: Found) -> tuple[str, Led
     stored = _load(snapshot, name)
     is_reserved = name in snapshot.config.repos and not provider.is_registered
     if is_reserved or (stored and not _is_of(stored, provider, found)):
-        others = (other for other in snapshot.names(_FOLDER) if other.startswith(f"{name}+"))
-        for other in others:
+        for other in _longer_names(snapshot, name):
             if (stored := _load(snapshot, other)) and _is_of(stored, provider, found):
                 return other, stored
         name, stored = f"{name}+{digest(provider.location)[:6]}", None
     return name, stored or Ledger(location="" if provider.is_registered else provider.location, rules={})
 
 
+def was_imported(snapshot: Snapshot, provider: Provider) -> bool:
+    """Whether someone has asked for the rules of this registered repository."""
+    ledgers = (_load(snapshot, name) for name in (provider.name, *_longer_names(snapshot, provider.name)))
+    return any(
+        not ledger.location or same_repository(ledger.location, provider.location)
+        for ledger in ledgers
+        if ledger
+    )
+
+
+def conflicts(snapshot: Snapshot) -> Iterator[RuleConflict]:
+    for name in snapshot.names(IMPORTED):
+        try:
+            ledger = _load(snapshot, name)
+        except BadInput as problem:
+            yield RuleConflict(_path(name), "", f"{problem} Restore it from an earlier commit.")
+            continue
+        for path, entry in sorted(ledger.rules.items() if ledger else ()):
+            blob = snapshot.oid(path)
+            if blob and entry.unreadable:
+                yield RuleConflict(path, entry.source, f"It may be out of date: {entry.unreadable}")
+            elif entry.conflict and entry.conflict.blob == blob:
+                yield RuleConflict(path, entry.source, conflict_reason(entry))
+
+
+def conflict_reason(entry: Entry) -> str:
+    if entry.conflict and not entry.conflict.text:
+        return "Its source is gone, but it was edited here. Remove it, or edit it again to keep it."
+    return (
+        f"It was edited here, and {entry.source} has changed too. "
+        "Edit it again to keep your version, or take the source's with `rule import --force`."
+    )
+
+
+def settle(draft: Draft, path: str) -> None:
+    """A person has confirmed the rule at `path` as it stands."""
+    name = path.removeprefix(f"{IMPORTED}/").rpartition("/")[0]
+    ledger = _load(draft, name) if path.startswith(f"{IMPORTED}/") else None
+    if ledger and (entry := ledger.rules.get(path)) and entry.conflict:
+        save(draft, name, Ledger(location=ledger.location, rules=ledger.rules | {path: entry.settled()}))
+        draft.describe(f"Keep the edited rule {path}")
+
+
 def save(draft: Draft, name: str, ledger: Ledger) -> None:
-    if ledger.rules:
+    # A registered repository's empty ledger says that its first instruction file is wanted.
+    if ledger.rules or not ledger.location:
         fields = ledger.model_dump(exclude_defaults=True)
         draft.put(_path(name), json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False) + "\n")
     else:
         draft.delete(_path(name))
+
+
+def _longer_names(snapshot: Snapshot, name: str) -> list[str]:
+    return [other for other in snapshot.names(IMPORTED) if other.startswith(f"{name}+")]
 
 
 def _is_of(ledger: Ledger, provider: Provider, found: Found) -> bool:
@@ -69,7 +148,9 @@ def _is_of(ledger: Ledger, provider: Provider, found: Found) -> bool:
         return provider.is_registered
     # A folder that was moved or copied is known by its texts.
     texts = {digest(instruction.text) for instruction in found.instructions}
-    has_same_texts = texts == {entry.text for entry in ledger.rules.values()}
+    has_same_texts = bool(texts) and texts == {
+        (entry.conflict or entry).text for entry in ledger.rules.values()
+    } - {""}
     return has_same_texts or same_repository(ledger.location, provider.location)
 
 

@@ -11,13 +11,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator
 
 from orchestrator import globs, limits
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, NotFound
 from orchestrator.models import Model, Strings
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.redaction import credential_families
 
 FOLDER = "rules"
+IMPORTED = f"{FOLDER}/imported"
 
 Load = Literal["always", "on-demand"]
 
@@ -133,8 +134,23 @@ def refuse_credentials(content: str, name: str) -> None:
         )
 
 
-def rule_path(name: str) -> str:
-    """The file of the rule that people call `name`: `style`, `python/style.md` or `rules/style.md`."""
+def stored_path(snapshot: Snapshot, name: str) -> str:
+    """The file of a rule that exists."""
+    path = rule_path(name, snapshot)
+    if snapshot.read(path) is None:
+        raise NotFound(f"There is no rule {path}. `rule list` shows those that exist.")
+    return path
+
+
+def rule_path(name: str, snapshot: Snapshot | None = None) -> str:
+    """The file of the rule that people call `name`: `style`, `python/style.md` or `rules/style.md`.
+
+    A rule that `snapshot` holds keeps its name, even one that a new rule could not get.
+    """
+    given = f"{FOLDER}/{name.removeprefix(f'{FOLDER}/')}"
+    for path in filter(is_rule_path, (given, f"{given}.md")):
+        if snapshot and snapshot.read(path) is not None:
+            return path
     stem = unicodedata.normalize("NFC", name).removeprefix(f"{FOLDER}/").removesuffix(".md")
     path = f"{FOLDER}/{stem}.md"
     refuse_credentials(name, "The rule's name")

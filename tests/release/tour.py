@@ -101,6 +101,8 @@ class Tour:
         self("rule import shop")
         self("rule add style 'Keep functions short.'")
         self("rule add sql 'Name every index.' --path '**/*.sql' --repo shop --description 'Schema changes'")
+        self("rule add draft 'To be taken back.'")
+        self("rule remove draft")
         self("rule add release 'Tag after the changelog.' --load on-demand")
         self("ingest runbook.md")
 

@@ -106,3 +106,26 @@ def test_a_rule_replaces_neither_a_folder_nor_another_rule(project, first, secon
     project.rules.add(first, "First.")
     with pytest.raises(Conflict, match="needs a folder where a file is"):
         project.rules.add(second, "Second.")
+
+
+@pytest.mark.parametrize("path", ["rules/a.md", "rules/by hand (old)/A+.MD"])
+def test_any_stored_rule_can_be_removed(project, cli, path):
+    put(project, {path: "---\npaths: *.py\n---\nMalformed"})
+    assert cli("rule", "remove", path, "--json").json["status"] == "removed"
+    assert stored(project, path) is None
+
+
+@pytest.mark.parametrize("name", ["absent", "README", "../orchestrator.toml", "team", ""])
+def test_remove_takes_only_a_rule(project, cli, name):
+    project.rules.add("team/a", "One")
+    before = commit_count(project)
+    cli("rule", "remove", name, code=2)
+    assert commit_count(project) == before
+
+
+def test_a_rule_that_will_stop_packages_is_stored_with_a_warning(project, cli):
+    cli("demand", "open", "T-1", "--title", "Indent")
+    large = "Use cents. " * 4000
+    assert cli("rule", "add", "money", large, "--load", "on-demand").err == ""
+    assert "will stop" in cli("rule", "add", "money", large, "--load", "always").err
+    cli("package", "T-1", code=5)

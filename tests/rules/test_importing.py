@@ -48,7 +48,7 @@ def test_it_follows_the_source(project, source):
     assert [(rule.text, rule.description) for rule in project.rules.list()] == [("Use euros.", "Use euros.")]
     commit(source, {"AGENTS.md": None})
     assert statuses(project) == {"AGENTS.md": "removed"}
-    assert project.workspace.read().names("rules") == ["README.md"]
+    assert project.rules.list() == []
 
 
 def test_an_edited_text_is_kept_until_forced(project, source, caplog):
