@@ -102,7 +102,10 @@ def _read_and_parse(repo: str, commit: str) -> None:
     code = {
         path: blob
         for path, blob in source.tree(commit).items()
-        if blob.is_file and language_of(path) and role_of(path) not in ("generated", "vendored")
+        if blob.is_file
+        and (language := language_of(path))
+        and language.wheel
+        and role_of(path) not in ("generated", "vendored")
     }
     contents = source.blobs({blob.oid for blob in code.values()})
     for path, blob in code.items():

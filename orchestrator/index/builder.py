@@ -10,7 +10,7 @@ from orchestrator.index.attributes import Attributes
 from orchestrator.index.file_record import UNREAD, Job, Record
 from orchestrator.index.map.compose import build_map
 from orchestrator.index.map.summary import DamagedSummary
-from orchestrator.index.model import MISSING, Changes, File, Listed, Plan
+from orchestrator.index.model import FILE_BYTES, GARBLED, MISSING, Changes, File, Listed, Plan
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Blob, Source
 from orchestrator.progress import Progress
@@ -32,7 +32,7 @@ class Builder:
         index = RepoIndex(snapshot, self._name)
         stored = {} if full else index.listing()
         tree = source.tree(commit)
-        attribute_files = source.read(scan.attribute_files(tree), scan.FILE_BYTES)
+        attribute_files = source.read(scan.attribute_files(tree), FILE_BYTES)
         attributes = index_format.digest({path: tree[path].oid for path in attribute_files})
         rules = (index_format.settings_digest(snapshot, self._name), attributes)
         same_rules = index.state and (index.state.settings, index.state.attributes) == rules
@@ -110,7 +110,7 @@ def _untouched(stored: Mapping[str, Listed], tree: Mapping[str, Blob]) -> dict[s
 def _is_current(row: Listed | None, job: Job) -> bool:
     if row is None or row.skipped == MISSING or (job.skipped and job.skipped != row.skipped):
         return False
-    return row.blob == job.blob and row.traits == job.traits
+    return row.blob == job.blob and row.traits.removesuffix(GARBLED) == job.traits
 
 
 def _tables(records: Mapping[str, Record | None], read: Callable[[str], bytes | None]) -> Changes:

@@ -5,13 +5,13 @@ import re
 from orchestrator.text.display import one_line
 
 _WIDTH = 120
-_OPENING = re.compile(r"""(?:@(?:module)?doc\s+)?(?:~[sS]|[rRuU])?(?P<quotes>"{3}|'{3}|["'])""")
+_OPENING = re.compile(r"""(?:@(?:module|type)?doc\s+)?(?:~[sS]|[rRuU])?(?P<quotes>"{3}|'{3}|["'])""")
 _MARKS = re.compile(r"^\s*(?:/\*+[!<]?|\*+(?!\*?\w)|//[/!]*|#+|--+(?:\[=*\[)?|=begin)|\*+/\s*$|\]=*\]\s*$")
 _TAGS = re.compile(r"</?(?:summary|p|para|remarks)>|[@\\](?:brief|file(?:overview)?)\b")
 _DIRECTIVE = re.compile(
     r"[!@<]|-\*-|\+build|go:|eslint|prettier-|tslint|jshint|biome-|istanbul |shellcheck |rubocop:|nolint"
     r"|frozen_string_literal|(?:en)?coding[:=]|typed:|vim?:|MARK:|(?:end)?region\b|TODO|FIXME|global "
-    r"|(?:pyright|mypy|ruff|pylint|flake8|type|fmt):|noqa|\w+(?:\(\))? ?:$"
+    r"|(?:pyright|mypy|ruff|pylint|flake8|type|fmt):|noqa|import [\"']|\w+(?:\(\))? ?:$"
 )
 #: What follows one of these is about a detail.
 _SECTION = re.compile(r"[@:\\](?:param|returns?|throws|deprecated|see|example)\b|(?:Args|Returns|Raises):$")

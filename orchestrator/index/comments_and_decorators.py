@@ -2,12 +2,9 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable
 
 from orchestrator.index import comments
-
-#: The offsets of a first byte and of the byte after the last.
-Span = tuple[int, int]
+from orchestrator.index.syntax import Span, Syntax
 
 _LONGEST_TEXT = 4000
 #: Space that holds no blank line. Some grammars count the line end as part of a comment.
@@ -21,13 +18,14 @@ def text_of(source: bytes, start: int, end: int) -> str:
 
 
 class Margins:
-    def __init__(self, source: bytes, comment_spans: Iterable[Span], attribute_spans: Iterable[Span]) -> None:
+    def __init__(self, source: bytes, syntax: Syntax) -> None:
         self._source = source
-        self._comments = sorted(set(comment_spans))
-        attributes = set(attribute_spans)
+        self._comments = sorted(set(syntax.comments))
+        attributes = set(syntax.attributes)
         self._comment_before = self._by_follower(self._comments)
         self._attribute_before = self._by_follower(sorted(attributes))
-        self._cuts = sorted([*((*s, False) for s in self._comments), *((*s, True) for s in attributes)])
+        unwanted = self._comments + syntax.directives
+        self._cuts = sorted([*((*s, False) for s in unwanted), *((*s, True) for s in attributes)])
         self._cut_starts = [cut[0] for cut in self._cuts]
         self._used: set[Span] = set()
 

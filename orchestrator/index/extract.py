@@ -2,13 +2,12 @@
 
 from orchestrator import limits
 from orchestrator.errors import BadInput
-from orchestrator.index import headings, symbols
-from orchestrator.index.languages import ending, language_of
+from orchestrator.index import components, headings, symbols
+from orchestrator.index.languages import COMPONENTS, MARKDOWN, ending, is_notebook, language_of
 from orchestrator.index.model import BINARY, File, Role, Unreadable
+from orchestrator.index.notebooks import Notebook
 from orchestrator.text.decoding import composed
 from orchestrator.text.redaction import redact
-
-_MARKDOWN = frozenset({".md", ".markdown", ".mdx"})
 
 
 def decoded(data: bytes) -> str:
@@ -22,21 +21,39 @@ def decoded(data: bytes) -> str:
     return text.replace("\r\n", "\n") if "\r" in text else text
 
 
-def source_text(data: bytes) -> str:
-    """A file's text for the index: with one spelling of each line end and accent, and no credentials."""
+def cleaned(text: str) -> str:
+    """With one spelling of each accent, and no credentials."""
     try:
-        return redact(composed(decoded(data), "The file"))
+        return redact(composed(text, "The file"))
     except BadInput:
         raise Unreadable(f"it has a letter with more than {limits.MARKS} accents") from None
 
 
+def source_text(data: bytes) -> str:
+    return cleaned(decoded(data))
+
+
 def extract(path: str, blob: str, text: str, role: Role) -> File:
     """`text` comes from `source_text`."""
+    if is_notebook(path):
+        return extract_notebook(path, blob, text, role)[0]
     language = language_of(path, text)
     found = symbols.Extracted("", (), ())
-    if language and text:
+    if language in COMPONENTS and language and text:
+        found = components.outline(path, language.name, text.encode())
+    elif language and text:
         found = symbols.outline(language, text.encode())
-    elif ending(path) in _MARKDOWN:
+    elif ending(path) in MARKDOWN:
         found = headings.outline(text)
-    lines = text.count("\n") + (text[-1:] not in ("", "\n"))
-    return File(path, blob, role, language.name if language else "", lines, *found)
+    return File(path, blob, role, language.name if language else "", _lines(text), *found)
+
+
+def extract_notebook(path: str, blob: str, text: str, role: Role) -> tuple[File, str]:
+    """The file, and the text of its cells. `text` need not be cleaned, which would take long for outputs."""
+    notebook = Notebook(text, cleaned)
+    language = notebook.language.name if notebook.language else ""
+    return File(path, blob, role, language, _lines(text), *notebook.outline()), notebook.words()
+
+
+def _lines(text: str) -> int:
+    return text.count("\n") + (text[-1:] not in ("", "\n"))

@@ -2,12 +2,20 @@
 
 from typing import Literal, NamedTuple
 
+from orchestrator.limits import MIB
+
 Role = Literal["source", "test", "docs", "config", "generated", "vendored"]
 
 #: The one reason to skip a file that depends on the clone. The next update tries again.
 MISSING = "Git cannot supply its contents"
 BINARY = "it is binary or UTF-16"
+NOT_UTF8 = "it is not UTF-8"
 TOO_HARD = "it takes the parser too much work"
+#: The most text that a file may hold. A notebook's outputs do not count, up to a size that no forge takes.
+FILE_BYTES, NOTEBOOK_BYTES = 2 * MIB, 100 * MIB
+TOO_LARGE = f"it is larger than {FILE_BYTES // MIB} MiB"
+#: Ends the traits of a file that was indexed although some of its bytes are not UTF-8.
+GARBLED = "!utf-8"
 
 
 class Symbol(NamedTuple):
@@ -48,6 +56,7 @@ class Listed(NamedTuple):
     blob: str
     role: Role
     #: What its entry depends on besides its path and blob: its kind of mode and its `linguist-*` attributes.
+    #: `GARBLED` may follow.
     traits: str
     #: Why it was not indexed. Empty if it was.
     skipped: str

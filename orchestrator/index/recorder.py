@@ -10,11 +10,11 @@ from contextlib import suppress
 
 from orchestrator.index import index_format, outline, word_record
 from orchestrator.index.classify import is_opaque, role_of
-from orchestrator.index.extract import decoded, extract, source_text
+from orchestrator.index.extract import cleaned, decoded, extract, extract_notebook
 from orchestrator.index.file_record import Batch, Job, Record, skip
-from orchestrator.index.languages import ending
+from orchestrator.index.languages import COMPONENTS, ending, is_notebook, is_text, language_of
 from orchestrator.index.map.summary import summarize
-from orchestrator.index.model import File, Listed, Unreadable
+from orchestrator.index.model import BINARY, GARBLED, NOT_UTF8, File, Listed, Role, Unreadable
 from orchestrator.limits import MIB
 
 #: Some broken source takes memory by the square of its size, in one step that cannot be cancelled.
@@ -26,21 +26,31 @@ _CPU_SECONDS = 120
 def record(job: Job, data: bytes, twin: File | None) -> Record:
     """`twin` is a stored file with the same blob, as a rename leaves."""
     try:
-        role = role_of(job.path, decoded(data), dict(job.marks))
-        text = "" if is_opaque(job.path, role) else source_text(data)
-        if twin and twin.role == role and ending(twin.path) == ending(job.path):
-            file, parsed = twin._replace(path=job.path), False
+        raw = decoded(data)
+        role = role_of(job.path, raw, dict(job.marks))
+        raw = "" if is_opaque(job.path, role) else raw
+        if is_notebook(job.path):
+            (file, text), parsed = extract_notebook(job.path, job.blob, raw, role), True
+        elif twin and _has_same_symbols(twin, job.path, role):
+            file, text, parsed = twin._replace(path=job.path), cleaned(raw), False
         else:
+            text = cleaned(raw)
             file, parsed = extract(job.path, job.blob, text, role), True
     except Unreadable as reason:
-        return skip(job, str(reason))
+        return skip(job, NOT_UTF8 if str(reason) == BINARY and is_text(job.path) else str(reason))
+    is_garbled = "\ufffd" in raw and raw.count("\ufffd") > data.count("\ufffd".encode()) and is_text(job.path)
     return Record(
-        Listed(job.path, job.blob, role, job.traits, "", summarize(file)),
+        Listed(job.path, job.blob, role, job.traits + GARBLED * is_garbled, "", summarize(file)),
         index_format.symbols_line(file),
         f"{job.path}\t{role}\t{word_record.encode(file, text)}",
         outline.text_for(file),
         parsed,
     )
+
+
+def _has_same_symbols(twin: File, path: str, role: Role) -> bool:
+    """A component is named after its file."""
+    return twin.role == role and ending(twin.path) == ending(path) and language_of(path) not in COMPONENTS
 
 
 def record_all(batch: Batch) -> list[Record]:

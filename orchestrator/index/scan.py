@@ -8,12 +8,10 @@ from orchestrator.config import Repo
 from orchestrator.index import attributes, workers
 from orchestrator.index.classify import holds_secrets
 from orchestrator.index.file_record import Batch, Job, Record, skip
-from orchestrator.index.model import MISSING, File
+from orchestrator.index.languages import is_notebook
+from orchestrator.index.model import FILE_BYTES, MISSING, NOTEBOOK_BYTES, TOO_LARGE, File
 from orchestrator.index.source import LINK, SUBMODULE, Blob, Source, escaped, storable
 from orchestrator.progress import Advance
-from orchestrator.text.display import human_size
-
-FILE_BYTES = 2 * limits.MIB
 
 _LONGEST_PATH = 500
 _BATCH_BYTES = 1 * limits.MIB
@@ -66,8 +64,8 @@ def records_for(
     for job in jobs:
         if job.skipped or job.oid not in sizes:
             records[job] = skip(job, job.skipped or MISSING)
-        elif sizes[job.oid] > FILE_BYTES:
-            records[job] = skip(job, f"it is larger than {human_size(FILE_BYTES)}")
+        elif sizes[job.oid] > (NOTEBOOK_BYTES if is_notebook(job.path) else FILE_BYTES):
+            records[job] = skip(job, TOO_LARGE)
         else:
             readable.append(job)
 

@@ -6,7 +6,7 @@ from orchestrator.index import index_format, languages, outline
 from orchestrator.index.model import File, Symbol
 
 #: What each indexer version parses with and writes. Add a line when you raise `INDEXER`, and change none.
-FINGERPRINTS = {1: "4dd94f189064941b"}
+FINGERPRINTS = {1: "4dd94f189064941b", 2: "61b394ee7e62cfce"}
 
 PROJECT = {
     "README.md": "# Shop\n\nShop is a web shop. It sells café_crème and 订单.\n\n## Use\n",
@@ -29,7 +29,7 @@ def test_new_parsers_or_stored_bytes_raise_the_indexer_version(project, make_rep
     project.repos.add("shop", make_repo(PROJECT | sources))
     project.index.update()
     queries = sorted(Path(languages.__file__).with_name("queries").iterdir())
-    parts = [(language, version(language.wheel)) for language in languages.LANGUAGES]
+    parts = [(language, language.wheel and version(language.wheel)) for language in languages.LANGUAGES]
     parts += [path.read_text("utf-8") for path in queries]
     parts.append(index_format.seal(project.workspace.read(), "shop"))
     assert sha256(repr(parts).encode()).hexdigest()[:16] == FINGERPRINTS[index_format.INDEXER]

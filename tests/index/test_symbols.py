@@ -1,20 +1,16 @@
 """Each language on realistic source, and what all of them share."""
 
+import random
 from pathlib import Path
 
 import pytest
 
-from orchestrator.index.extract import extract, source_text
 from orchestrator.index.languages import LANGUAGES, language_of
 from orchestrator.index.model import Unreadable
+from tests.index.sources import names, read
 
 SAMPLES = Path(__file__).with_name("samples")
 SOURCES = sorted(path for path in SAMPLES.iterdir() if path.suffix != ".expected")
-
-
-def read(path, content):
-    data = content.encode() if isinstance(content, str) else content
-    return extract(path, "0" * 12, source_text(data), "source")
 
 
 def described(file):
@@ -43,7 +39,7 @@ def test_a_bom_and_crlf_change_nothing(path):
     assert read(path.name, b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n")) == read(path.name, data)
 
 
-@pytest.mark.parametrize("path", SOURCES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [p for p in SOURCES if p.suffix != ".ipynb"], ids=lambda path: path.name)
 def test_source_cut_off_anywhere_gives_sound_symbols(path):
     data = path.read_bytes()
     for end in range(0, len(data), 23):
@@ -114,3 +110,39 @@ def test_deep_nesting_is_read():
 def test_the_parser_gives_up_on_source_that_takes_too_much_work(path, text):
     with pytest.raises(Unreadable, match="too much work"):
         read(path, text)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "expected"),
+    [
+        ("a.rb", "class A::B\n  attr_reader :c, :d\n  alias e c\nend\n", ["A.B", "A.B.c", "A.B.d", "A.B.e"]),
+        ("a.rb", "class A\n  scope :open, -> { all }\nend\nA::MAX = 1\n", ["A", "A.open", "A.MAX"]),
+        (
+            "a.py",
+            "try:\n    FAST = 1\nexcept E:\n    pass\nclass A:\n    MAX = 1\n    b = 2\n",
+            ["FAST", "A", "A.MAX"],
+        ),
+        ("a.ex", "defmodule A do\n  @type t :: map\n  @callback run(t) :: :ok\nend\n", ["A", "A.t", "A.run"]),
+        (
+            "a.java",
+            "@interface A { int size(); }\ninterface B { int MAX = 1; }",
+            ["A", "A.size", "B", "B.MAX"],
+        ),
+        ("a.c", "static int count = 0;\ntypedef int (*compare)(int);\n", ["count", "compare"]),
+        ("a.cs", "class A { event Action Done; int this[int i] => i; }", ["A", "A.Done", "A.this"]),
+    ],
+)
+def test_kinds_of_definition(path, text, expected):
+    assert names(path, text) == expected
+
+
+@pytest.mark.parametrize("path", [p for p in SOURCES if p.suffix != ".ipynb"], ids=lambda path: path.name)
+def test_shuffled_source_gives_sound_symbols(path):
+    chance, data = random.Random(path.name), path.read_bytes()
+    for _ in range(15):
+        starts = (chance.randrange(len(data)) for _ in range(12))
+        file = read(path.name, b"".join(data[start : start + chance.randrange(80)] for start in starts))
+        for symbol in file.symbols:
+            assert 1 <= symbol.start <= symbol.end <= file.lines
+            assert (symbol.name + symbol.signature + symbol.doc).isprintable()
+        assert "".join(file.imports).isprintable()

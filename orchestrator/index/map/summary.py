@@ -3,36 +3,18 @@
 Sizes are kept as powers of two, so that an ordinary edit changes neither the line nor the map.
 """
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from orchestrator.index.languages import unparsed_language
 from orchestrator.index.model import File, Symbol
 from orchestrator.text.display import one_line
 
 #: Where a Python package may ship tools for its users' tests. Only the whole tree can tell.
 TEST_KIT = re.compile(r"(?:src/)?\w+/test/(?=\w+\.py$)")
-#: Languages that no grammar reads, but whose files still show where the code is.
-_UNPARSED = {
-    ".astro": "astro",
-    ".clj": "clojure",
-    ".dart": "dart",
-    ".erl": "erlang",
-    ".fs": "f#",
-    ".groovy": "groovy",
-    ".hs": "haskell",
-    ".jl": "julia",
-    ".ml": "ocaml",
-    ".pm": "perl",
-    ".proto": "protobuf",
-    ".R": "r",
-    ".svelte": "svelte",
-    ".vue": "vue",
-    ".zig": "zig",
-}
 _TYPE_KINDS = frozenset(("class", "struct", "interface", "trait", "enum", "object", "module", "table"))
 _MINOR_KINDS = frozenset(("constant", "variable", "property", "impl", "extension", "test", "block"))
 _MINOR_NAME = re.compile(r"(?:Error|Exception|Warning|Mixin|Options|Opts|Props|Metrics|Impl)$|^(?:New|Mock)")
@@ -63,7 +45,7 @@ def summarize(file: File) -> str:
     """Fields joined by `|`. Imports come first, and are all that is kept of a test."""
     if file.role not in ("source", "test"):
         return ""
-    language = file.language or _UNPARSED.get(posixpath.splitext(file.path)[1])
+    language = file.language or unparsed_language(file.path)
     if not language:
         return ""
     imported = " ".join(_imported_words(file.imports))

@@ -1,4 +1,4 @@
-; Also the first half of the C++ query.
+; Also the first half of the C++ and Objective-C queries.
 (function_definition
   declarator: [
     (function_declarator declarator: (_) @name)
@@ -16,12 +16,9 @@
 (union_specifier name: (_) @name body: (_)) @definition.struct
 (enum_specifier name: (_) @name body: (_)) @definition.enum
 (type_definition type: (_ body: (_) @body) declarator: (type_identifier) @name) @definition.type
-(type_definition
-  declarator: [
-    (type_identifier) @name
-    (pointer_declarator declarator: (type_identifier) @name)
-    (function_declarator (parenthesized_declarator (pointer_declarator declarator: (_) @name)))
-  ]) @definition.type
+(type_definition declarator: (_) @declarator) @definition.type
+(translation_unit (declaration declarator: (_) @declarator) @definition.variable)
+(declaration_list (declaration declarator: (_) @declarator) @definition.variable)
 (preproc_function_def name: (_) @name value: (_)? @body) @definition.macro
 (preproc_def name: (_) @name value: (_) @body) @definition.constant
 

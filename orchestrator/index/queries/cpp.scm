@@ -7,6 +7,11 @@
     (function_declarator declarator: [(field_identifier) (operator_name)] @name)
     (_ (function_declarator declarator: [(field_identifier) (operator_name)] @name))
   ]) @definition.prototype
+(field_declaration
+  (storage_class_specifier)
+  declarator: (_) @declarator
+  default_value: (_) @body) @definition.constant
+(function_definition declarator: (operator_cast "operator" @name)) @definition.function
 (function_definition
   declarator: (function_declarator
     declarator: (identifier) @_macro

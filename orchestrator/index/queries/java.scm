@@ -6,6 +6,8 @@
 (enum_constant name: (_) @name arguments: (_)? @body) @definition.constant
 (method_declaration name: (_) @name) @definition.method
 (constructor_declaration name: (_) @name) @definition.method
+(annotation_type_element_declaration name: (_) @name) @definition.method
+(constant_declaration declarator: (variable_declarator name: (_) @name value: (_) @body)) @definition.constant
 (field_declaration
   (modifiers "static")
   declarator: (variable_declarator name: (_) @name value: (_) @body)) @definition.constant

@@ -1,1 +1,1 @@
-(field_definition property: (_) @name value: (arrow_function body: (_) @body)) @definition.method
+(field_definition property: (_) @name value: (_) @function) @definition.method

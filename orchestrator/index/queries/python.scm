@@ -2,6 +2,12 @@
 (function_definition name: (identifier) @name) @definition.function
 (type_alias_statement left: (type) @name right: (_) @body) @definition.type
 (module (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable))
+(module
+  [(if_statement (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable)))
+   (try_statement (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable)))])
+(class_definition
+  body: (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.constant))
+  (#match? @name "^[A-Z][A-Z0-9_]*$"))
 
 (import_statement name: [(dotted_name) @import (aliased_import name: (_) @import)])
 (import_from_statement

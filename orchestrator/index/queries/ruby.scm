@@ -2,7 +2,23 @@
 (module name: (_) @name) @definition.module
 (method name: (_) @name) @definition.method
 (singleton_method name: (_) @name) @definition.method
-(assignment left: (constant) @name right: (_) @body) @definition.constant
+(assignment left: [(constant) (scope_resolution)] @name right: (_) @body) @definition.constant
+(alias name: (_) @name) @definition.method
+(call
+  !receiver
+  method: (identifier) @_call
+  arguments: (argument_list (simple_symbol) @name)
+  (#any-of? @_call "attr_reader" "attr_writer" "attr_accessor")) @definition.property
+(call
+  !receiver
+  method: (identifier) @_call
+  arguments: (argument_list . (simple_symbol) @name)
+  (#any-of? @_call "alias_method" "define_method")) @definition.method
+(call
+  !receiver
+  method: (identifier) @_call
+  arguments: (argument_list . (simple_symbol) @name . (lambda body: (_) @body))
+  (#eq? @_call "scope")) @definition.method
 (call
   method: (identifier) @_call
   arguments: (argument_list . [(string) (constant) (scope_resolution)] @name)

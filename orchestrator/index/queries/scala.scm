@@ -1,5 +1,6 @@
 (class_definition name: (_) @name) @definition.class
 (object_definition name: (_) @name) @definition.object
+(package_object name: (_) @name) @definition.object
 (trait_definition name: (_) @name) @definition.trait
 (enum_definition name: (_) @name) @definition.enum
 (function_definition name: (_) @name) @definition.function
@@ -7,6 +8,8 @@
 (type_definition name: (_) @name) @definition.type
 (given_definition name: (_) @name) @definition.variable
 (val_definition pattern: (identifier) @name value: (_) @body) @definition.property
+(var_definition pattern: (identifier) @name value: (_) @body) @definition.property
+(val_declaration name: (_) @name) @definition.property
 
 (import_declaration) @import
 

@@ -6,6 +6,8 @@
 (function_declaration name: (simple_identifier) @name) @definition.function
 (protocol_function_declaration name: (simple_identifier) @name) @definition.function
 (init_declaration "init" @name) @definition.method
+(subscript_declaration "subscript" @name) @definition.method
+(protocol_property_declaration name: (pattern (simple_identifier) @name)) @definition.property
 (typealias_declaration "typealias" . (type_identifier) @name) @definition.type
 (property_declaration name: (pattern (simple_identifier) @name) "="? @body) @definition.property
 

@@ -7,6 +7,6 @@
 (function_signature name: (_) @name) @definition.function
 (method_signature name: (_) @name) @definition.method
 (abstract_method_signature name: (_) @name) @definition.method
-(public_field_definition name: (_) @name value: (arrow_function body: (_) @body)) @definition.method
+(public_field_definition name: (_) @name value: (_) @function) @definition.method
 
 (import_require_clause source: (string) @import)

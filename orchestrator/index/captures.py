@@ -1,0 +1,137 @@
+"""Turn the matches of a language's query into definitions and imports.
+
+A query says what it found by the names of its captures:
+
+| Capture | Meaning |
+|---|---|
+| `@definition.KIND` | A definition. Where two patterns find the same name, the earlier pattern wins. |
+| `@name` | Its name. Several are joined by dots. |
+| `@selector` | The node whose labels, each with its colon, name an Objective-C method. |
+| `@declarator` | In place of `@name`: a C declarator, with the name somewhere inside. |
+| `@function` | A value that must be a function, perhaps inside wrapper calls. Its body is the `@body`. |
+| `@owner` | What it belongs to without being written inside it, such as a Go receiver. |
+| `@body` | Where its signature ends. Default: the field `body`, else the end of its first line. |
+| `@import`, `@member` | An imported module, and a name taken from it. |
+| `@comment` | Documents the definition below it. |
+| `@docstring` | Documents the definition around it, or the file. |
+| `@embedded` | Braces whose inside the grammar leaves unparsed, such as a Rust macro's. It is parsed again. |
+| `@attribute` | A decorator or annotation: part of a definition, but not of its signature. |
+"""
+
+import re
+from itertools import pairwise
+
+from orchestrator.index import grammar, rewrites, wrappers
+from orchestrator.index.comments_and_decorators import text_of
+from orchestrator.index.grammar import Captures, Node
+from orchestrator.index.languages import Language
+from orchestrator.index.syntax import Definition, Syntax
+from orchestrator.text.display import one_line
+
+_WIDTH = 200
+_GENERICS = re.compile(r"<.*>|\[.*\]")
+_SEPARATORS = re.compile(r"::|\\|(?<=\w):(?=\w)|\.prototype\.")
+_REWRITES = dict.fromkeys(("c", "cpp", "objc"), rewrites.of_c) | {
+    "csharp": rewrites.of_csharp,
+    "kotlin": rewrites.of_kotlin,
+}
+
+
+def read(language: Language, source: bytes) -> Syntax:
+    rewrite = _REWRITES.get(language.name)
+    (first, *others), directives = rewrite(source) if rewrite else ([source], [])
+    syntax = _read(language, first)
+    syntax.directives = directives
+    for variant in others:
+        _add(syntax, _read(language, variant))
+    return syntax
+
+
+def _add(syntax: Syntax, other: Syntax) -> None:
+    """Take in what another branch of an `#if` holds."""
+    known = {found.named_at for found in syntax.definitions}
+    by_end = {found.end: found for found in syntax.definitions}
+    for found in other.definitions:
+        rival = by_end.get(found.end)
+        if found.named_at in known or (rival and rival.name == found.name):
+            continue
+        if rival and rival.named_at < found.start:
+            # The branches have a header each and share the body, which goes to the last.
+            rival.end = rival.body = min(rival.body or found.start, found.start)
+            by_end[found.end] = found
+        syntax.definitions.append(found)
+    syntax.imports += other.imports
+    syntax.comments += other.comments
+    syntax.attributes += other.attributes
+
+
+def _read(language: Language, source: bytes) -> Syntax:
+    syntax = Syntax()
+    spans = {"comment": syntax.comments, "attribute": syntax.attributes, "docstring": syntax.docstrings}
+    by_name: dict[int, tuple[int, Definition]] = {}
+    for pattern, matched in grammar.matches(language, source):
+        captures = _resolved(source, matched)
+        for capture, nodes in captures.items():
+            if capture in spans:
+                spans[capture].append((nodes[0].start_byte, nodes[-1].end_byte))
+            elif capture == "import":
+                syntax.imports.append(_import(source, captures, language.separator))
+            elif capture.startswith("definition."):
+                named_at = captures.get("selector", captures["name"])[0].start_byte
+                if named_at not in by_name or pattern < by_name[named_at][0]:
+                    kind = capture.removeprefix("definition.")
+                    by_name[named_at] = pattern, _definition(source, kind, nodes[0], captures)
+    syntax.definitions = [found for _, found in by_name.values()]
+    return syntax
+
+
+def _resolved(source: bytes, captures: Captures) -> Captures:
+    """With what lies at a depth that no query can spell. Empty if it is not there."""
+    if "function" in captures:
+        function = wrappers.function_in(source, captures["function"][0])
+        if not function:
+            return {}
+        return captures | {"body": [function.child_by_field_name("body") or function.children[-1]]}
+    if "declarator" in captures:
+        node: Node | None = captures["declarator"][0]
+        value = node and node.child_by_field_name("value")
+        while node and node.type.endswith("_declarator"):
+            node = node.child_by_field_name("declarator") or next(reversed(node.named_children), None)
+        return captures | {"name": [node]} | ({"body": [value]} if value else {}) if node else {}
+    return captures
+
+
+def _definition(source: bytes, kind: str, node: Node, captures: Captures) -> Definition:
+    body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
+    return Definition(
+        kind,
+        _name(source, kind, captures),
+        *node.byte_range,
+        captures["name"][-1].end_byte,
+        body.start_byte if body else None,
+    )
+
+
+def _name(source: bytes, kind: str, captures: Captures) -> str:
+    """`Matrix.at` for `Matrix<T>::at`."""
+    name = ".".join([_word(source, node) for node in captures.get("owner", []) + captures["name"]])
+    if "selector" in captures:
+        parts = pairwise(captures["selector"][0].named_children)
+        labels = (a for a, b in parts if (a.type, b.type) == ("identifier", "method_parameter"))
+        return "".join(f"{_word(source, label)}:" for label in labels) or name
+    if name.isidentifier() or kind == "test":
+        return name
+    name = name.removeprefix(":").removeprefix(":")
+    return _SEPARATORS.sub(".", name if "operator" in name else _GENERICS.sub("", name) or name)
+
+
+def _word(source: bytes, node: Node) -> str:
+    text = text_of(source, *node.byte_range)
+    return text if text.isidentifier() else one_line(text, _WIDTH).strip("\"'`")
+
+
+def _import(source: bytes, captures: Captures, separator: str) -> str:
+    name = _word(source, captures["import"][0]).removeprefix("import ").strip("<>")
+    if "member" in captures:
+        name += ("" if name.endswith(".") else separator) + _word(source, captures["member"][0])
+    return name

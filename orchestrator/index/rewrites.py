@@ -1,0 +1,119 @@
+"""Source as its grammar can read it: without `#if` lines, decorating macros and the like. Offsets stay."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from orchestrator.index.masking import Masked, blanked, comments_and_strings
+from orchestrator.index.syntax import Span
+
+_MOST_VARIANTS = 6
+_DEEPEST = 32
+
+_TOKENS = re.compile(
+    rb"""(?P<comment>//.*|/\*(?s:.*?)(?:\*/|\Z))|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.[^'\n]{0,8})'"""
+)
+_DIRECTIVE = re.compile(rb"(?m)^[ \t]*+#[ \t]*(\w*)(?:.*\\\n)*+.*")
+_ARGUMENTS = rb"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]*+\))*+\))*+\)"
+_MACRO = rb"_*[A-Z][A-Z0-9]*+_\w*+(?:[ ]?%s)?" % _ARGUMENTS
+#: Each blanks its group.
+_DECORATIONS = (
+    # class GEO_API Polygon {
+    rb"\b(?:class|struct|union|enum)\s++((?:_*[A-Z]\w*+(?:%s)?\s++(?!final\b|sealed\b)(?=\w)){1,4})"
+    rb"\w++(?:::\w+)*+\s*+(?:final\s*)?(?:[{<]|:(?!:))" % _ARGUMENTS,
+    # QT_BEGIN_NAMESPACE, and GEO_API double area();
+    rb"\b((?=[A-Z_][A-Z0-9_]*+\b)(?:Q_OBJECT|Q_GADGET"
+    rb"|\w*?(?:_BEGIN|BEGIN_|_END|END_)\w*+(?=[ ]*\n\s*[\w@#}+-])"
+    rb"|\w+(?:API|EXPORT|EXTERN|INLINE|CONSTEXPR|NODISCARD|NORETURN|_STATIC)\w*+(?=\s+[a-zA-Z_])))",
+    # void lock() const REQUIRES_LOCK(mutex) {
+    rb"\)(?:\s++(?:const|noexcept|override|final))*+((?:\s++%s){1,4})\s*+(?:[{;]|->|:(?!:))" % _MACRO,
+    # int count GUARDED_BY(mutex); and @property int count API_AVAILABLE(ios(9));
+    rb"(?<=[a-z0-9_])(?<!typedef)((?:\s++(?:(?:PT_|ABSL_)?GUARDED_BY"
+    rb"|(?:NS|(?:[A-Z]+_)?API|UI|DEPRECATED)_[A-Z_]++)(?:%s)?){1,4})\s*+[;={]" % _ARGUMENTS,
+)
+_NAMED_ENUM = re.compile(rb"\b(typedef\s+(?:NS|CF)_\w*(?:ENUM|OPTIONS)\s*\([\w ]+,)\s*\w+\s*(\))")
+
+
+class _Conditional(NamedTuple):
+    #: From `#if` to `#endif`.
+    lines: list[Span]
+
+    @property
+    def branches(self) -> list[Span]:
+        return [(above[1], below[0]) for above, below in pairwise(self.lines)]
+
+
+class Rewritten(NamedTuple):
+    #: Between them they hold every branch of every `#if`. Mostly there is one.
+    variants: list[bytes]
+    #: The lines from `#if` to `#endif` that were taken out.
+    directives: list[Span]
+
+
+def of_c(source: bytes) -> Rewritten:
+    """Also for C++ and Objective-C."""
+    code, directives = _code_and_directives(source)
+    macros = (found.span(1) for pattern in _DECORATIONS for found in re.finditer(pattern, code))
+    text = bytearray(_with_plain_enums(blanked(source, macros), code))
+    for directive in directives:
+        # The grammars lose a macro at a comment in its value, and at some line breaks.
+        if directive[1] == b"define":
+            start, end = directive.start(), directive.start() + len(directive[0].rstrip())
+            text[start:end] = directive.string[start:end].replace(b"\\\n", b"  ")
+    return _by_branch(bytes(text), code, directives)
+
+
+def of_csharp(source: bytes) -> Rewritten:
+    return _by_branch(source, *_code_and_directives(source))
+
+
+def of_kotlin(source: bytes) -> Rewritten:
+    """The grammar takes `@Target annotation class B` for an expression. It reads `@Target class B` well."""
+    return Rewritten([re.sub(rb"annotation(?= class\b)", b" " * len("annotation"), source)], [])
+
+
+def _code_and_directives(source: bytes) -> tuple[bytes, list[re.Match[bytes]]]:
+    text = Masked(source, comments_and_strings(_TOKENS, source)).text
+    directives = list(_DIRECTIVE.finditer(text))
+    return blanked(text, (directive.span() for directive in directives)), directives
+
+
+def _by_branch(source: bytes, code: bytes, directives: list[re.Match[bytes]]) -> Rewritten:
+    conditionals = list(_conditionals(directives))
+    lines = [line for conditional in conditionals for line in conditional.lines]
+    plain = blanked(source, lines)
+    # Branches of whole declarations can be read one after the other. Others would not make sense together.
+    rivals = [c.branches for c in conditionals if not all(_is_whole(code[slice(*b)]) for b in c.branches)]
+    count = min(max(map(len, rivals), default=1), _MOST_VARIANTS)
+    variants = [
+        blanked(plain, (branch for own in rivals for branch in own if branch != own[min(turn, len(own) - 1)]))
+        for turn in range(count)
+    ]
+    return Rewritten(variants, lines)
+
+
+def _conditionals(directives: list[re.Match[bytes]]) -> Iterator[_Conditional]:
+    begun: list[_Conditional] = []
+    for directive in directives:
+        if directive[1].startswith(b"if"):
+            begun.append(_Conditional([directive.span()]))
+        elif begun and directive[1].startswith((b"el", b"endif")):
+            begun[-1].lines.append(directive.span())
+            if directive[1] == b"endif" and (ended := begun.pop()) and len(begun) < _DEEPEST:
+                yield ended
+
+
+def _is_whole(code: bytes) -> bool:
+    is_balanced = code.count(b"{") == code.count(b"}") and code.count(b"(") == code.count(b")")
+    text = code.strip()
+    return is_balanced and (not text or (text[-1] in b";}" and text[0] not in b"{;=:,"))
+
+
+def _with_plain_enums(source: bytes, code: bytes) -> bytes:
+    """`enum Mode {` for Apple's `typedef NS_ENUM(NSInteger, Mode) {`."""
+    macros = list(_NAMED_ENUM.finditer(code))
+    text = bytearray(blanked(source, (macro.span(group) for macro in macros for group in (1, 2))))
+    for macro in macros:
+        text[macro.start() : macro.start() + 4] = b"enum"
+    return bytes(text)

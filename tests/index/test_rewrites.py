@@ -1,0 +1,38 @@
+import pytest
+
+from tests.index.sources import names, read, spans
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("class GEO_API Polygon : public Shape { double area() const; };", ["Polygon", "Polygon.area"]),
+        ("struct GEO_API GEO_ALIGNED(8) Vertex { int x; };", ["Vertex"]),
+        ("enum class GEO_API Winding { Left };", ["Winding"]),
+        ("class IO final : public Base {};", ["IO"]),
+        ("QT_BEGIN_NAMESPACE\nclass Dial {\n Q_OBJECT\n void turn();\n};", ["Dial", "Dial.turn"]),
+        ("class A { void lock() const REQUIRES_LOCK(mutex) {} };", ["A", "A.lock"]),
+        ("GEO_API double area(int side);", ["area"]),
+    ],
+)
+def test_macros_hide_no_definition(text, expected):
+    assert names("a.h", text) == expected
+
+
+def test_every_branch_of_a_conditional_is_read():
+    text = "class C {\n#if A\n void One() {}\n#elif B\n void Two() {}\n#else\n void Three() {}\n#endif\n}\n"
+    assert spans("a.cs", text) == {"C": (1, 9), "C.One": (3, 3), "C.Two": (5, 5), "C.Three": (7, 7)}
+
+
+def test_branches_may_share_a_body():
+    text = "class C {\n#if A\n void Fast(int a) {\n#else\n void Slow() {\n#endif\n }\n void After() {}\n}\n"
+    assert names("a.cs", text) == ["C", "C.Fast", "C.Slow", "C.After"]
+
+
+def test_a_conditional_is_no_part_of_a_signature():
+    text = "class C : IOne\n#if A\n , ITwo\n#endif\n{ }\n"
+    assert read("a.cs", text).symbols[0].signature == "class C : IOne , ITwo"
+
+
+def test_an_annotated_kotlin_annotation_is_a_class():
+    assert names("a.kt", "@Target(FIELD)\n@Retention(RUNTIME)\nannotation class Json\n") == ["Json"]
