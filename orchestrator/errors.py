@@ -1,6 +1,7 @@
 """Every failure that the program expects, with its exit code.
 
-A message is a sentence that names the cause, the file or option, and what to do.
+A message is a sentence that names the cause, the file or option, and what to do. One that a server's caller
+can get names no option of the command line.
 """
 
 from orchestrator.text.redaction import redact
@@ -27,6 +28,14 @@ class NotFound(BadInput):
     """A demand, repository, record or commit does not exist."""
 
     code = "not_found"
+
+
+class NeedsRepair(BadInput):
+    """The knowledge repository itself is at fault. `remedy` is for someone who can run commands on it."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause} {remedy}")
+        self.cause = cause
 
 
 class Refused(OrchestratorError):

@@ -61,7 +61,7 @@ class Demands:
         from orchestrator.app.transitions import close_demand
 
         if merged and abandoned:
-            raise BadInput("A merged demand is not abandoned. Give --merged or --abandoned, not both.")
+            raise BadInput("A merged demand is not abandoned. Give the merge or abandon it, not both.")
         snapshot = self._workspace.read()
         stored_id = demand_folder.load(snapshot, demand_id).id
         closing = self._closing(stored_id, findings, abandoned)

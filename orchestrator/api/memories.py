@@ -229,7 +229,7 @@ class Memories:
                 rankings[way.name] = [*filter(is_wanted, way.rank(revision.catalogue, own, text, depth))]
             except Unavailable as outage:
                 notices.append(f"Searched without {way.name}. {outage}")
-                log.warning(notices[-1])
+                log.warning(notices[-1], extra={"notice": f"Searched without {way.name}."})
         named, ranked = by_anchor.files_named(code, files), chain(own, *rankings.values())
         anchored = by_anchor.rank(revision.catalogue, code, named, depth, ranked) if files else []
         anchored = [one for one in anchored if is_wanted(one.memory)]

@@ -204,7 +204,7 @@ def _require_criteria(draft: Draft, demand: Demand) -> None:
         more = f"; and {len(unmet) - 20} more" if len(unmet) > 20 else ""
         raise CriteriaOpen(
             f"{demand.id} has open acceptance criteria: {listed}{more}. "
-            "Meet or waive each with `demand criterion`, or close it with --abandoned."
+            "Meet or waive each criterion, or close the demand as abandoned."
         )
 
 

@@ -98,7 +98,8 @@ class Workspace:
     def _fall_back(self, outage: Unavailable, at: str | None) -> Snapshot:
         branch = self.store.branch
         if self.sandbox and (self.sandbox.shelf / ".git").is_dir():
-            log.warning(f"{outage} Reading the sandbox's shelf instead, which may be behind.")
+            instead = "Reading the sandbox's shelf instead, which may be behind."
+            log.warning(f"{outage} {instead}", extra={"notice": f"The knowledge is out of reach. {instead}"})
             shelf = BareBranch(self.sandbox.shelf / ".git")
             # What the agent committed there is not yet the project's knowledge.
             tip = shelf.objects.ref("refs/remotes/origin/HEAD") or shelf.read_tip()

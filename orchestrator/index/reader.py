@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import cast
 
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, NeedsRepair
 from orchestrator.index import index_format
 from orchestrator.index.model import Change, File, Listed, Role
 from orchestrator.store.snapshot import Snapshot
@@ -100,8 +100,8 @@ class RepoIndex:
 
     def damaged(self) -> BadInput:
         """The error for a line that cannot be read."""
-        return BadInput(
+        return NeedsRepair(
             f"{self._folder}/{index_format.DATA} is damaged, "
-            "or was written by another version of this program. "
-            f"Rebuild it with `orchestrator index update {self.name} --full`."
+            "or was written by another version of this program.",
+            f"Rebuild it with `orchestrator index update {self.name} --full`.",
         )

@@ -38,17 +38,18 @@ def parse(given: Iterable[str]) -> tuple[Anchor, ...]:
 def require(code: Code, anchor: Anchor, *, may_be_unmerged: bool) -> None:
     """Refuse an anchor to code that is known not to exist, which is most likely a slip."""
     if anchor.repo not in code:
-        raise NotFound(f"The anchor {anchor.target} names no source repository. `repo list` shows them.")
+        known = display.one_line(", ".join(code), 500) or "none"
+        raise NotFound(f"The anchor {anchor.target} names no source repository. The project has: {known}.")
     repo = code[anchor.repo]
     if not repo.checkout and (may_be_unmerged or not repo.index.commit):
         return
     if not repo.names_in(anchor.path):
         raise NotFound(
-            f"{anchor.repo} has no indexed file {anchor.path}. Check the anchor, or run `index update`."
+            f"{anchor.repo} has no indexed file {anchor.path}. Check the anchor, or update the index."
         )
     meanings = _meanings(repo, anchor)
     if not meanings:
-        raise NotFound(f"{anchor.path} defines no {anchor.symbol}. `orchestrator outline` lists its symbols.")
+        raise NotFound(f"{anchor.path} defines no {anchor.symbol}. `outline` lists its symbols.")
     if len(meanings) > 1:
         raise BadInput(f"In {anchor.path}, {anchor.symbol} could be {' or '.join(meanings[:5])}. Name one.")
 

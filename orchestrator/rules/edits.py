@@ -46,7 +46,7 @@ def save_rule(
 
     own_keys, body = frontmatter.parse(content, "the rule")
     if not trimmed(body):
-        raise BadInput("The rule is empty. Give its text, or a file with --file.")
+        raise BadInput("The rule is empty. Give its text.")
     earlier = None if stored is None else readable_rule(path, stored)
     over = current if current and earlier and not own_keys else content
     composed = frontmatter.compose(keys, trimmed(body), over=over)

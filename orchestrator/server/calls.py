@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.errors import BadInput, OrchestratorError
-from orchestrator.server import bounds, failures, logs
+from orchestrator.server import bounds, failures, logs, notices
 from orchestrator.server.auth.authority import Caller, authorise
 from orchestrator.server.verbs.verb import Verb
 from orchestrator.text.display import one_line
@@ -16,6 +16,7 @@ from orchestrator.text.redaction import redact
 
 #: The arguments that say what a call acts on. What a caller writes or searches for is not logged.
 _TARGETS = ("demand", "ids", "id", "name")
+_MOST_NOTICES = 10
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,13 @@ async def call(caller: Caller, verb: Verb, arguments: object) -> Reply:
 
 
 def _reply(caller: Caller, verb: Verb, arguments: object, arrived: float) -> Reply:
+    warnings: list[str] = []
     try:
-        reply = Reply(200, _answer(caller, verb, arguments))
+        with notices.collected() as warnings:
+            answer = _answer(caller, verb, arguments)
+        # A result's own notices are among the warnings, where they do not quote an outage.
+        answer |= {"notices": []} if "notices" in answer else {}
+        reply = Reply(200, bounds.fitted(answer, verb.most_bytes, verb.more))
     except Exception as failure:
         error = failures.for_caller(failure, caller.served)
         reply = Reply(failures.STATUSES[error.code], failures.body(error))
@@ -46,7 +52,13 @@ def _reply(caller: Caller, verb: Verb, arguments: object, arrived: float) -> Rep
         )
     else:
         logs.event("call", **_about(caller, verb, arguments, arrived), outcome="ok")
-    return reply
+    return Reply(reply.status, reply.body | {"notices": _told(warnings, caller)}) if warnings else reply
+
+
+def _told(warnings: list[str], caller: Caller) -> list[str]:
+    told = [one_line(failures.without_places(one, caller.served), 1000) for one in warnings[:_MOST_NOTICES]]
+    others = len(warnings) - len(told)
+    return [*told, f"The server's log has {others} more."] if others else told
 
 
 def _answer(caller: Caller, verb: Verb, arguments: object) -> dict[str, Any]:
@@ -56,11 +68,8 @@ def _answer(caller: Caller, verb: Verb, arguments: object) -> dict[str, Any]:
     given = verb.takes.checked(arguments, f"The call of `{verb.name}`")
     with nullcontext() if verb.writes else caller.served.turn():
         result = verb.run(grant, given)
-    answer = verb.answer.dump_python(result, mode="json")
-    if notices := answer.get("notices"):
-        # Only the first sentence is for the caller. The rest is an outage's own message, which is logged.
-        answer["notices"] = [notice.partition(". ")[0] + "." for notice in notices]
-    return bounds.fitted(answer, verb.most_bytes, verb.more)
+    answer: dict[str, Any] = verb.answer.dump_python(result, mode="json")
+    return answer
 
 
 def _about(caller: Caller, verb: Verb, arguments: object, arrived: float) -> dict[str, Any]:

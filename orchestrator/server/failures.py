@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator import limits
-from orchestrator.errors import BadInput, OrchestratorError, Refused, Unavailable
+from orchestrator.errors import BadInput, NeedsRepair, OrchestratorError, Refused, Unavailable
 from orchestrator.server.served import Served
 from orchestrator.store import disk
 
@@ -28,18 +28,25 @@ def for_caller(failure: Exception, served: Served) -> OrchestratorError:
         return Unavailable(f"The server cannot reach its storage. It is safe to try again. {_IN_LOG}")
     if not isinstance(failure, OrchestratorError):
         return OrchestratorError(f"This is a bug in orchestrator. {_IN_LOG}")
-    message = str(failure)
-    for place, name in sorted(_places(served), key=lambda pair: -len(pair[0])):
-        # A whole word, so that the path /srv/shop is not found in `rules/srv/shop.md`.
-        message = re.sub(rf"(?<![\w./-]){re.escape(place)}(?![\w-])(/\S*)?", name, message)
+    if isinstance(failure, NeedsRepair):
+        failure = BadInput(f"{failure.cause} The server's log tells its operator how to repair it.")
+    message = without_places(str(failure), served)
     if message == str(failure):
         return failure
     if isinstance(failure, BadInput):
-        return type(failure)(message[0].upper() + message[1:])
+        return type(failure)(message)
     # It may quote Git, which spells hosts and users in its own ways.
     return (type(failure) if isinstance(failure, Refused) else OrchestratorError)(
         f"The server's storage refused this, and nothing was written. {_IN_LOG}"
     )
+
+
+def without_places(message: str, served: Served) -> str:
+    for place, name in sorted(_places(served), key=lambda pair: -len(pair[0])):
+        # A whole word, so that the path /srv/shop is not found in `rules/srv/shop.md`.
+        word = rf"(?<![\w./-]){re.escape(place)}(?![\w-])(/\S*)?"
+        message = re.sub(word, name, re.sub(f"^{word}", name[0].upper() + name[1:], message))
+    return message
 
 
 def body(error: OrchestratorError) -> dict[str, Any]:

@@ -30,6 +30,11 @@ _MORE = {
     "type": "string",
     "description": "Only in an answer that was cut: what is missing, and how to get it.",
 }
+_NOTICES = {
+    "type": "array",
+    "items": {"type": "string"},
+    "description": "What was passed over or done differently, and why. It may be absent.",
+}
 
 
 def path_of(verb: Verb) -> str:
@@ -51,6 +56,7 @@ def description() -> Schema:
     alive = _content("It is.", _object(status={"const": "ok"}, version={"type": "string"}))
     health = {"operationId": "health", "summary": "Is it up?", "security": [], "responses": {"200": alive}}
     error = _object(error=_object(code={"enum": list(STATUSES)}, message={"type": "string"}))
+    error["properties"]["notices"] = _NOTICES
     return {
         "openapi": "3.1.0",
         "info": {"title": "orchestrator", "version": __version__},
@@ -74,7 +80,10 @@ def _operation(verb: Verb, takes: Schema, gives: Schema) -> Schema:
         "summary": verb.description,
         "description": f"Needs the role {verb.role}. It {'may commit' if verb.writes else 'only reads'}.",
         "requestBody": _content("The arguments.", takes),
-        "responses": {"200": _content("The answer.", gives | {"properties": {"more": _MORE}})} | failures,
+        "responses": {
+            "200": _content("The answer.", gives | {"properties": {"more": _MORE, "notices": _NOTICES}})
+        }
+        | failures,
     }
 
 

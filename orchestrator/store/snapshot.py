@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from orchestrator.config import CONFIG_PATH, Config, parse_config
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, NeedsRepair
 from orchestrator.store.objects import Listing, Objects
 
 _UNSAFE = re.compile(r"(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|$)|[\x00-\x1f\\]|[^/]{256}", re.IGNORECASE)
@@ -32,9 +32,9 @@ class Snapshot:
     def config(self) -> Config:
         data = self.read(CONFIG_PATH)
         if data is None:
-            raise BadInput(
-                f"{self.location} is not a knowledge repository: no {CONFIG_PATH} is committed there. "
-                f"Name another with --kb, or create one with `orchestrator init {self.location}`."
+            raise NeedsRepair(
+                f"{self.location} is not a knowledge repository: no {CONFIG_PATH} is committed there.",
+                f"Name another with --kb, or create one with `orchestrator init {self.location}`.",
             )
         return parse_config(data)
 
