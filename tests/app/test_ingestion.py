@@ -238,8 +238,9 @@ def test_decision_records_are_found_in_their_usual_places(project, shop):
     before = commit_count(project)
     assert ingestion.decision_records(project.workspace, "shop").pages == ()
     assert commit_count(project) == before
-    wanted = ["adr/1.md", "doc/architecture/decisions/2.rst", "docs/adr/3-email-template.md"]
+    wanted = ["adr/1.md", "doc/architecture/decisions/2.rst", "docs/adr/3-template-engine.md"]
     others = ["docs/adr/template.md", "docs/adr/README.md", "vendor/x/docs/adr/1.md", "docs/adrift/1.md"]
+    others += ["docs/adr/ADR-000-template.md", "docs/adr/templates/short.md"]
     commit(shop, dict.fromkeys(wanted + others, "Decided.\n"))
     found = ingestion.decision_records(project.workspace, "shop").pages
     assert [page.source for page in found] == [f"shop:{path}" for path in wanted]

@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from itertools import count, islice
 
 from orchestrator.errors import BadInput
-from orchestrator.memory import closed_demands, entries, evidence, memory_paths, mentions
+from orchestrator.memory import closed_demands, entries, entry_terms, evidence, memory_paths, mentions
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text.terms import terms
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 6
+VERSION = 7
 
 #: Bodies of text that are ranked apart, so that one does not shift the statistics of the other.
 MEMORIES, DEMANDS = "memories", "demands"
@@ -51,8 +50,6 @@ _TOTALS = """
     INSERT INTO totals SELECT 'status', status, count(*), 0 FROM entries WHERE is_memory GROUP BY status;
 """
 _BATCH = 2000
-#: A first line that is longer than this is a paragraph, and only its start counts as a title.
-_TITLE_TERMS = 24
 
 
 def create(database: sqlite3.Connection) -> None:
@@ -72,13 +69,6 @@ def update(database: sqlite3.Connection, snapshot: Snapshot, since: str | None) 
     database.executescript(_TOTALS)
 
 
-def split_terms(words: str) -> tuple[list[str], list[str]]:
-    """The terms of a text's title, and those of the rest."""
-    first_line, _, rest = words.lstrip().partition("\n")
-    first = terms(first_line)
-    return first[:_TITLE_TERMS], first[_TITLE_TERMS:] + terms(rest)
-
-
 def _read(path: str, data: bytes) -> tuple[tuple[str, str, int, str | None], list[Memory]]:
     area = memory_paths.FOLDER if memory_paths.is_memory(path) else memory_paths.area(path)
     try:
@@ -95,7 +85,7 @@ def _corpus(entry: Memory) -> str | None:
 
 def _row(number: int, entry: Memory) -> tuple[object, ...]:
     corpus = _corpus(entry)
-    title, body = split_terms(entry.text) if corpus else ([], [])
+    title, body = entry_terms.of_entry(entry) if corpus else ([], [])
     return (
         number,
         entry.path,

@@ -10,19 +10,15 @@ from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput
 from orchestrator.index.classify import holds_secrets, role_of
 from orchestrator.index.source import Blob, Source
-from orchestrator.memory.pages import ingest, page_file
+from orchestrator.memory.pages import decision_records, ingest, page_file
 from orchestrator.memory.pages.ingest import Document, IngestedPage
 from orchestrator.store.snapshot import Draft
 from orchestrator.text import display
 
 log = logging.getLogger(__name__)
 
-_DECISIONS_FOLDER = re.compile(
-    r"(?:[\w. -]+/){0,4}?(?:adrs?|decisions|(?:architectur(?:e|al)[-_])?decision[-_](?:records|log)"
-    r"|architectur(?:e|al)[-_]decisions)(?=/)",
-    re.IGNORECASE,
-)
-_NOT_A_DECISION = re.compile(r"[\d_-]*(m?adr[_-])?template|(readme|index|toc)\.", re.IGNORECASE)
+_DECISIONS_FOLDER = re.compile(rf"(?:[\w. -]+/){{0,4}}?{decision_records.FOLDER}(?=/)")
+_CONTENTS = re.compile(r"_?(readme|index|toc)\.", re.IGNORECASE)
 
 
 def documents_in(tree: dict[str, Blob], patterns: Iterable[str]) -> list[str]:
@@ -38,7 +34,7 @@ def decision_globs(tree: dict[str, Blob]) -> list[str]:
         found = _DECISIONS_FOLDER.match(path)
         if not found or role_of(path) in ("vendored", "test"):
             continue
-        if not _NOT_A_DECISION.match(posixpath.basename(path)):
+        if not (_CONTENTS.match(posixpath.basename(path)) or decision_records.has_template_name(path)):
             folders.add(f"/{found[0]}")
         elif re.fullmatch(r"[\w./ -]+", path):
             others.add(f"/{path}")

@@ -3,9 +3,9 @@
 import posixpath
 import re
 
-from orchestrator.memory import memory_paths
+from orchestrator.memory import entry_terms, memory_paths
 from orchestrator.memory.memory_file import Memory, id_of
-from orchestrator.memory.pages import links
+from orchestrator.memory.pages import decision_records, links
 from orchestrator.memory.pages.passages import Passage, Structure
 from orchestrator.text.display import one_line
 
@@ -18,6 +18,11 @@ _STATUS_LINE = re.compile(
     r"^[\s*_:-]{0,6}status[*_]{0,2} ?[:=][\s*_\"']{0,6}(.+)", re.IGNORECASE | re.MULTILINE
 )
 _TITLE_LINE = re.compile(r"^title ?[:=] *[\"']?(\w.*?)[\"']?$", re.MULTILINE)
+#: A key with its value, be that on one line or many. Other tools' front matter need not be valid YAML.
+_LABELS = re.compile(
+    rf"^(?:{'|'.join(entry_terms.LABEL_KEYS)}) *[:=](.*(?:\n[ \t\"'-].*)*)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _IN_FORCE = ("accepted", "approved")
 _VERDICT = re.compile(
     r"\b(?:accepted|approved|super[sc]eded|deprecated|rejected|withdrawn|obsolete|proposed|draft)\b"
@@ -32,10 +37,16 @@ _FILLER = re.compile(
 
 def entries(path: str, text: str) -> list[Memory]:
     outline = Structure(path, text)
+    is_page = memory_paths.area(path) == memory_paths.PAGES
+    if is_page and decision_records.is_template(path, outline.headed):
+        return []
     passages = list(outline.passages())
     title = _title(path, outline)
+    tags = ", ".join(_LABELS.findall(outline.front_matter[:4000])).strip()
+    # The context of a decision, alone, reads as a problem that is still open.
+    decided = decision_records.decisions(path, outline.headed, passages) if is_page else {}
     # A decision that no longer holds must say so in whichever of its sections is recalled.
-    status = _status(outline, passages) if memory_paths.area(path) == memory_paths.PAGES else ""
+    status = _status(outline, passages) if is_page else ""
     found = []
     for passage in passages:
         body = _FILLER.sub("", passage.text).strip("\n")
@@ -47,9 +58,17 @@ def entries(path: str, text: str) -> list[Memory]:
         if not passage.trail or passage.trail[0].level > 1:
             trail = [title, *(heading for heading in trail if heading != title)]
         heading = one_line(" > ".join(trail), 300) + (f" ({status})" if status else "")
-        entry_id = id_of(f"{path}#{passage.slug}")
+        decision, addition = decided.get(passage.slug, ("", ""))
+        extra = {"tags": tags, entry_terms.DECISION: decision, entry_terms.REPEATED: addition}
         found.append(
-            Memory(id=entry_id, text=f"{heading}\n\n{body}", path=path, section=passage.slug, kind=KIND)
+            Memory(
+                id=id_of(f"{path}#{passage.slug}"),
+                text=f"{heading}\n\n{body}{addition}",
+                path=path,
+                section=passage.slug,
+                kind=KIND,
+                extra={key: value for key, value in extra.items() if value},
+            )
         )
     return found
 

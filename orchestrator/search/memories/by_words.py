@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from orchestrator.memory import entry_terms
 from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Candidate, Catalogue, Total
 from orchestrator.memory.memory_file import Memory
@@ -41,9 +42,9 @@ class _Query:
         self._catalogue, self._corpus = catalogue, corpus
         self._own_memories = {-number: memory for number, memory in enumerate(unstored, 1)}
         self._own = own = [
-            Candidate(n, m.id, m.path, *tables.split_terms(m.text)) for n, m in self._own_memories.items()
+            Candidate(n, m.id, m.path, *entry_terms.of_entry(m)) for n, m in self._own_memories.items()
         ]
-        self.title, body = tables.split_terms(text[:_READ_CHARACTERS])
+        self.title, body = entry_terms.of_query(text[:_READ_CHARACTERS])
         counts = dict(Counter(self.title * _QUERY_TITLE_WEIGHT + body).most_common(_QUERY_TERMS))
         self.terms = list(counts)
         stored = catalogue.totals("corpus").get(corpus, Total(0, 0))

@@ -30,14 +30,14 @@ class Chance:
         """For a ticket's terms, in a project of `entries` memories of which `holding` have each term."""
         tried = _TRIES_EFFECT * math.log(max(1, entries))
         self._tests = [
-            (frozenset(title) - EVERYDAY, _TITLE_MARGIN + tried),
-            (frozenset(whole) - EVERYDAY, _WHOLE_MARGIN + tried),
+            (_words(title) - EVERYDAY, _TITLE_MARGIN + tried),
+            (_words(whole) - EVERYDAY, _WHOLE_MARGIN + tried),
         ]
         self._chances = {term: _chance(term, holding.get(term, 0), entries) for term in {*title, *whole}}
 
     def is_exceeded_by(self, memory: Collection[str]) -> bool:
         """The title is also judged alone, or a long description would drown a match with it."""
-        held = frozenset(memory)
+        held = _words(memory)
         return any(self._surprise(offered, held) >= needed for offered, needed in self._tests)
 
     def _surprise(self, offered: frozenset[str], held: frozenset[str]) -> float:
@@ -48,6 +48,11 @@ class Chance:
             total -= math.log(min(1.0, chance * tries) * (len(offered) - taken) / (taken + 1))
             best = max(best, total)
         return best
+
+
+def _words(terms: Collection[str]) -> frozenset[str]:
+    """A single digit, letter or Chinese character is too often shared by chance."""
+    return frozenset(term for term in terms if len(term) > 1)
 
 
 def _chance(term: str, holding: int, entries: int) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from orchestrator import limits
-from orchestrator.memory import closed_demands, memory_paths, staleness
+from orchestrator.memory import closed_demands, entry_terms, memory_paths, staleness
 from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Total
 from orchestrator.memory.closed_demands import ClosedDemand
@@ -75,8 +75,14 @@ def recall(
 def _few_of_each_file(ranking: Iterable[Ranked]) -> list[Ranked]:
     """Every section of a document shares its title, and so would match when one of them does."""
     taken: Counter[str] = Counter()
+    decisions = set()
     kept = []
     for one in ranking:
+        # Each passage of a decision record brings its decision, which is needed once.
+        if one.memory.section and (slug := one.memory.extra.get(entry_terms.DECISION)):
+            if (one.memory.path, slug) in decisions:
+                continue
+            decisions.add((one.memory.path, slug))
         taken[one.memory.path] += 1
         if taken[one.memory.path] <= _MOST_OF_A_DOCUMENT:
             kept.append(one)

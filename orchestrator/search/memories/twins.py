@@ -26,6 +26,8 @@ def _distinct_terms(text: str) -> frozenset[str]:
 
 def among(memory: Memory, others: Sequence[Memory]) -> Memory | None:
     """The closest twin of `memory` among `others`, which may include itself."""
+    # The passages of one document share its title, and its decision.
+    others = [other for other in others if not (memory.section and other.path == memory.path)]
     overlaps = [(overlap(memory.text, other.text), other) for other in others if other.id != memory.id]
     share, closest = max(overlaps, key=lambda pair: pair[0], default=(0.0, None))
     return closest if share >= LEAST_OVERLAP else None

@@ -47,7 +47,7 @@ def test_a_comment_in_a_code_fence_is_no_heading():
         '+++\n# a comment\ntitle = "Runbook"\n+++\n',
     ],
 )
-def test_front_matter_of_other_tools_gives_only_the_title(header):
+def test_front_matter_of_other_tools_gives_only_the_title_to_the_text(header):
     assert recalls("a.md", f"{header}\n## Restart\n\nDrain first.\n") == {
         "restart": "Runbook > Restart\n\nDrain first."
     }
