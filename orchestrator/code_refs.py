@@ -39,5 +39,9 @@ class CodeRef(NamedTuple):
     def file(self) -> str:
         return f"{self.repo}:{self.path}" if self.repo else self.path
 
+    def is_file_of(self, written: str) -> bool:
+        """Whether `written` can name this file, or a definition in it."""
+        return any(reading.file == self.file for reading in self.readings(written))
+
     def __str__(self) -> str:
         return f"{self.file}#{self.symbol}" if self.symbol else self.file

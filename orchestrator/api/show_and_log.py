@@ -134,12 +134,12 @@ def _open(revision: Revision, ref: str) -> Shown:
         whole = Shown(ref, path, redact(decoding.decode(data, path, limits.SHOWN_BYTES)))
     if fragment and fragment["key"] != "section":
         return _lines(whole, fragment["value"])
-    sections = passages.sections(whole.path, whole.text) if whole.path.endswith(".md") else []
+    sections = passages.sections(whole.path, whole.text) if whole.path.lower().endswith(".md") else []
     if not fragment:
         return replace(whole, sections=[section.slug for section in sections if section.level])
-    for section in sections:
-        if section.slug in (fragment["value"], display.slugify(fragment["value"])):
-            return _lines(whole, f"{section.start}-{section.end}")
+    by_slug = {section.slug: section for section in sections}
+    if named := by_slug.get(fragment["value"]) or by_slug.get(display.slugify(fragment["value"])):
+        return _lines(whole, f"{named.start}-{named.end}")
     known = display.one_line(", ".join(section.slug for section in sections if section.level), 500) or "none"
     raise NotFound(f"{path} has no section '{fragment['value']}'. It has: {known}.")
 

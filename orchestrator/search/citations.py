@@ -68,8 +68,7 @@ def citing_code(revision: Revision, code: CodeRef, symbols: Collection[str]) -> 
         _edge_from(entry, cited.role)
         for entry in revision.catalogue.citing([code.file])
         for cited in evidence.citations(entry)
-        if _is_current(entry)
-        and (cited.target in targets if code.symbol else f"{cited.target}#".startswith(f"{code.file}#"))
+        if _is_current(entry) and (cited.target in targets if code.symbol else code.is_file_of(cited.target))
     ]
     if not code.symbol:
         found += [_edge_from(entry, "anchor") for entry in revision.catalogue.anchored([code.path])]

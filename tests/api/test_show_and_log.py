@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.memory.pages.passages import Structure
 from tests.helpers import commit, put
 
 PAGE = "# Style\n\nShort.\n\n## Names\n\nPlain.\n\n## 测试\n\nReal.\n"
@@ -79,3 +80,15 @@ def test_outline_lists_a_file_or_one_symbol(project, shop, cli):
     assert names("shop/cart.py#total") == ["Cart.total"]
     assert "defines no 'tot'" in cli("outline", "shop/cart.py#tot", code=2).err
     assert "has no file 'cart.py'" in cli("outline", "cart.py", code=2).err
+
+
+@pytest.mark.parametrize("path", ["rules/imported/shop/agents-md.md", "rules/By hand #2.MD"])
+def test_every_passage_of_a_rule_opens_by_its_slug(project, path):
+    long = "\n\n".join(f"Step {number}. {'word ' * 100}" for number in range(6))
+    text = f"Read first.\n\n## Tests2\n\nOne.\n\n## Tests\n\n{long}\n\n## Tests\n\nTwo.\n\n## 部署\n\nThree."
+    put(project, {path: f"\ufeff---\n# Ours\nrepos: [shop]\n---\n{text}\n".replace("\n", "\r\n")})
+    wanted = list(Structure(path, project.rules.get(path).text).passages())
+    assert [one.slug for one in wanted] == ["top", "tests2", "tests", "tests.2", "tests.3", "tests-1", "部署"]
+    shown = project.records.show(*(f"{path}#section={one.slug}" for one in wanted)).records
+    assert all(one.text in record.text for one, record in zip(wanted, shown, strict=True))
+    assert shown[-2].text == "## Tests\n\nTwo.\n\n"
