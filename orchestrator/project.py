@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
-from orchestrator.app.find_project import find
+from orchestrator.app.find_project import find, find_server
 from orchestrator.app.workspace import Workspace, actor_name
 from orchestrator.errors import BadInput
 from orchestrator.progress import Progress, silent
@@ -48,7 +48,8 @@ class Project:
 
         With `allow_stale`, reads use the last fetched commit when the remote is down.
         """
-        found = find(None if location is None else os.fspath(location))
+        given = None if location is None else os.fspath(location)
+        found, served = find(given), find_server(given)
         if found is None:
             raise BadInput(
                 "No knowledge repository was named, and none is around the current directory. "
@@ -56,7 +57,8 @@ class Project:
             )
         where, sandbox = found
         store = KnowledgeStore(open_branch(where, known_to_exist=sandbox is not None))
-        return cls(Workspace(store, actor_name(actor), progress, sandbox, allow_stale))
+        server = served[0] if served else None
+        return cls(Workspace(store, actor_name(actor), progress, sandbox, allow_stale, server=server))
 
     @classmethod
     def init(

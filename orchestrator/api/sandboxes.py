@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.app.demand_views import Collected
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import BadInput, Conflict
+from orchestrator.errors import BadInput
 from orchestrator.hosts import host_registry
 from orchestrator.memory.agents import Agent
 from orchestrator.models import as_tuple
@@ -84,10 +84,11 @@ class Sandboxes:
 
     def _send(self, outgoing: "Outgoing") -> Collected:
         from orchestrator.api.demands import Demands
+        from orchestrator.app import collecting
 
-        config = self._workspace.read().config
-        if outgoing.project != (found := f"{config.account}/{config.project}"):
-            raise Conflict(f"The sandbox is of {outgoing.project}, and this knowledge is of {found}.")
+        if self._workspace.server:
+            return collecting.send_to(self._workspace.server, outgoing)
+        collecting.require_project(self._workspace, outgoing.project)
         # Whoever collects, the words are the agent's.
         return Demands(replace(self._workspace, agent=Agent(outgoing.demand))).collect(
             outgoing.demand,

@@ -1,18 +1,22 @@
 """What an agent has left in its sandbox for its demand. Nothing in the sandbox is trusted."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from orchestrator import limits
 from orchestrator.app.demand_views import Collected
+from orchestrator.app.server_client import Server
 from orchestrator.app.shelf_findings import read_progress, read_shelf
+from orchestrator.app.workspace import Sandbox, Workspace
 from orchestrator.demands.findings import Finding
-from orchestrator.errors import BadInput, OrchestratorError, Unavailable
+from orchestrator.errors import BadInput, Conflict, OrchestratorError, Unavailable
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.sandbox.delivered import delivered
 from orchestrator.sandbox.journal import Journal
-from orchestrator.sandbox.lock import Lock, digest
+from orchestrator.sandbox.lock import Lock, digest, read_lock
 
 
 @dataclass(frozen=True)
@@ -73,3 +77,30 @@ class Collection:
     @property
     def _digest(self) -> str:
         return digest(repr((self.outgoing.findings, self.outgoing.delivered)).encode())
+
+
+def require_project(workspace: Workspace, project: str) -> None:
+    """Two projects can have a demand of one id, and must not get each other's findings."""
+    config = workspace.read().config
+    if project != (found := f"{config.account}/{config.project}"):
+        raise Conflict(f"The sandbox is of {project}, and this knowledge is of {found}.")
+
+
+def send_to(server: Server, outgoing: Outgoing) -> Collected:
+    return server.ask(
+        "collect",
+        Collected,
+        project=outgoing.project,
+        demand=outgoing.demand,
+        findings=json.dumps([asdict(finding) for finding in outgoing.findings], ensure_ascii=False),
+        progress=outgoing.progress,
+        delivered=outgoing.delivered[: limits.DELIVERED_PER_DEMAND],
+    )
+
+
+def send_before_close(server: Server, sandbox: Sandbox, demand_id: str) -> None:
+    """A close takes what is on the shelf, which a server cannot see."""
+    lock = read_lock(sandbox.root)
+    findings = tuple(read_shelf(sandbox.shelf, demand_id).added)
+    given = delivered(sandbox.root, lock) if demand_id.casefold() == lock.demand.casefold() else ()
+    send_to(server, Outgoing(lock.project, demand_id, findings, None, given))

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from orchestrator import limits
+from orchestrator.app.server_client import Server
 from orchestrator.app.workspace import Sandbox
 from orchestrator.config import CONFIG_PATH
 from orchestrator.errors import BadInput
@@ -25,6 +26,20 @@ def find(given: str | None) -> Found | None:
     root = sandbox_paths.root_around(Path.cwd())
     origin, sandbox = _read_lock(root) if root else (given, None)
     return given, sandbox if same_repository(origin, given) else None
+
+
+def find_server(given: str | None) -> tuple[Server, Sandbox | None] | None:
+    """The server that an agent's calls go through, unless the caller names a knowledge repository."""
+    server = Server.from_environment()
+    if server is None:
+        return None
+    usual = given or os.environ.get("ORCHESTRATOR_KB")
+    if usual and not git.is_url(usual) and (named := _sandbox_at(Path(usual).expanduser().resolve())):
+        return server, named[1]
+    if given:
+        return None
+    root = sandbox_paths.root_around(Path.cwd())
+    return server, _read_lock(root)[1] if root else None
 
 
 def _around(here: Path) -> Found | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from orchestrator.app.server_client import Server
 from orchestrator.errors import Unavailable
 from orchestrator.memory.agents import Agent
 from orchestrator.progress import Progress, silent
@@ -62,6 +63,8 @@ class Workspace:
     allow_stale: bool = False
     #: Set when the caller has less than a person's authority.
     agent: Agent | None = None
+    #: Where a sandbox's findings are sent, in place of `store`.
+    server: Server | None = None
 
     def checkouts(self) -> dict[str, Path]:
         """The source checkouts of the caller's sandbox, by repository."""

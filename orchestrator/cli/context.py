@@ -18,6 +18,7 @@ from orchestrator.progress import Advance, Progress, silent
 from orchestrator.text import decoding
 
 if TYPE_CHECKING:
+    from orchestrator.cli.remote_project import RemoteProject
     from orchestrator.project import Project
 
 #: The type of an argument that names a file, or `-` for standard input.
@@ -38,6 +39,21 @@ class App:
     def project(self) -> "Project":
         return self.open()
 
+    @functools.cached_property
+    def for_agent(self) -> "Project | RemoteProject":
+        """For the commands that go through ORCHESTRATOR_URL when that is set."""
+        return self.remote or self.project
+
+    @functools.cached_property
+    def remote(self) -> "RemoteProject | None":
+        from orchestrator.app.find_project import find_server
+
+        if found := find_server(self.kb):
+            from orchestrator.cli.remote_project import RemoteProject
+
+            return RemoteProject(*found)
+        return None
+
     def open(self, *, allow_stale: bool = False) -> "Project":
         from orchestrator.project import Project
 
@@ -53,9 +69,9 @@ class App:
         """The demand that was named, or else the sandbox's own."""
         if given is not None:
             return given
-        if self.project.sandbox_demand is None:
+        if self.for_agent.sandbox_demand is None:
             raise BadInput("Name a demand, or run this inside its sandbox.")
-        return self.project.sandbox_demand
+        return self.for_agent.sandbox_demand
 
     def coloured(self, words: str, colour: str) -> str:
         """`words` in colour on a terminal, unless NO_COLOR is set."""

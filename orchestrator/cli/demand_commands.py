@@ -74,7 +74,7 @@ def close(
 
         # The file's name can say that it is JSON, and belongs in any complaint about it.
         parse(text, "The findings file" if findings == "-" else findings)
-    closed = app.project.demands.close(
+    closed = app.for_agent.demands.close(
         app.demand(demand_id), findings=text, merged=merges, abandoned=abandoned
     )
     count = plural(len(closed.memories), "memory", "memories")
@@ -97,7 +97,7 @@ def reopen(app: App, demand_id: str) -> None:
 @with_app
 def list_(app: App, status: "Status | None") -> None:
     """List demands: open ones first, then the newest."""
-    demands = app.project.demands.list(status=status)
+    demands = app.for_agent.demands.list(status=status)
     rows = [
         (
             one.id,
@@ -114,7 +114,7 @@ def list_(app: App, status: "Status | None") -> None:
 @with_app
 def show(app: App, demand_id: str | None) -> None:
     """Show a demand's status, criteria, progress and spec."""
-    details = app.project.demands.show(app.demand(demand_id))
+    details = app.for_agent.demands.show(app.demand(demand_id))
     app.emit(details, [*_status(details), "", details.spec])
 
 
@@ -133,7 +133,7 @@ def claim(app: App, demand_id: str | None, minutes: int) -> None:
 
     Exits with 3 while anyone holds it. Nothing renews a claim.
     """
-    details = app.project.demands.claim(app.demand(demand_id), minutes=minutes)
+    details = app.for_agent.demands.claim(app.demand(demand_id), minutes=minutes)
     app.emit(details, _status(details))
 
 
@@ -144,7 +144,7 @@ def claim(app: App, demand_id: str | None, minutes: int) -> None:
 @with_app
 def handoff(app: App, demand_id: str | None, to: str, reason: str) -> None:
     """Pass your claim to someone else."""
-    details = app.project.demands.handoff(app.demand(demand_id), to=to, reason=reason)
+    details = app.for_agent.demands.handoff(app.demand(demand_id), to=to, reason=reason)
     app.emit(details, _status(details))
 
 
@@ -159,7 +159,7 @@ def progress(app: App, demand_id: str | None, save: str | None) -> None:
     Example:
       orchestrator demand progress --save "Cause found in Cart.total. Next: a test."
     """
-    demands, demand_id = app.project.demands, app.demand(demand_id)
+    demands, demand_id = app.for_agent.demands, app.demand(demand_id)
     if save is None:
         details = demands.show(demand_id)
     else:
@@ -185,9 +185,9 @@ def criterion(app: App, demand_id: str, number: int, evidence: str | None, waive
       orchestrator demand criterion PROJ-7 2 --evidence api:tests/test_cart.py
     """
     if evidence is not None and waive is None:
-        details = app.project.demands.meet(demand_id, number, evidence=evidence)
+        details = app.for_agent.demands.meet(demand_id, number, evidence=evidence)
     elif waive is not None and evidence is None:
-        details = app.project.demands.waive(demand_id, number, reason=waive)
+        details = app.for_agent.demands.waive(demand_id, number, reason=waive)
     else:
         raise BadInput("Give either --evidence or --waive.")
     app.emit(details, _status(details))

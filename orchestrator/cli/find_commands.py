@@ -29,7 +29,7 @@ def locate(app: App, text: str | None, spec: str | None, repos: tuple[str, ...],
     if (text is None) == (spec is None):
         raise BadInput("Give either the ticket's words or --spec FILE.")
     words = app.read(spec, limits.SPEC_BYTES) if spec else text or ""
-    located = app.project.code.locate(words, repos=repos, limit=limit)
+    located = app.for_agent.code.locate(words, repos=repos, limit=limit)
     app.emit(
         located, table((f"{hit.repo}:{hit.path}", hit.why) for hit in located.files) or "No file matches."
     )
@@ -45,7 +45,7 @@ def outline(app: App, target: str) -> None:
     Example:
       orchestrator outline shop/cart.py#Cart
     """
-    found = app.project.code.outline(target)
+    found = app.for_agent.code.outline(target)
     app.emit(found, [found.heading(), *table(found.rows())])
 
 
@@ -63,7 +63,7 @@ def show(app: App, refs: tuple[str, ...], at: str | None) -> None:
     Example:
       orchestrator show 'index/api/map.md#section=commands' 3fa94c01be27
     """
-    reading = app.project.records.show(*refs, at=at)
+    reading = app.for_agent.records.show(*refs, at=at)
     app.emit(reading, "\n\n".join("\n".join(_shown(one, titled=len(refs) > 1)) for one in reading.records))
 
 

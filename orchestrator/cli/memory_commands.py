@@ -77,7 +77,7 @@ def add(
       orchestrator memory add "Run one test file with: pytest -q FILE" --kind howto --repo shop
     """
     words = app.read("-", limits.MEMORY_BYTES) if text == "-" else text
-    added = app.project.memories.add(
+    added = app.for_agent.memories.add(
         words, demand=demand, kind=kind, anchors=anchors, supersedes=supersedes, repos=repos
     )
     if added.twin:
@@ -154,7 +154,7 @@ def search(
       orchestrator memory search --file shop/cart.py
     """
     words = app.read("-", limits.SPEC_BYTES) if text == "-" else text
-    found = app.project.memories.search(words, files=files, demand=demand, limit=limit, at=at, repos=repos)
+    found = app.for_agent.memories.search(words, files=files, demand=demand, limit=limit, at=at, repos=repos)
     app.emit(found, [line for hit in found.hits for line in _hit_lines(hit)] or "No memory matches.")
 
 
@@ -320,7 +320,7 @@ def rate(app: App, memory_id: str, verdict: str, demand: str | None, reason: str
     Example:
       orchestrator memory rate 3f2a9c41d07b wrong --reason "Tax comes last since v2"
     """
-    _show(app, app.project.memories.rate(memory_id, verdict, demand=demand, reason=reason))
+    _show(app, app.for_agent.memories.rate(memory_id, verdict, demand=demand, reason=reason))
 
 
 @memory.command()

@@ -45,8 +45,8 @@ def package(
     """
     from orchestrator.package.formats import anthropic_blocks, openai_messages
 
-    app.project = app.open(allow_stale=allow_stale)
-    built = app.project.packages.build(app.demand(demand_id), budget=budget, at=at)
+    app.for_agent = app.remote or app.open(allow_stale=allow_stale)
+    built = app.for_agent.packages.build(app.demand(demand_id), budget=budget, at=at)
     if shape == "markdown":
         app.emit(built, built.text)
         return

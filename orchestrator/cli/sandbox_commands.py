@@ -133,7 +133,7 @@ def _sandboxes_of(app: App, directory: str | Path) -> "Sandboxes":
     from orchestrator.sandbox.lock import read_lock
 
     root = sandbox_paths.require_root(Path(directory))
-    given = app.kb or os.environ.get("ORCHESTRATOR_KB")
+    given = app.kb or (None if app.remote else os.environ.get("ORCHESTRATOR_KB"))
     # Through the sandbox, a path that is not mounted here is an outage, and no slip of the caller's.
     is_the_locks = not given or (Path(given).is_absolute() and given == read_lock(root).location)
     app.kb = str(root) if is_the_locks else given

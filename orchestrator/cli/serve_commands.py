@@ -57,6 +57,7 @@ def serve(
     """Let agents reach the knowledge over MCP or REST.
 
     Without --http it speaks MCP on standard input and output, and inside a sandbox needs no options.
+    With ORCHESTRATOR_URL and ORCHESTRATOR_TOKEN, it passes each call on to that server.
 
     \b
     Example:
@@ -71,18 +72,20 @@ def serve(
 
     from orchestrator.project import Project
 
-    projects = [Project.open(location) for location in kb or [None]]
     if not http:
+        from orchestrator.app.find_project import find_server
         from orchestrator.server import stdio
 
-        stdio.serve(projects[0])
+        location = kb[0] if kb else None
+        found = find_server(location)
+        stdio.serve(stdio.to_server(*found) if found else stdio.to_project(Project.open(location)))
         return
 
     from orchestrator.server import http as web
     from orchestrator.server import logs
     from orchestrator.server.auth.token_file import TokenFile
 
-    token_file = TokenFile(tokens)
+    projects, token_file = [Project.open(location) for location in kb or [None]], TokenFile(tokens)
     with logs.as_json(), web.listen(host, port) as listener:
         web.check(projects, token_file)
         application = web.application(projects, token_file, hosts=[host, *allow_host], rate=rate)

@@ -10,7 +10,14 @@ ON_PATH = (NAME,)
 # Without -P, a module in the checkout could take the place of one of ours.
 BY_INTERPRETER = (sys.executable, "-P", "-m", NAME)
 #: What the program reads from its environment, for a host that passes on only what is named.
-VARIABLES = ("ORCHESTRATOR_KB", "ORCHESTRATOR_ACTOR", "ORCHESTRATOR_CACHE", "SSH_AUTH_SOCK")
+VARIABLES = (
+    "ORCHESTRATOR_KB",
+    "ORCHESTRATOR_ACTOR",
+    "ORCHESTRATOR_CACHE",
+    "ORCHESTRATOR_URL",
+    "ORCHESTRATOR_TOKEN",
+    "SSH_AUTH_SOCK",
+)
 
 Command = tuple[str, ...]
 

@@ -21,12 +21,11 @@ from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.project import Project
 from orchestrator.server import failures, logs, openapi
 from orchestrator.server.auth.authenticators import BearerTokens
-from orchestrator.server.auth.authority import Caller
 from orchestrator.server.auth.gate import Gate, TurnedAway
 from orchestrator.server.auth.token_file import TokenFile
 from orchestrator.server.calls import call
 from orchestrator.server.served import Served
-from orchestrator.server.tools import Context, mcp_server
+from orchestrator.server.tools import Connection, Context, mcp_server
 from orchestrator.server.verbs.verb import Verb
 from orchestrator.server.verbs.verb_registry import VERBS
 from orchestrator.text.display import human_size, one_line
@@ -135,7 +134,9 @@ class _Mcp:
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self.sessions = StreamableHTTPSessionManager(mcp_server(_caller), json_response=True, stateless=True)
+        self.sessions = StreamableHTTPSessionManager(
+            mcp_server(_connection), json_response=True, stateless=True
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -148,10 +149,9 @@ class _Mcp:
         await self.sessions.handle_request(scope, replay, send)
 
 
-def _caller(context: Context) -> Caller:
+def _connection(context: Context) -> Connection:
     assert context.request is not None, "every message arrives in an HTTP request"
-    caller: Caller = context.request.state.caller
-    return caller
+    return Connection.of(context.request.state.caller)
 
 
 async def _body(request: Request) -> bytes:

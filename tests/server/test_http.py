@@ -21,7 +21,7 @@ from orchestrator.server.calls import call
 from orchestrator.server.served import Served
 from orchestrator.server.verbs.verb_registry import VERBS
 from tests.helpers import PROGRAM, ROOT, commit_count
-from tests.server.serving import LESSON, SPEC, as_parent_process, bearer, calls, mcp_client
+from tests.server.serving import LESSON, SPEC, as_parent_process, bearer, calls
 
 
 @pytest.mark.parametrize("path", ["/mcp", "/v1/demands"])
@@ -217,7 +217,7 @@ def test_a_read_that_keeps_its_turn_does_not_stop_the_others(project):
         assert asyncio.run(call(caller, VERBS["demands"], {})).body == {"demands": []}
 
 
-def test_the_safe_set_up(git_server, tmp_path, cli, serve):
+def test_the_safe_set_up(git_server, tmp_path, cli, serve, monkeypatch):
     """As docs/serving.md shows it. The Git credential stays outside the sandbox."""
     url, sandbox = git_server.create("kb", credential="server:" + "hunter2"), tmp_path / "sandbox"
     project = Project.init(url)
@@ -229,22 +229,13 @@ def test_the_safe_set_up(git_server, tmp_path, cli, serve):
     assert not any(b"hunter2" in file.read_bytes() for file in sandbox.rglob("*") if file.is_file())
     assert "needs a credential" in cli("memory", "add", "Direct", "--kb", sandbox, code=3).err
 
-    async def work():
-        async with mcp_client(server.url, token) as client:
-            await client.call_tool("remember", {"text": LESSON})
-            await client.call_tool("close", {})
-
-    asyncio.run(work())
+    monkeypatch.setenv("ORCHESTRATOR_URL", server.url)
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", token)
+    monkeypatch.chdir(sandbox)
+    cli("memory", "add", LESSON)
     (sandbox / ".knowledge/shelf/demand/D-1/findings.md").write_text("- Totals are in cents.\n")
-    cli(
-        "demand",
-        "close",
-        "D-1",
-        "--findings",
-        sandbox / ".knowledge/shelf/demand/D-1/findings.md",
-        "--kb",
-        url,
-    )
+    cli("sandbox", "collect")
+    cli("demand", "close", "D-1", "--kb", url)
     assert {one.text for one in project.memories.list()} == {LESSON, "Totals are in cents."}
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from orchestrator.project import Project
-from orchestrator.server.auth.principal import Principal
+from orchestrator.server.auth.principal import Principal, Role
 from orchestrator.server.auth.token_file import TokenFile, address_of
+
+PARENT_ROLE: Role = "writer"
 
 
 class InvalidCredential(Exception):
@@ -50,7 +52,7 @@ def parent_process(project: Project) -> Principal:
     """The agent that started this process. It has the same credentials, so its role only prevents slips."""
     return Principal(
         actor=project.workspace.actor,
-        role="writer",
+        role=PARENT_ROLE,
         location=address_of(project),
         project=None,
         demand=project.sandbox_demand,

@@ -6,6 +6,7 @@ What an agent may do to a memory or a demand is the project's to say, inside the
 from dataclasses import dataclass, replace
 from functools import cache
 
+from orchestrator.app.workspace import Sandbox
 from orchestrator.errors import BadInput, Refused
 from orchestrator.memory.agents import Agent
 from orchestrator.project import Project
@@ -19,6 +20,10 @@ from orchestrator.store.knowledge import KnowledgeStore
 class Caller:
     served: Served
     principal: Principal
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        return self.served.project.workspace.sandbox if self.principal.shares_sandbox else None
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Grant:
     def demand(self, given: str | None) -> str:
         demand = self.demand_if_any(given)
         if demand is None:
-            raise BadInput("Name a demand in `demand`: this connection has none of its own.")
+            raise BadInput("Name a demand: this connection has none of its own.")
         return demand
 
 
@@ -45,7 +50,7 @@ def authorise(caller: Caller, verb: str, least: Role, *, writes: bool) -> Grant:
         raise Refused(
             f"`{verb}` needs the role {least}, and {principal.actor} has the role {principal.role}."
         )
-    project = _seen_by(principal, caller.served, writable=writes)
+    project = _seen_by(caller, writable=writes)
     if principal.project:
         config = project.workspace.read().config
         if f"{config.account}/{config.project}" != principal.project:
@@ -56,7 +61,8 @@ def authorise(caller: Caller, verb: str, least: Role, *, writes: bool) -> Grant:
     return Grant(project, principal.demand)
 
 
-def _seen_by(principal: Principal, served: Served, *, writable: bool) -> Project:
+def _seen_by(caller: Caller, *, writable: bool) -> Project:
+    principal, served = caller.principal, caller.served
     only_demand = principal.demand if principal.is_confined else None
     view = View(served.branch, cache(served.tip), demand=only_demand, writable=writable)
     workspace = served.project.workspace
@@ -66,6 +72,6 @@ def _seen_by(principal: Principal, served: Served, *, writable: bool) -> Project
             store=KnowledgeStore(view),
             actor=principal.actor,
             agent=None if principal.has_role("admin") else Agent(principal.demand),
-            sandbox=workspace.sandbox if principal.shares_sandbox else None,
+            sandbox=caller.sandbox,
         )
     )

@@ -24,4 +24,8 @@ class Principal:
     shares_sandbox: bool
 
     def has_role(self, least: Role) -> bool:
-        return get_args(Role).index(self.role) >= get_args(Role).index(least)
+        return covers(self.role, least)
+
+
+def covers(role: Role, least: Role) -> bool:
+    return get_args(Role).index(role) >= get_args(Role).index(least)

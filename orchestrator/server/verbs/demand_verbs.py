@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from orchestrator import limits
+from orchestrator.app.collecting import require_project
 from orchestrator.app.demand_views import Collected, DemandDetails, DemandSummary
 from orchestrator.app.transitions import Closed
 from orchestrator.demands.demand_folder import Status
@@ -89,6 +90,8 @@ def criterion(grant: Grant, given: CriterionArguments) -> DemandDetails:
 
 
 class CollectArguments(DemandArguments):
+    #: As `ACCOUNT/PROJECT`. It chooses nothing: the call is refused if the token is another project's.
+    project: Name | None = None
     findings: str = ""
     progress: str | None = None
     delivered: Annotated[tuple[Name, ...], Field(max_length=limits.DELIVERED_PER_DEMAND)] = ()
@@ -102,6 +105,8 @@ class CollectArguments(DemandArguments):
     rest_only=True,
 )
 def collect(grant: Grant, given: CollectArguments) -> Collected:
+    if given.project is not None:
+        require_project(grant.project.workspace, given.project)
     return grant.project.demands.collect(
         grant.demand(given.demand),
         findings=given.findings,

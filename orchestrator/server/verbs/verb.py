@@ -1,6 +1,6 @@
 """What a verb is, and the pieces that its arguments are made of.
 
-No argument names a file of the server, a repository's address or a project.
+No argument chooses a file of the server, a repository's address or a project.
 """
 
 from collections.abc import Callable

@@ -65,9 +65,7 @@ def test_mcp_rest_openapi_and_the_command_line_agree(
                 assert server.ask(for_rest, verb, **arguments) == printed, verb
                 text, structured = result.content[0].text, result.structured_content
                 if verb == "package":
-                    assert text == printed["text"]
-                    assert structured == {k: v for k, v in printed.items() if k not in ("blocks", "segments")}
-                    assert json.dumps(structured).count("Name things plainly.") == 1
+                    assert (text, structured) == (printed["text"], None)
                 else:
                     assert json.loads(text) == structured == printed, verb
 
@@ -120,14 +118,14 @@ def test_the_sdks_client_drives_every_verb_over_stdio_in_a_sandbox(project, memo
             for verb, (least, arguments) in tool_calls(memory).items():
                 result = await client.call_tool(verb, {k: v for k, v in arguments.items() if k != "demand"})
                 assert result.is_error == (least == "admin"), result
-                answers[verb] = result.structured_content
+                answers[verb] = result.structured_content or result.content[0].text
             for unknown in ("drop", "collect"):
                 with pytest.raises(MCPError, match="no such tool"):
                     await client.call_tool(unknown, {})
 
     asyncio.run(drive())
     assert unreadable == []
-    assert answers["package"]["demand"] == answers["remember"]["demand"] == "D-1"
+    assert "# Demand D-1" in answers["package"] and answers["remember"]["demand"] == "D-1"
     assert answers["pin"]["error"]["message"] == "`pin` needs the role admin, and agent has the role writer."
     assert project.demands.show("D-1").status == "closed"
     assert git(project.location, "log", "-1", "--format=%an") == "agent"
@@ -160,7 +158,7 @@ def test_a_recall_at_its_commit_shows_hits_as_they_were(project, server, issue):
 
 
 def test_a_call_without_a_demand_says_what_to_give(server, issue):
-    assert "Name a demand in `demand`" in server.error(400, issue(), "status")
+    assert "Name a demand" in server.error(400, issue(), "status")
 
 
 def test_no_argument_opens_a_file_of_the_server(project, memory, tmp_path, server, issue):

@@ -1,0 +1,142 @@
+"""Calls to `serve --http`, for a caller that has a token and no Git credential."""
+
+import json
+import logging
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
+
+from orchestrator import limits
+from orchestrator.errors import (
+    BadInput,
+    Conflict,
+    NotFound,
+    OrchestratorError,
+    OverBudget,
+    Refused,
+    Unavailable,
+)
+from orchestrator.store import git
+from orchestrator.text import decoding
+from orchestrator.text.display import one_line
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+URL_VARIABLE, TOKEN_VARIABLE = "ORCHESTRATOR_URL", "ORCHESTRATOR_TOKEN"
+
+_ERRORS = {
+    kind.code: kind
+    for kind in (OrchestratorError, BadInput, NotFound, Refused, Conflict, Unavailable, OverBudget)
+}
+_PRINTABLE = re.compile(r"[!-~]+")
+
+
+@dataclass(frozen=True)
+class Server:
+    """Only the environment names it. An agent can edit a sandbox's files, and would then get the token."""
+
+    url: str
+    token: str = field(repr=False)
+
+    @classmethod
+    def from_environment(cls) -> Self | None:
+        url, token = (os.environ.get(name, "").strip() for name in (URL_VARIABLE, TOKEN_VARIABLE))
+        # People paste the address that they gave their MCP client.
+        return cls(re.sub(r"(?<!/)(/mcp|/v1)?/*$", "", url, count=1), token) if url else None
+
+    def ask(self, verb: str, gives: type[T], /, **arguments: object) -> T:
+        """The verb's result. Its notices become warnings, and its error is raised."""
+        from pydantic import TypeAdapter, ValidationError
+
+        status, body = self.post(verb, arguments)
+        for notice in filter(None, [*body.get("notices", ()), body.get("more")]):
+            log.warning(notice)
+        if status != 200:
+            raise _ERRORS.get(body["error"]["code"], OrchestratorError)(body["error"]["message"])
+        try:
+            return TypeAdapter(gives).validate_python(body)
+        except ValidationError:
+            raise Refused(
+                f"{self.url} accepted `{verb}`, but this program cannot read the answer. "
+                "Install the server's version."
+            ) from None
+
+    def post(self, verb: str, arguments: Mapping[str, object]) -> tuple[int, dict[str, Any]]:
+        """The status and the JSON of the server's answer. An argument that is None is left out."""
+        given = {name: value for name, value in arguments.items() if value is not None}
+        data = json.dumps(given, ensure_ascii=False).encode(errors="backslashreplace")
+        decoding.check_size(len(data), limits.REQUEST_BYTES, "The request to the server")
+        status, content = self._exchange(f"/v1/{verb}", data)
+        body = _parsed(status, content)
+        if body is None and (status >= 500 or status in (408, 429)):
+            raise Unavailable(f"{self.url} answered with HTTP {status}. It is safe to try again.")
+        if body is None:
+            raise BadInput(
+                f"{self.url} answered with HTTP {status}, and not as `orchestrator serve --http` does. "
+                f"Check {URL_VARIABLE}: a redirect is not followed."
+            )
+        if status == 401:
+            raise Refused(
+                f"{self.url} does not accept {TOKEN_VARIABLE}. It may have expired or been revoked."
+            )
+        return status, body
+
+    def _exchange(self, path: str, data: bytes) -> tuple[int, bytes]:
+        from http.client import HTTPException
+        from urllib import request
+
+        self._check()
+        # With no handler of redirects, which would take the token along.
+        opener = request.OpenerDirector()
+        for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
+            opener.add_handler(handler)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        try:
+            with opener.open(
+                request.Request(self.url + path, data, headers), timeout=git.patience()
+            ) as reply:
+                return reply.status, reply.read()
+        except (OSError, HTTPException) as failure:
+            cause = one_line(str(getattr(failure, "reason", failure)), 200)
+            raise Unavailable(f"{self.url} did not answer ({cause}). It is safe to try again.") from None
+
+    def _check(self) -> None:
+        if not _is_address(self.url):
+            raise BadInput(
+                f"{URL_VARIABLE} is not a server's address. Set it as in https://knowledge.example.com, "
+                "with no user, password or query."
+            )
+        if not _PRINTABLE.fullmatch(self.token):
+            raise BadInput(
+                f"{URL_VARIABLE} is set, and {TOKEN_VARIABLE} holds no token. "
+                "Set it to what `orchestrator token create` printed."
+            )
+
+
+def _is_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        is_web = parts.scheme in ("http", "https") and parts.port != 0
+        has_host = bool((parts.hostname or "").encode("idna"))
+    except ValueError:
+        return False
+    return is_web and has_host and bool(_PRINTABLE.fullmatch(url)) and not re.search("[@?#]", url)
+
+
+def _parsed(status: int, content: bytes) -> dict[str, Any] | None:
+    """None for what a proxy or some other program sent."""
+    try:
+        body = json.loads(content)
+    except ValueError:
+        return None
+    match body:
+        case {"error": {"code": str(), "message": str()}}:
+            return dict(body)
+        case dict() if status == 200:
+            return body
+    return None

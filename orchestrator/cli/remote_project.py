@@ -1,0 +1,132 @@
+"""What an agent does to a project, done through a server. Each method is as in the public API."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from orchestrator.app import collecting
+from orchestrator.app.demand_views import DemandDetails, DemandSummary
+from orchestrator.app.memory_views import AddedMemory, ChangedMemories, MemorySearch
+from orchestrator.app.outlines import Outline
+from orchestrator.app.server_client import Server
+from orchestrator.app.transitions import Closed
+from orchestrator.app.workspace import Sandbox
+from orchestrator.errors import BadInput
+
+if TYPE_CHECKING:
+    from orchestrator.api.code import Located
+    from orchestrator.api.show_and_log import Reading
+    from orchestrator.demands.demand_folder import Status
+    from orchestrator.package.build import Package
+
+Names = Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Area:
+    server: Server
+    sandbox: Sandbox | None
+
+    def _demand(self, given: str | None) -> str | None:
+        """None stands for the token's."""
+        return self.sandbox.demand if given is None and self.sandbox else given
+
+
+class RemoteMemories(_Area):
+    def add(
+        self, text: str, *, demand: str | None, kind: str, anchors: Names, supersedes: Names, repos: Names
+    ) -> AddedMemory:
+        details = {"kind": kind, "anchors": anchors, "supersedes": supersedes, "repos": repos}
+        return self.server.ask("remember", AddedMemory, text=text, demand=self._demand(demand), **details)
+
+    def search(
+        self, text: str, *, files: Names, demand: str | None, limit: int, at: str | None, repos: Names
+    ) -> MemorySearch:
+        details = {"files": files, "limit": limit, "at": at, "repos": repos}
+        return self.server.ask("recall", MemorySearch, text=text, demand=self._demand(demand), **details)
+
+    def rate(self, memory: str, verdict: str, *, demand: str | None, reason: str) -> ChangedMemories:
+        return self.server.ask(
+            "rate", ChangedMemories, id=memory, verdict=verdict, demand=self._demand(demand), reason=reason
+        )
+
+
+@dataclass(frozen=True)
+class _DemandList:
+    demands: list[DemandSummary]
+
+
+class RemoteDemands(_Area):
+    def show(self, demand_id: str | None) -> DemandDetails:
+        return self.server.ask("status", DemandDetails, demand=demand_id)
+
+    def claim(self, demand_id: str, *, minutes: int) -> DemandDetails:
+        return self.server.ask("claim", DemandDetails, demand=demand_id, minutes=minutes)
+
+    def handoff(self, demand_id: str, *, to: str, reason: str) -> DemandDetails:
+        return self.server.ask("handoff", DemandDetails, demand=demand_id, to=to, reason=reason)
+
+    def save_progress(self, demand_id: str, progress: str) -> DemandDetails:
+        return self.server.ask("progress", DemandDetails, demand=demand_id, text=progress)
+
+    def meet(self, demand_id: str, criterion: int, *, evidence: str) -> DemandDetails:
+        return self.server.ask(
+            "criterion", DemandDetails, demand=demand_id, number=criterion, evidence=evidence
+        )
+
+    def waive(self, demand_id: str, criterion: int, *, reason: str) -> DemandDetails:
+        return self.server.ask("criterion", DemandDetails, demand=demand_id, number=criterion, waive=reason)
+
+    def close(
+        self, demand_id: str, *, findings: str | None, merged: Mapping[str, str], abandoned: bool
+    ) -> Closed:
+        if merged:
+            raise BadInput(
+                "The server takes no merge. For --merged, name the knowledge repository with --kb."
+            )
+        if self.sandbox:
+            collecting.send_before_close(self.server, self.sandbox, demand_id)
+        return self.server.ask("close", Closed, demand=demand_id, findings=findings, abandoned=abandoned)
+
+    def list(self, *, status: "Status | None") -> list[DemandSummary]:
+        return self.server.ask("demands", _DemandList, status=status).demands
+
+
+class RemotePackages(_Area):
+    def build(self, demand_id: str, *, budget: int | None, at: str | None) -> "Package":
+        from orchestrator.package.build import Package
+
+        return self.server.ask("package", Package, demand=demand_id, budget=budget, at=at)
+
+
+class RemoteCode(_Area):
+    def locate(self, words: str, *, repos: Names, limit: int) -> "Located":
+        from orchestrator.api.code import Located
+
+        return self.server.ask("locate", Located, text=words, repos=repos, limit=limit)
+
+    def outline(self, target: str) -> Outline:
+        return self.server.ask("outline", Outline, target=target)
+
+
+class RemoteRecords(_Area):
+    def show(self, *refs: str, at: str | None) -> "Reading":
+        from orchestrator.api.show_and_log import Reading
+
+        return self.server.ask("read", Reading, refs=refs, at=at)
+
+
+class RemoteProject:
+    def __init__(self, server: Server, sandbox: Sandbox | None) -> None:
+        self._sandbox = sandbox
+        self.memories = RemoteMemories(server, sandbox)
+        self.demands = RemoteDemands(server, sandbox)
+        self.packages = RemotePackages(server, sandbox)
+        self.code = RemoteCode(server, sandbox)
+        self.records = RemoteRecords(server, sandbox)
+
+    @cached_property
+    def sandbox_demand(self) -> str:
+        """Outside a sandbox, the token's. The server refuses if that has none."""
+        return self._sandbox.demand if self._sandbox else self.demands.show(None).id

@@ -1,0 +1,132 @@
+"""The agent's commands, with ORCHESTRATOR_URL and ORCHESTRATOR_TOKEN and no Git credential."""
+
+import shutil
+
+import pytest
+
+from orchestrator import Project
+from tests.helpers import commit_count, put
+from tests.server.serving import LESSON, SPEC
+
+FINDINGS = ".knowledge/shelf/demand/D-1/findings.md"
+
+
+@pytest.fixture
+def sandbox(project, memory, tmp_path, server, issue, monkeypatch, cli):
+    """The current folder. Its lock names a knowledge repository that is not there."""
+    root = tmp_path / "sandbox"
+    project.sandboxes.provision("D-1", root)
+    lock = root / ".knowledge/lock.json"
+    lock.write_text(lock.read_text().replace(project.location, str(tmp_path / "absent.git")))
+    monkeypatch.setenv("ORCHESTRATOR_KB", str(tmp_path / "absent.git"))
+    monkeypatch.setenv("ORCHESTRATOR_URL", server.url)
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", issue(name="agent", demand="D-1"))
+    monkeypatch.chdir(root)
+    return root
+
+
+def test_each_command_prints_what_it_prints_with_git(
+    fixed_clock, project, memory, tmp_path, serve, issue, cli, monkeypatch
+):
+    copy = Project.open(shutil.copytree(project.location, tmp_path / "copy.git"))
+    monkeypatch.setenv("ORCHESTRATOR_URL", serve(copy.location).url)
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", issue(of=copy, name="tester"))
+    reads = (
+        ["package", "D-1", "--budget", "3000"],
+        ["package", "D-1", "--format", "anthropic"],
+        ["locate", "Cart total ignores coupons", "--repo", "shop", "--limit", "2"],
+        ["outline", "shop/cart.py#Cart"],
+        ["show", memory, "shop:shop/cart.py"],
+        ["memory", "search", "coupons", "--file", "shop/cart.py", "--repo", "shop"],
+        ["demand", "show", "D-1"],
+        ["demand", "progress", "D-1"],
+        ["demand", "list", "--status", "open"],
+    )
+    writes = (
+        ["memory", "add", "Run one test with `pytest -k`.", "--demand=D-1", "--kind=howto", "--repo=shop"],
+        ["memory", "add", "Prices are «net».", "--demand=D-1", "--anchor=shop:shop/cart.py#Cart.total"],
+        ["memory", "rate", memory, "wrong", "--demand", "D-1", "--reason", "Tax comes last"],
+        ["demand", "claim", "D-1", "--minutes", "5"],
+        ["demand", "progress", "D-1", "--save", "Cause found."],
+        ["demand", "handoff", "D-1", "--to", "night-shift", "--reason", "Out of time"],
+        ["demand", "criterion", "D-1", "1", "--evidence", "shop:shop/cart.py"],
+        ["demand", "criterion", "D-1", "2", "--waive", "No manual exists"],
+        ["demand", "close", "D-1"],
+    )
+    before = commit_count(copy)
+
+    for command in (*reads, *([*one, "--json"] for one in (*reads, *writes))):
+        assert cli(*command) == cli(*command, "--kb", project.location), command
+
+    assert commit_count(copy) == commit_count(project) == before + len(writes)
+
+
+def test_a_sandbox_closes_the_loop(project, memory, sandbox, cli):
+    cli("memory", "add", "An expired coupon has no value.")
+    (sandbox / FINDINGS).write_text("- Totals are in cents.\n- How-to: Run `make check` before pushing.\n")
+    (sandbox / FINDINGS).with_name("progress.md").write_text("Cause found.\n")
+
+    collected = cli("sandbox", "collect", "--json").json
+    commits = commit_count(project)
+
+    assert cli("sandbox", "collect", "--json").json == collected and commit_count(project) == commits
+    assert project.demands.show("D-1").progress == "Cause found.\n"
+    with (sandbox / FINDINGS).open("a") as file:
+        file.write("- Receipts are sent at night.\n")
+    assert cli("demand", "close").out == "D-1 is closed, with 4 memories.\n"
+    commits = commit_count(project)
+    cli("demand", "close")
+    assert commit_count(project) == commits
+    assert {(one.text, one.kind, one.status) for one in project.memories.list(demand="D-1")} == {
+        ("An expired coupon has no value.", "finding", "active"),
+        ("Totals are in cents.", "finding", "active"),
+        ("Run `make check` before pushing.", "howto", "active"),
+        ("Receipts are sent at night.", "finding", "active"),
+    }
+    assert [one.used for one in project.memories.list() if one.text == LESSON] == [1]
+    assert project.records.log(limit=1)[0].actor == "agent"
+
+
+def test_outside_a_sandbox_the_demand_is_the_tokens(sandbox, tmp_path, issue, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ORCHESTRATOR_KB")
+    assert cli("demand", "show", "--json").json["id"] == "D-1"
+    assert cli("memory", "add", "Totals are in cents.", "--json").json["demand"] == "D-1"
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", issue())
+    assert "Name a demand" in cli("demand", "show", code=2).err
+
+
+def test_errors_keep_their_exit_codes_and_notices_become_warnings(project, sandbox, cli):
+    assert cli("demand", "show", "D-2", "--json", code=2).json["error"]["code"] == "not_found"
+    cli("package", "--budget", "1", code=5)
+    cli("demand", "claim")
+    cli("demand", "claim", code=3)
+    assert "--kb" in cli("demand", "close", "--merged", "shop=abc1234", code=2).err
+    put(project, {"demand/D-1/findings.json": "{broken"})
+    assert cli("demand", "close").err.startswith("warning: demand/D-1/findings.json")
+
+
+def test_an_unreadable_findings_file_stops_a_close(project, sandbox, cli):
+    (sandbox / FINDINGS).with_suffix(".json").write_text("{broken")
+    commits = commit_count(project)
+    assert "findings.json" in cli("demand", "close", code=2).err
+    assert commit_count(project) == commits
+
+
+def test_findings_stay_in_the_sandbox_if_the_token_is_revoked_or_another_projects(
+    project, sandbox, tmp_path, tokens, issue, serve, cli, monkeypatch
+):
+    (sandbox / FINDINGS).write_text("- Totals are in cents.\n")
+    tokens.revoke(project, "agent")
+    assert "does not accept ORCHESTRATOR_TOKEN" in cli("sandbox", "collect", code=4).err
+
+    bank = Project.init(tmp_path / "bank.git", account="acme", project="bank", bare=True)
+    bank.demands.open("D-1", spec=SPEC)
+    monkeypatch.setenv("ORCHESTRATOR_URL", serve(bank.location).url)
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", issue(of=bank))
+    commits = commit_count(bank)
+    assert "The sandbox is of acme/shop" in cli("sandbox", "collect", code=4).err
+    assert "The sandbox is of acme/shop" in cli("demand", "close", code=3).err
+    assert commit_count(bank) == commits
+
+    assert cli("sandbox", "collect", "--kb", project.location).out == "Collected 1 finding.\n"
