@@ -16,6 +16,8 @@ from orchestrator.demands import artifact_refs
 from orchestrator.errors import Conflict, OrchestratorError, Refused, Unavailable
 from orchestrator.forges import forge_registry
 from orchestrator.index import index_format
+from orchestrator.index.gaps import skip_notice
+from orchestrator.index.model import MISSING
 from orchestrator.index.origin import SHALLOW, Origin, open_origin, require_tip
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
@@ -131,8 +133,10 @@ def _index(snapshot: Snapshot, name: str) -> str:
         lag = _lag(origin, repo.branch, tip, index.commit)
     elif index.state.indexer < index_format.INDEXER:
         lag = "It was written by an older indexer"
+    elif missing := (gaps := index.gaps()).skipped.get(MISSING):
+        raise Conflict(f"It lacks {display.plural(len(missing), 'file')}. {skip_notice(MISSING, missing)}")
     else:
-        return f"It is at the tip of {repo.branch}, {tip[:12]}."
+        return " ".join([f"It is at the tip of {repo.branch}, {tip[:12]}.", *gaps.notices()])
     raise Conflict(f"{lag}. Run `orchestrator index update {name}`, and `orchestrator event` in its CI.")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput, NotFound
+from orchestrator.index.gaps import file_notices, remedy_for
 from orchestrator.index.model import File
 from orchestrator.index.reader import RepoIndex
 from orchestrator.store.snapshot import Snapshot
@@ -29,6 +30,8 @@ class Outline:
     lines: int
     imports: list[str]
     symbols: list[Definition]
+    #: Why definitions may be absent.
+    notices: tuple[str, ...] = ()
 
     def rows(self) -> list[tuple[str, str]]:
         """For each definition, its lines, and its signature with what it is for."""
@@ -41,7 +44,8 @@ class Outline:
         ]
 
     def heading(self) -> str:
-        return f"{CodeRef(self.repo, self.path)} ({self.role}, {self.lines} lines)"
+        title = f"{CodeRef(self.repo, self.path)} ({self.role}, {self.lines} lines)"
+        return "\n".join([title, *self.notices])
 
 
 def outline(snapshot: Snapshot, written: str) -> tuple[CodeRef, Outline]:
@@ -53,11 +57,15 @@ def outline(snapshot: Snapshot, written: str) -> tuple[CodeRef, Outline]:
     ref = next(listed, readings[0])
     repo, file = _one_file(indexes, ref.path)
     ref = ref._replace(repo=repo)
+    row = RepoIndex(snapshot, repo).listed(ref.path)
+    notices = file_notices(row, file) if row else ()
     symbols = [s for s in file.symbols if not ref.symbol or f".{ref.symbol}." in f".{s.name}."]
     if ref.symbol and not symbols:
-        raise NotFound(f"{ref.file} defines no '{ref.symbol}'. Leave out #{ref.symbol} to see what it does.")
+        advice = f"Leave out #{ref.symbol} to see what it does."
+        raise NotFound(" ".join([f"{ref.file} defines no '{ref.symbol}'.", *notices, advice]))
     definitions = [Definition(s.kind, s.name, s.signature, s.doc, s.start, s.end) for s in symbols]
-    return ref, Outline(repo, ref.path, file.language, file.role, file.lines, list(file.imports), definitions)
+    imports = list(file.imports)
+    return ref, Outline(repo, ref.path, file.language, file.role, file.lines, imports, definitions, notices)
 
 
 def indexed_repos(snapshot: Snapshot, repos: Sequence[str]) -> list[str]:
@@ -77,7 +85,8 @@ def _one_file(indexes: Sequence[RepoIndex], path: str) -> tuple[str, File]:
         return found[0]
     for index in indexes:
         if listed := index.listed(path):
-            raise NotFound(f"{index.name}:{path} was not indexed: {listed.skipped}.")
+            cause = f"{index.name}:{path} was not indexed: {listed.skipped}."
+            raise NotFound(f"{cause} {remedy_for(listed.skipped)}".rstrip())
     raise NotFound(
         f"The index has no file '{path}'. Give its path from the repository's top, or use `locate`."
     )

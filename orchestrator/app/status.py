@@ -1,7 +1,7 @@
 """The project at a glance."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from orchestrator.app import review
@@ -28,6 +28,8 @@ class IndexFreshness:
     state: Literal["current", "behind", "missing", "unknown"]
     #: The state in words, with what to do.
     note: str
+    #: The code that the index lacks or did not parse, with what to do.
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,10 @@ def status(workspace: Workspace) -> ProjectStatus:
         open_demands=sum(demand.status == "open" for demand in demands),
         memories=len(active),
         pages=len(pages),
-        repos=tuple(_freshness(snapshot, name) for name in sorted(snapshot.config.repos)),
+        repos=tuple(
+            replace(_freshness(snapshot, name), notices=RepoIndex(snapshot, name).notices())
+            for name in sorted(snapshot.config.repos)
+        ),
         chronicle=_chronicle(snapshot, demands),
         state=_document(snapshot, memory_paths.SYSTEM_STATE),
         past_summary=_document(snapshot, memory_paths.PAST_SUMMARY),

@@ -110,6 +110,7 @@ def _status_lines(found: "ProjectStatus") -> Iterator[str]:
     )
     yield "\nIndex" if found.repos else "\nIndex: no source repository. Add one with `repo add`."
     yield from table(("", repo.name, (repo.commit or "-")[:12], repo.note) for repo in found.repos)
+    yield from (f"  {repo.name}: {notice}" for repo in found.repos for notice in repo.notices)
     if found.rule_conflicts:
         yield f"\nRules: {len(found.rule_conflicts)} out of step with their source"
         yield from (f"  {conflict.path}: {conflict.reason}" for conflict in found.rule_conflicts)

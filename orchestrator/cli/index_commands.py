@@ -66,9 +66,12 @@ def _described(repo: "Indexed") -> Iterator[str]:
         yield f"{repo.name} is up to date at {repo.commit[:12]}."
         return
     yield f"Indexed {repo.name} at {repo.commit[:12]}: {plural(repo.files, 'file')}, {repo.parsed:,} parsed."
+    from orchestrator.index.gaps import remedy_for
+
     by_reason = defaultdict(list)
     for skipped in repo.skipped:
         by_reason[skipped.reason].append(skipped.path)
+    said = [notice for notice in repo.notices if not notice.startswith("Skipped")]
     # Nobody expects an image to be indexed.
     if binaries := by_reason.pop(BINARY, None):
         yield f"  Skipped {plural(len(binaries), 'binary or UTF-16 file')} (--json lists them)."
@@ -76,3 +79,6 @@ def _described(repo: "Indexed") -> Iterator[str]:
         more = len(paths) - _EXAMPLES_SHOWN
         rest = f" and {more:,} more (--json lists them)" if more > 0 else ""
         yield f"  Skipped, as {reason}: {', '.join(paths[:_EXAMPLES_SHOWN])}{rest}"
+        if remedy := remedy_for(reason):
+            yield f"    {remedy}"
+    yield from (f"  {notice}" for notice in said)

@@ -96,6 +96,7 @@ def start(
             f"Knowledge in {started.location}",
             f"Indexed {plural(started.index.files, 'file')} of {started.index.name}"
             + (f", and imported {' and '.join(imported)}" if imported else ""),
+            *(f"  {notice}" for notice in started.index.notices),
             *summary(started.sandbox),
             "When the work is done, run `orchestrator demand close` there.",
         ],

@@ -4,7 +4,7 @@ Git can only be asked about a commit from version 2.40, and then mixes in the ma
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 FILE_NAME = ".gitattributes"
@@ -21,8 +21,9 @@ class _Rule(NamedTuple):
 
 
 class Attributes:
-    def __init__(self, files: Mapping[str, bytes]) -> None:
-        """`files` are the contents of the attribute files, by path."""
+    def __init__(self, files: Mapping[str, bytes], own_folders: Iterable[str] = ()) -> None:
+        """`files` are the attribute files, by path. Unless they say so, `own_folders` are not vendored."""
+        self._own_folders = tuple(own_folders)
         self._rules = [
             _rule(path.removesuffix(FILE_NAME), found[1] or found[2], found[3])
             for path in sorted(files, key=lambda path: (path.count("/"), path))
@@ -33,7 +34,7 @@ class Attributes:
 
     def marks(self, path: str) -> dict[str, bool]:
         """Later lines and deeper files win."""
-        marks: dict[str, bool | None] = {}
+        marks: dict[str, bool | None] = {"vendored": False} if path.startswith(self._own_folders) else {}
         for rule in self._rules:
             if path.startswith(rule.folder) and rule.matches(path[len(rule.folder) :]):
                 marks |= rule.marks

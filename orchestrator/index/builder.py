@@ -13,6 +13,7 @@ from orchestrator.index.map.summary import DamagedSummary
 from orchestrator.index.model import FILE_BYTES, GARBLED, MISSING, Changes, File, Listed, Plan
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Blob, Source
+from orchestrator.index.vendor_folders import own_folders
 from orchestrator.progress import Progress
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding
@@ -33,14 +34,15 @@ class Builder:
         stored = {} if full else index.listing()
         tree = source.tree(commit)
         attribute_files = source.read(scan.attribute_files(tree), FILE_BYTES)
-        attributes = index_format.digest({path: tree[path].oid for path in attribute_files})
+        own = own_folders(tree)
+        attributes = index_format.digest({path: tree[path].oid for path in attribute_files}, own)
         rules = (index_format.settings_digest(snapshot, self._name), attributes)
         same_rules = index.state and (index.state.settings, index.state.attributes) == rules
         listing = _untouched(stored, tree) if same_rules else {}
         jobs = scan.jobs_for(
             {path: blob for path, blob in tree.items() if path not in listing},
             snapshot.config.repo(self._name),
-            Attributes(attribute_files),
+            Attributes(attribute_files, own),
         )
         listing |= {path: stored[path] for path, job in jobs.items() if _is_current(stored.get(path), job)}
         gone = [row for path, row in stored.items() if path not in listing and path not in jobs]
@@ -89,9 +91,7 @@ class Builder:
 
         path = f"{self._folder}/{index_format.NOTES}"
         notes = decoding.decode(snapshot.read(path) or b"", path, limits.PAGE_BYTES)
-        return build_map(
-            self._name, ((row.path, row.role, row.summary) for row in listing.values()), read, notes
-        )
+        return build_map(self._name, listing.values(), read, notes)
 
 
 def _untouched(stored: Mapping[str, Listed], tree: Mapping[str, Blob]) -> dict[str, Listed]:

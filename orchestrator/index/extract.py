@@ -51,8 +51,7 @@ def extract(path: str, blob: str, text: str, role: Role) -> File:
 def extract_notebook(path: str, blob: str, text: str, role: Role) -> tuple[File, str]:
     """The file, and the text of its cells. `text` need not be cleaned, which would take long for outputs."""
     notebook = Notebook(text, cleaned)
-    language = notebook.language.name if notebook.language else ""
-    return File(path, blob, role, language, _lines(text), *notebook.outline()), notebook.words()
+    return File(path, blob, role, notebook.language, _lines(text), *notebook.outline()), notebook.words()
 
 
 def _lines(text: str) -> int:

@@ -81,7 +81,7 @@ class State(NamedTuple):
     commit: str
     #: A digest of what the index depends on besides the source tree.
     settings: str
-    #: A digest of the tree's `.gitattributes` files.
+    #: A digest of the tree's `.gitattributes` files, and of which `vendor` folders are its own.
     attributes: str
     #: A digest of what was written. An index that no longer matches it was edited, and is rebuilt.
     seal: str

@@ -9,7 +9,8 @@ Role = Literal["source", "test", "docs", "config", "generated", "vendored"]
 #: The one reason to skip a file that depends on the clone. The next update tries again.
 MISSING = "Git cannot supply its contents"
 BINARY = "it is binary or UTF-16"
-NOT_UTF8 = "it is not UTF-8"
+NOT_UTF8 = "it is not UTF-8 text"
+LINK_SKIPPED, SUBMODULE_SKIPPED = "it is a symbolic link", "it is a submodule"
 TOO_HARD = "it takes the parser too much work"
 #: The most text that a file may hold. A notebook's outputs do not count, up to a size that no forge takes.
 FILE_BYTES, NOTEBOOK_BYTES = 2 * MIB, 100 * MIB
@@ -38,7 +39,7 @@ class File(NamedTuple):
     #: Its Git blob id in the source repository, possibly shortened.
     blob: str
     role: Role
-    #: Empty for a file that no grammar reads.
+    #: Empty for a file that nothing parses, except that a notebook has the name of its kernel's language.
     language: str
     #: 0 for a file that is indexed by its path alone.
     lines: int
@@ -85,7 +86,7 @@ class Plan(NamedTuple):
     listing: list[Listed]
     #: How many files were parsed for it.
     parsed: int
-    #: A digest of the tree's `.gitattributes` files.
+    #: A digest of the tree's `.gitattributes` files, and of which `vendor` folders are its own.
     attributes: str
     #: The files that were added, edited or deleted since the stored listing.
     touched: list[str]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from orchestrator.index import headings, symbols
-from orchestrator.index.languages import NAMED, Language
+from orchestrator.index.languages import NAMED
 from orchestrator.index.map.data import Data
 from orchestrator.index.model import FILE_BYTES, TOO_LARGE, Symbol, Unreadable
 
@@ -39,10 +39,10 @@ class Notebook:
         self._cells = [cell._replace(text=clean(cell.text)) for cell in found]
         metadata = Data(document)["metadata"]
         kernel = metadata["kernelspec"]["language"].text or metadata["language_info"]["name"].text or "python"
-        #: The language of its code. None if no grammar reads it.
-        self.language: Language | None = NAMED.get(
-            kernel.lower().replace("c#", "csharp").replace("c++", "cpp")
-        )
+        plain = re.sub(r"[^a-z#+]", "", kernel.lower())[:20] or "python"
+        self._language = NAMED.get(plain.replace("c#", "csharp").replace("c++", "cpp"))
+        #: The language of its code.
+        self.language = self._language.name if self._language else plain.capitalize()
 
     def words(self) -> str:
         """The text of the cells, with each line where the file has it."""
@@ -73,7 +73,7 @@ class Notebook:
     def _outline_of(self, cell: _Cell) -> symbols.Extracted:
         if not cell.is_code:
             return headings.outline(cell.text)
-        language = self.language
+        language = self._language
         if not language or not (language.wheel or language.declarations) or _FOREIGN_CELL.match(cell.text):
             return symbols.Extracted("", (), ())
         code = _MAGIC.sub(r"\1pass", cell.text) if language.name == "python" else cell.text

@@ -7,6 +7,7 @@ from typing import cast
 
 from orchestrator.errors import BadInput, NeedsRepair
 from orchestrator.index import index_format
+from orchestrator.index.gaps import Gaps, gaps_in
 from orchestrator.index.model import Change, File, Listed, Role
 from orchestrator.store.snapshot import Snapshot
 
@@ -60,6 +61,18 @@ class RepoIndex:
             }
         except TypeError:
             raise self.damaged() from None
+
+    def gaps(self) -> Gaps:
+        return gaps_in(self.listing().values())
+
+    def notices(self) -> tuple[str, ...]:
+        """What it lacks, or that it is damaged. Only its own indexer knows what an index lacks."""
+        if not self.state or self.state.indexer != index_format.INDEXER:
+            return ()
+        try:
+            return self.gaps().notices()
+        except BadInput as damage:
+            return (str(damage),)
 
     def defining(self, names: Collection[str]) -> dict[str, list[str]]:
         """For each of `names` that ends a symbol's qualified name, the sorted paths of the files with one."""

@@ -9,7 +9,15 @@ from orchestrator.index import attributes, workers
 from orchestrator.index.classify import holds_secrets
 from orchestrator.index.file_record import Batch, Job, Record, skip
 from orchestrator.index.languages import is_notebook
-from orchestrator.index.model import FILE_BYTES, MISSING, NOTEBOOK_BYTES, TOO_LARGE, File
+from orchestrator.index.model import (
+    FILE_BYTES,
+    LINK_SKIPPED,
+    MISSING,
+    NOTEBOOK_BYTES,
+    SUBMODULE_SKIPPED,
+    TOO_LARGE,
+    File,
+)
 from orchestrator.index.source import LINK, SUBMODULE, Blob, Source, escaped, storable
 from orchestrator.progress import Advance
 
@@ -42,9 +50,9 @@ def jobs_for(files: Mapping[str, Blob], repo: Repo, marked: attributes.Attribute
 
 def _unread(path: str, blob: Blob) -> str:
     if blob.mode == LINK:
-        return "it is a symbolic link"
+        return LINK_SKIPPED
     if blob.mode == SUBMODULE:
-        return "it is a submodule"
+        return SUBMODULE_SKIPPED
     if escaped(path) != path:
         return "its name is not UTF-8 or holds a control character"
     if len(path) > _LONGEST_PATH:

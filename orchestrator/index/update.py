@@ -1,11 +1,13 @@
 """An update of one repository's index: planned outside the write loop, and applied inside it."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from orchestrator.errors import Refused
 from orchestrator.index import index_format
+from orchestrator.index.gaps import gaps_in, skip_notice
 from orchestrator.index.model import MISSING, Plan
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
@@ -15,6 +17,8 @@ from orchestrator.store.snapshot import Draft, Snapshot
 
 if TYPE_CHECKING:
     from orchestrator.index.builder import Builder
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Indexed:
     parsed: int
     #: Every file of the tree that the index does not hold, except those that the configuration leaves out.
     skipped: tuple[Skipped, ...]
+    #: The code that the index lacks or did not parse, with what to do.
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,8 @@ class Update:
         self._request = request
         self._progress = progress
         self._prepare(snapshot)
+        if missing := sorted(row.path for row in self._plan.listing if row.skipped == MISSING):
+            log.warning(f"The index of {self.name} is incomplete. {skip_notice(MISSING, missing)}")
 
     @property
     def source(self) -> Source:
@@ -98,9 +106,8 @@ class Update:
         skipped = tuple(
             Skipped(*pair) for pair in sorted((r.path, r.skipped) for r in plan.listing if r.skipped)
         )
-        return Indexed(
-            self.name, self.commit, changed, len(plan.listing) - len(skipped), plan.parsed, skipped
-        )
+        files, notices = len(plan.listing) - len(skipped), gaps_in(plan.listing).notices()
+        return Indexed(self.name, self.commit, changed, files, plan.parsed, skipped, notices)
 
     def _basis_of(self, snapshot: Snapshot) -> object:
         return snapshot.oid(index_format.folder(self.name)), snapshot.config.repo(self.name)

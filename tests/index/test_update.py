@@ -284,6 +284,7 @@ def test_the_command_reports_the_keys_of_the_contract(project, shop, cli):
             "files": len(SHOP) + 1,
             "parsed": 1,
             "skipped": [{"path": "logo.png", "reason": "it is binary or UTF-16"}],
+            "notices": [],
         }
     ]
     assert cli("index", "update").out == f"shop is up to date at {head[:12]}.\n"

@@ -17,7 +17,10 @@ _SPELLINGS = {
     "tsx": "TypeScript",
     "cpp": "C++",
     "csharp": "C#",
-    "ocaml": "OCaml",
+    "objc": "Objective-C",
+    "css": "CSS",
+    "scss": "SCSS",
+    "graphql": "GraphQL",
     "php": "PHP",
     "hcl": "HCL",
     "sql": "SQL",
@@ -60,7 +63,9 @@ def _requires(tree: Tree, root: Manifest, manifests: Sequence[Manifest]) -> str:
 def _languages(tree: Tree) -> list[str]:
     lines: Counter[str] = Counter()
     for (folder, language), count in tree.lines.items():
-        lines[_SPELLINGS.get(language, language.capitalize())] += 1 if is_aside(folder) else count
+        lines[_SPELLINGS.get(language, language[:1].upper() + language[1:])] += (
+            1 if is_aside(folder) else count
+        )
     sizes = {language: count.bit_length() for language, count in lines.items()}
     large = [language for language, size in sizes.items() if size >= max(sizes.values()) - 3]
     return sorted(large, key=lambda language: (-sizes[language], language))[:4]

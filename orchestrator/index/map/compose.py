@@ -1,7 +1,8 @@
 """Put a map together. It depends on the tree and the notes alone."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
+from orchestrator.index.gaps import gaps_in
 from orchestrator.index.map import prose, shrink
 from orchestrator.index.map.about import about_lines, note_lines
 from orchestrator.index.map.ci import ci_commands, ci_paths
@@ -11,15 +12,17 @@ from orchestrator.index.map.projects import entry_point_lines, workspace_lines
 from orchestrator.index.map.testing import test_lines
 from orchestrator.index.map.tools import Manifests
 from orchestrator.index.map.tree import Reader, Tree
+from orchestrator.index.model import Listed
+from orchestrator.text.markdown import code
 from orchestrator.text.redaction import redact
 from orchestrator.text.tokens import estimate
 
 TOKENS = 1500
 
 
-def build_map(name: str, files: Iterable[tuple[str, str, str]], read: Reader, notes: str = "") -> str:
-    """The text of `map.md`, from the path, role and summary of each file. `read` is called at most twice."""
-    tree = Tree(files, read)
+def build_map(name: str, files: Collection[Listed], read: Reader, notes: str = "") -> str:
+    """The text of `map.md`. `read` is called at most twice."""
+    tree = Tree(((row.path, row.role, row.summary) for row in files), read)
     found = Manifests(tree)
     layout = Layout(tree)
     tree.load([*found.paths(), *ci_paths(tree), prose.readme_of(tree, ""), *layout.purposes.paths()])
@@ -27,7 +30,7 @@ def build_map(name: str, files: Iterable[tuple[str, str, str]], read: Reader, no
     manifests = found.read()
 
     parts = {
-        f"# {name}": about_lines(tree, manifests),
+        f"# {name}": about_lines(tree, manifests) + gaps_in(files).without_counts(code),
         shrink.COMMANDS: command_lines(tree, manifests, ci_commands(tree)),
         shrink.WORKSPACES: workspace_lines(tree, manifests, found.folders),
         shrink.ENTRY_POINTS: entry_point_lines(tree, manifests),

@@ -172,13 +172,13 @@ def test_an_ordinary_edit_changes_nothing():
 
 @pytest.mark.parametrize("notes", ["", "Ask the team first.\n" * 500])
 def test_a_huge_tree_fits_in_any_order(notes):
-    _, _, summary = row("a.py", python_class("Thing", doc="A thing.").encode())
+    listed = row("a.py", python_class("Thing", doc="A thing.").encode())
     rows = [
-        (f"area{a}/part{p}/m{m}.py", "source", summary) for a in range(60) for p in range(20) for m in "ab"
+        listed._replace(path=f"area{a}/part{p}/m{m}.py") for a in range(60) for p in range(20) for m in "ab"
     ]
     text = build_map("shop", rows, lambda paths: {}, notes)
     assert TOKENS * 0.8 < estimate(text) <= TOKENS
-    assert build_map("shop", reversed(rows), lambda paths: {}, notes) == text
+    assert build_map("shop", rows[::-1], lambda paths: {}, notes) == text
     assert ("index/shop/notes.md" in text) == bool(notes)
 
 

@@ -2,18 +2,13 @@
 
 import re
 
-from orchestrator.index.classify import role_of
-from orchestrator.index.extract import extract, source_text
+from orchestrator.index.file_record import Job
 from orchestrator.index.map.compose import build_map
-from orchestrator.index.map.summary import summarize
-from orchestrator.index.model import Unreadable
+from orchestrator.index.recorder import record
 
 
 def row(path, data):
-    try:
-        return path, role_of(path), summarize(extract(path, "", source_text(data), role_of(path)))
-    except Unreadable:
-        return path, role_of(path), ""
+    return record(Job(path, "", ()), data, None).listed
 
 
 def map_of(files, notes=""):
