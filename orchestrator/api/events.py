@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.app.events import closing_words, matching
 from orchestrator.app.events.closing_words import Named
 from orchestrator.app.events.event_actions import Action, close_by_merge, follow_issue
+from orchestrator.app.events.reported_findings import findings_of
 from orchestrator.app.index_updates import prepare_update
 from orchestrator.app.transitions import Closing
 from orchestrator.app.workspace import Workspace
@@ -123,7 +124,7 @@ def _learn(snapshot: Snapshot, work: Work, updates: Sequence[Update], checkout: 
         # A force push may have taken the commit away.
         with suppress(NotFound):
             files += [f"{update.name}:{path}" for path in target.changed_paths(commit)]
-    return _Landed(named, Closing(closing_words.findings_of(work), merged, files), work.time)
+    return _Landed(named, Closing(findings_of(work), merged, files), work.time)
 
 
 def _job_checkout(merge: Merge) -> Path | None:

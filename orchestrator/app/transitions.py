@@ -168,6 +168,18 @@ def _settle(
     return memories
 
 
+def note_merge(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Demand:
+    """A merge that leaves its demand open is still the demand's own, and makes none of its findings stale."""
+    new_merges = set(closing.merged) - set(demand.merged)
+    if not new_merges:
+        return demand
+    demand = _with_merge(demand, closing)
+    demand_folder.save(draft, demand)
+    repos = {merge.partition("=")[0] for merge in new_merges}
+    demand_findings.follow_merge(Writer(draft, actor, quick=True), demand, repos)
+    return demand
+
+
 def keep_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
     """The demand stays open, and the findings stay with it."""
     writer = Writer(draft, actor, closing.agent, closing.checkouts, quick=True)
@@ -213,10 +225,14 @@ def _ended(demand: Demand, closing: Closing, actor: str) -> Demand:
     is_new_merge = closing.merged and not closing.is_replay(demand)
     if demand.status == "open" or (demand.status == "abandoned" and is_new_merge):
         demand = demand.changed(status=closing.status, closed_at=_now(), closed_by=actor, claim=None)
+    closes = tuple(dict.fromkeys((*demand.closes, *closing.fingerprints)))
+    return _with_merge(demand, closing).changed(closes=closes)
+
+
+def _with_merge(demand: Demand, closing: Closing) -> Demand:
     return demand.changed(
         merged=tuple(dict.fromkeys((*demand.merged, *closing.merged))),
         files=tuple(sorted({*demand.files, *map(redact, closing.files)}))[: limits.FILES_PER_DEMAND],
-        closes=tuple(dict.fromkeys((*demand.closes, *closing.fingerprints))),
     )
 
 

@@ -29,7 +29,7 @@ _MARKER = re.compile(r" *(?:[-*+]|\d+[.)])(?:\s+\[[ xX]\](?=\s))?\s*")
 _LABEL = re.compile(r"(key )?(findings?|lessons?( learn(ed|t))?|learnings?|notes)\b:?", re.IGNORECASE)
 _HOWTO = r"how[ -]?tos?"
 #: `How-to:` at the start of a finding, plain or in bold, and the same as a heading or a list's lead-in.
-_HOWTO_LABEL = re.compile(rf"[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*", re.IGNORECASE)
+_HOWTO_LABEL = re.compile(rf"(?:[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*)+", re.IGNORECASE)
 _HOWTO_HEADING = re.compile(rf"[#*_ ]*{_HOWTO}[*_: ]*", re.IGNORECASE)
 #: With the code blocks that follow it.
 _PARAGRAPH = re.compile(r".+(?:\n+```.*(?:\n(?!```).*)*\n```|\n[ \t]*\S.*)*")

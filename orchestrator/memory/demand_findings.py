@@ -75,7 +75,10 @@ def move_to_memory(
 
 
 def follow_merge(writer: Writer, demand: Demand, repos: Collection[str]) -> None:
-    """A merge into `repos` has come after the close. It must not make the demand's own findings stale."""
+    """A demand's merge into `repos` must not make the findings stale that it reported before."""
+    for own in lookup.own(writer.draft, demand.id) if demand.status == "open" else ():
+        if not own.is_withdrawn:
+            writer.follow_merge(own, repos, _changed_files(demand))
     for memory_id in demand.memories:
         with suppress(BadInput):
             memory = lookup.find(writer.draft, memory_id)

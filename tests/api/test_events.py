@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import ClassVar
 
 import pygit2
 import pytest
@@ -338,3 +339,75 @@ class TestCommand:
 
     def test_no_event(self, project, cli):
         assert "Pass a webhook's body with --payload" in cli("event", code=2).err
+
+
+class TestOwnFindings:
+    """A fix changes, removes, adds and moves the code that its findings are about."""
+
+    FIX: ClassVar = {
+        "shop/cart.py": "class Cart:\n    def total(self):\n        return round_once(self.prices)\n",
+        "shop/money.py": "def round_once(prices):\n    return round(sum(prices))\n",
+        "shop/mail.py": None,
+        "shop/receipts.py": SHOP["shop/mail.py"].replace("smtp.send", "queue.put"),
+    }
+    LEARNED = (
+        "`Cart.total` must round last.",
+        "`Cart.clear` lost the coupon.",
+        "`send_receipt` blocks on the network.",
+    )
+
+    def play(self, project, shop, cli, forge, order):
+        def event(payload):
+            cli("event", "--payload", "-", stdin=json.dumps(payload))
+
+        event(forge.issue("opened", 1, body="- [ ] It rounds once"))
+        anchored = {"text": "Rounding has one home.", "anchors": ["shop:shop/money.py#round_once"]}
+        project.demands.collect("shop#12", findings=json.dumps([*self.LEARNED, anchored]))
+        merged = commit(shop, self.FIX)
+        request = forge.request(merged, f"Closes #12\n\nHow-to: Run `make check` first.{FINDINGS}")
+        steps = {
+            "issue": lambda: event(forge.issue("closed", 30)),
+            "reopen": lambda: event(forge.issue("reopened", 40)),
+            "request": lambda: event(request),
+            "push": lambda: event(forge.push(merged)),
+            "close": lambda: cli("demand", "close", "shop#12"),
+            "merged": lambda: cli("demand", "close", "shop#12", "--merged", f"shop={merged}"),
+            "strict": lambda: configure(project, "demands", require_criteria=True),
+        }
+        for name in order.split():
+            steps[name]()
+        return steps
+
+    def stale(self, project):
+        memories = project.memories.list(demand="shop#12")
+        # A mention of code that the fix removed may be dropped.
+        assert sum(bool(one.anchors) for one in memories) >= 3
+        return {one.text for one in memories if one.stale}
+
+    @pytest.mark.parametrize(
+        "order",
+        [
+            "issue request",
+            "issue push request",
+            "push issue request",
+            "request issue push",
+            "close merged",
+            "close push merged",
+            "issue reopen request",
+            "strict request",
+        ],
+    )
+    def test_they_are_fresh_in_any_order_until_another_change(self, project, shop, cli, forge, order):
+        steps = self.play(project, shop, cli, forge, order)
+        assert self.stale(project) == set()
+
+        commit(shop, {"shop/cart.py": self.FIX["shop/cart.py"].replace("self.prices", "[]")})
+        project.index.update()
+        commits = commit_count(project)
+        steps["merged" if "merged" in order else "request"]()
+        assert (self.stale(project), commit_count(project)) == ({self.LEARNED[0]}, commits)
+
+    def test_a_how_to_in_the_description_is_kept_for_its_repository(self, project, shop, cli):
+        self.play(project, shop, cli, GitLab(), "issue request")
+        [howto] = project.memories.list(kind="howto")
+        assert (howto.text, howto.repos, howto.anchors) == ("Run `make check` first.", ("shop",), ())

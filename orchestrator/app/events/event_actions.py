@@ -11,6 +11,7 @@ from orchestrator.app.transitions import (
     close_demand,
     keep_findings,
     keep_new_findings,
+    note_merge,
     open_demand,
     reopen_demand,
 )
@@ -50,9 +51,11 @@ def close_by_merge(draft: Draft, demand: Demand, closing: Closing, time: str, ac
     if demand.status != "open" or not was_reopened:
         return _close(draft, demand, closing, actor)
     why, tree = f"{demand.id} was reopened after this merge.", draft.tree()
-    memories = keep_new_findings(draft, demand, closing, actor)
+    memories = keep_new_findings(draft, note_merge(draft, demand, closing, actor), closing, actor)
     if draft.tree() == tree:
         return Action("unchanged", demand.id, f"{why} It stays open.")
+    if not memories:
+        draft.describe(f"Leave {demand.id} open")
     return _left_open(demand, memories, why)
 
 
@@ -116,6 +119,7 @@ def _close(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action
         closed = close_demand(draft, demand, closing, actor)
     except CriteriaOpen as refusal:
         draft.describe(f"Leave {demand.id} open")
+        demand = note_merge(draft, demand, closing, actor)
         return _left_open(demand, keep_findings(draft, demand, closing, actor), str(refusal))
     memories = tuple(closed.memories)
     count = plural(len(memories), "memory", "memories") if memories else "no findings"

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator import BadInput
-from orchestrator.app.events.closing_words import closed_by, findings_of
+from orchestrator.app.events.closing_words import closed_by
 from orchestrator.config import EventSettings
 from orchestrator.forges.event_model import Work
 
@@ -81,63 +81,9 @@ def test_a_pattern_of_one_s_own():
     assert closed("", "work/cart", r"^work/(?P<id>.+)") == ["cart"]
 
 
-def found(message):
-    return [(finding.kind, finding.text) for finding in findings_of(Work("", message))]
-
-
-def test_findings_and_lessons_come_from_their_sections_alone():
-    message = (
-        "Speed up\r\n\r\n## Summary\r\n- Not this\r\n\r\n## Findings\r\n<!-- What should others know? -->\r\n"
-        "- Totals are cached.\r\n- Fixes #3 was a red herring.\r\n\r\n## Test plan\r\n- Nor this\r\n\r\n"
-        "### Lessons learned:\r\nProfile first.\r\n\r\nCloses #12, #13.\r\n\r\n---------\r\n\r\n"
-        "Co-authored-by: Tester <tester@example.com>\r\nSee merge request acme/shop!4"
-    )
-    assert found(message) == [
-        ("finding", "Totals are cached."),
-        ("finding", "Fixes #3 was a red herring."),
-        ("lesson", "Profile first."),
-    ]
-
-
-def test_each_heading_inside_is_a_finding():
-    message = "T\n\n## Findings\n### Cache\nIt is shared.\n```\n### no\n```\n### Lessons\n- Measure."
-    assert [words for _, words in found(message)] == ["Cache\n\nIt is shared.\n```\n### no\n```", "Measure."]
-
-
-@pytest.mark.parametrize(
-    "body", ["## Findings\n\nNone.", "## Findings\n<!-- Fill in -->", "```\n## Findings\n- x\n```"]
-)
-def test_an_empty_section_gives_nothing(body):
-    assert found(f"Speed up\n\n{body}") == []
-
-
-@pytest.mark.parametrize("label", ["Findings:", "**Findings**", "**Key findings:**", "__Findings__:\n"])
-def test_a_label_above_a_list_stands_for_the_heading(label):
-    message = (
-        f"Speed up\n\n{label}\n- Totals are\ncached.\n\n- Tax\n  is not.\n"
-        "Lessons:\n1. Measure.\n\nTested by hand.\n- Not this\n"
-    )
-    assert found(message) == [
-        ("finding", "Totals are\ncached."),
-        ("finding", "Tax\nis not."),
-        ("lesson", "Measure."),
-    ]
-
-
-@pytest.mark.parametrize("around", ["<!--\n{}\n-->", "```\n{}\n```", "Audit {}"])
-def test_a_label_that_is_quoted_or_in_a_sentence_gives_nothing(around):
-    assert found("Speed up\n\n" + around.format("Findings:\n- Example")) == []
-
-
-def test_limits():
-    with pytest.raises(BadInput, match=r"21 sections of findings.*the limit is 20"):
-        found("## Findings\n" * 21)
+def test_limit():
     with pytest.raises(BadInput, match=r"1001 demands to close.*the limit is 1000"):
         closed("Closes " + ", ".join(f"#{number}" for number in range(1001)))
-
-
-def test_findings_are_redacted():
-    assert found("T\n\n## Findings\n- Use ghp_" + "a" * 36) == [("finding", "Use [redacted:github-token]")]
 
 
 @given(st.lists(st.sampled_from(["#12", "PROJ-7", "see", "for", "closet", "fixture", "\n", "`", "<!--"])))
