@@ -1,7 +1,7 @@
 """Context packages."""
 
 from orchestrator.app.workspace import Workspace
-from orchestrator.package.build import Package, build
+from orchestrator.package.build import Meter, Package, build, measure
 
 
 class Packages:
@@ -11,3 +11,7 @@ class Packages:
     def build(self, demand_id: str, *, budget: int | None = None, at: str | None = None) -> Package:
         """The demand's package within `budget` tokens, from the newest knowledge or the commit `at`."""
         return build(self._workspace.revision(at), demand_id, budget=budget)
+
+    def meter(self, demand_id: str | None = None, *, budget: int | None = None) -> Meter:
+        """Where a package's tokens go, even if its rules do not fit. With no demand, what every one gets."""
+        return measure(self._workspace.revision(), demand_id, budget)

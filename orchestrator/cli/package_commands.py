@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from orchestrator.cli.context import App, with_app
+from orchestrator.errors import OverBudget
 
 if TYPE_CHECKING:
-    from orchestrator.package.build import Package
+    from orchestrator.package.build import Meter
 
 _ID = click.argument("demand_id", metavar="[ID]", required=False)
 _BUDGET = click.option(
@@ -60,23 +61,29 @@ def package(
 @_ID
 @_BUDGET
 @with_app
-def meter(app: App, demand_id: str | None, budget: int | None) -> None:
+def meter(app: App, demand_id: str | None, budget: int | None) -> int:
     """Show where a package's tokens go, and what was left out.
 
     Each segment is under 90% of its share, near it, or over: it took more, or something was cut.
+    With no demand, it shows what a demand on every repository starts from.
     """
-    built = app.project.packages.build(app.demand(demand_id), budget=budget)
-    keys = ("demand", "commit", "tokens", "budget", "segments", "omitted")
-    app.emit({key: getattr(built, key) for key in keys}, _bars(app, built))
+    measured = app.project.packages.meter(demand_id or app.project.sandbox_demand, budget=budget)
+    result = {key: value for key, value in vars(measured).items() if key != "refusal"}
+    if measured.refusal:
+        result["error"] = {"code": OverBudget.code, "message": measured.refusal}
+    app.emit(result, _bars(app, measured))
+    if measured.refusal:
+        click.echo(f"error: {measured.refusal}", err=True)
+    return OverBudget.exit_code if measured.refusal else 0
 
 
-def _bars(app: App, built: "Package") -> Iterator[str]:
-    yield f"{built.demand}: {built.tokens} of {built.budget} tokens\n"
+def _bars(app: App, built: "Meter") -> Iterator[str]:
+    yield f"{built.demand or 'Before any demand'}: {built.tokens} of {built.budget} tokens\n"
     for segment in built.segments:
         if segment.tokens or segment.cut:
             full = min(_BAR, -(-_BAR * segment.tokens // max(1, segment.share)))
             bar = app.coloured("█" * full, _COLOURS[segment.state]) + "░" * (_BAR - full)
-            yield f"{segment.name:17}{bar} {segment.tokens:5} / {segment.share:<5} {segment.state}"
+            yield f"{segment.name:18}{bar} {segment.tokens:5} / {segment.share:<5} {segment.state}"
     if built.omitted:
         yield "\nLeft out:"
         yield from (f"  {omission.ref}: {omission.reason}" for omission in built.omitted)

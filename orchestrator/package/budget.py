@@ -1,41 +1,43 @@
-"""Who gets how much of the budget. Rules are paid first, and unused shares pass on."""
+"""Who gets how much of the budget. The stable blocks are paid first, and unused shares pass on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Literal
 
 from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import OverBudget
-from orchestrator.package import excerpt, likely_files, omissions, stable
-from orchestrator.package.material import Material, Omission
-from orchestrator.package.segment import Filled, describe_rule, note_piece, pack, rule_piece, stale_piece
+from orchestrator.memory.memory_paths import SYSTEM_STATE
+from orchestrator.package import excerpt, imported_rules, likely_files, omissions, stable
+from orchestrator.package.material import Material, Note, Omission
+from orchestrator.package.segment import (
+    Filled,
+    Placed,
+    describe_rule,
+    note_piece,
+    pack,
+    rule_piece,
+    stale_piece,
+)
+from orchestrator.package.stable import Stable
 from orchestrator.rules.rule_file import Rule
 from orchestrator.text import tokens
 
-#: Kept for the `demand` block whatever else there is: the longest id, and a count of what is left out.
-DEMAND_FLOOR = 180
-#: Parts of the whole budget. Rules may go over theirs: it only tells the meter when to warn.
-_RULES_SHARE, _MAPS_SHARE = 1 / 4, 1 / 3
 #: Parts of what the demand block has after its rules.
-_SHARES = {"spec": 0.35, "work": 0.12, "memories": 0.23, "files": 0.30}
+_SHARES = {"spec": 0.33, "work": 0.10, "memories": 0.24, "files": 0.26, "documents": 0.07}
+#: Who may use what the others left of their shares, in order.
+_SECOND_HELPINGS = ("memories", "spec", "work", "files", "documents")
+#: Even rules leave something of the demand block for the spec: without it the agent has no task.
+_RULES_SHARE = 3 / 4
 #: The most that the list of what is left out may take from the demand block.
 _LEFT_OUT_SHARE = 1 / 6
+#: Of the memories beyond the most that a package takes, the text names these and counts the rest.
+_FURTHER_LISTED = 6
+_ORDER = ("spec", "work", "scoped rules", "rule sections", "files", "memories", "documents", "stale notices")
+_SCOPED = "\n## Rules for the likely files\n"
+_STALE = "\n## Stale pinned memories and how-tos\n\n"
 _NO_MEMORY = "\n## Memories\n\nNo stored memory is relevant to this demand.\n"
 
-BlockName = Literal["project", "repos", "demand"]
 Fill = Callable[[int], Filled]
-
-
-@dataclass(frozen=True)
-class Placed:
-    """A segment in its place."""
-
-    name: str
-    block: BlockName
-    #: None for fixed text.
-    share: int | None
-    filled: Filled
 
 
 @dataclass(frozen=True)
@@ -54,24 +56,20 @@ class Layout:
 
 def least_budget(material: Material) -> int:
     """What may not be cut."""
-    return _standing_cost(material, tuple(material.maps)) + DEMAND_FLOOR
+    return stable.required_tokens(material, tuple(material.maps))
 
 
 def lay_out(material: Material, budget: int) -> Layout:
     if budget < (least := least_budget(material)):
-        raise _refusal(material, budget, least)
-    stable_part = _stable_segments(material, budget, spare=budget - least)
-    room = budget - sum(segment.filled.tokens for segment in stable_part)
-    return _with_demand(material, stable_part, room)
+        raise refusal(material, budget, least)
+    return _with_demand(material, stable.lay_out(material, budget), budget)
 
 
-def _standing_cost(material: Material, repos: tuple[str, ...]) -> int:
-    parts = (
-        stable.guide(material),
-        stable.project_rules(material.rules),
-        stable.repository_rules(material.rules, repos),
-    )
-    return sum(part.tokens for part in parts)
+def lay_out_stable(material: Material, budget: int) -> Layout:
+    """The first two blocks alone, even if they are over the budget."""
+    blocks = stable.lay_out(material, budget)
+    sections = [Omission(one.ref, f"only if it bears on a demand: {one.heading}") for one in blocks.sections]
+    return Layout(blocks.segments, [*(o for placed in blocks.segments for o in placed.filled.cut), *sections])
 
 
 def _in_repos(rule: Rule, material: Material) -> bool:
@@ -79,8 +77,8 @@ def _in_repos(rule: Rule, material: Material) -> bool:
     return not rule.repos or any(map(rule.applies_to, material.maps))
 
 
-def _refusal(material: Material, budget: int, least: int) -> OverBudget:
-    standing = [rule for rule in material.rules if stable.is_standing(rule) and _in_repos(rule, material)]
+def refusal(material: Material, budget: int, least: int) -> OverBudget:
+    standing = stable.required_rules(material, tuple(material.maps))
     costs = sorted(((tokens.estimate(rule_piece(rule).text), rule.path) for rule in standing), reverse=True)
     if not costs:
         return OverBudget(f"A budget of {budget} tokens is too small for any package. Use at least {least}.")
@@ -92,60 +90,48 @@ def _refusal(material: Material, budget: int, least: int) -> OverBudget:
     )
 
 
-def _stable_segments(material: Material, budget: int, spare: int) -> list[Placed]:
-    # The same for every demand, so it allows for the rules of every repository.
-    pinned_room = max(0, budget - _standing_cost(material, material.all_repos) - DEMAND_FLOOR) // 2
-    pinned = pack(
-        "\n## Pinned memories\n",
-        [note_piece(replace(note, stale="")) for note in material.pinned],
-        pinned_room,
-    )
-    maps_room = min(int(budget * _MAPS_SHARE), (spare - pinned.tokens) // 2)
-    guide, rules_share = stable.guide(material), int(budget * _RULES_SHARE)
-    return [
-        Placed("guide", "project", None, guide),
-        Placed("rules", "project", rules_share, stable.project_rules(material.rules)),
-        Placed("pinned", "project", pinned_room, pinned),
-        Placed(
-            "repository rules",
-            "repos",
-            rules_share,
-            stable.repository_rules(material.rules, tuple(material.maps)),
-        ),
-        Placed("maps", "repos", maps_room, stable.maps(material.maps, maps_room)),
-    ]
-
-
-def _with_demand(material: Material, stable_part: list[Placed], room: int) -> Layout:
+def _with_demand(material: Material, blocks: Stable, budget: int) -> Layout:
+    room = budget - blocks.tokens
     heading = _heading(material, room)
     room -= heading.tokens
-    matching, passed_over = _scoped_rules(material)
-    fills = _fills(material, matching)
-
-    def omitted(filled: dict[str, Filled]) -> tuple[list[Omission], list[Omission]]:
-        """What to list, most important first, and the candidate files, which are only counted."""
-        parts = [*(filled[name] for name in filled if name != "files"), *(s.filled for s in stable_part)]
-        listed = [omission for part in parts for omission in part.cut]
-        return [*listed, *passed_over, *material.unreadable], filled["files"].cut
-
-    # What is left out depends on the room, and its list takes room: a trial tells how much to keep.
     least = tokens.estimate(omissions.summary(10**9))
     most = max(least, int(room * _LEFT_OUT_SHARE))
-    filled, shares = _share_out(fills, room - least)
-    listed, counted = omitted(filled)
-    wanted = min(most, omissions.fill(listed, len(counted), most).tokens + 2 * least)
-    if sum(part.tokens for part in filled.values()) + wanted > room:
-        filled, shares = _share_out(fills, room - wanted)
-        listed, counted = omitted(filled)
-    spare = room - sum(part.tokens for part in filled.values())
-    order = ("spec", "work", "scoped rules", "files", "memories", "stale notices")
+    matching, passed_over = _scoped_rules(material)
+    fixed = _rules_and_notices(material, matching, blocks, room - least, budget)
+    room -= sum(placed.filled.tokens for placed in fixed)
+    fills = _fills(material, blocks)
+
+    def omitted(shared: list[Placed]) -> tuple[list[Omission], list[Omission], list[Omission]]:
+        """What to list, most important first; what is only counted; and what its own segment names."""
+        placed = [*fixed, *shared, *blocks.segments]
+        taken = {ref for one in placed if one.name != "stale notices" for ref in one.filled.taken}
+        listed, counted, named = [], [*material.further[_FURTHER_LISTED:]], []
+        for one in sorted(placed, key=lambda one: one.name == "rule sections"):
+            for omission in one.filled.cut:
+                if omission.ref in one.filled.listed:
+                    named.append(omission)
+                elif one.name == "files":
+                    counted.append(omission)
+                elif one.block == "demand" or omission.ref not in taken or omission.ref == SYSTEM_STATE:
+                    listed.append(omission)
+        listed += [*material.further[:_FURTHER_LISTED], *passed_over, *material.unreadable]
+        return list(dict.fromkeys(listed)), counted, named
+
+    # What is left out depends on the room, and its list takes room: a trial tells how much to keep.
+    shared = _share_out(fills, room - least)
+    listed, counted, named = omitted(shared)
+    wanted = min(most, max(least, room // 2), omissions.fill(listed, len(counted), most).tokens + 2 * least)
+    if sum(placed.filled.tokens for placed in shared) + wanted > room:
+        shared = _share_out(fills, room - wanted)
+        listed, counted, named = omitted(shared)
+    spare = room - sum(placed.filled.tokens for placed in shared)
     segments = [
-        *stable_part,
+        *blocks.segments,
         Placed("title", "demand", None, heading),
-        *(Placed(name, "demand", shares[name], filled[name]) for name in order),
+        *sorted([*fixed, *shared], key=lambda placed: _ORDER.index(placed.name)),
         Placed("left out", "demand", most, omissions.fill(listed, len(counted), min(most, spare))),
     ]
-    return Layout(segments, listed + counted)
+    return Layout(segments, listed + named + counted)
 
 
 def _heading(material: Material, room: int) -> Filled:
@@ -184,41 +170,75 @@ def _scoped_rules(material: Material) -> tuple[list[Rule], list[Omission]]:
     )
 
 
-def _fills(material: Material, matching: list[Rule]) -> dict[str, Fill]:
-    """How each segment of the demand block fills a given room, in the order in which they are paid."""
+def _rules_and_notices(
+    material: Material, matching: list[Rule], blocks: Stable, room: int, budget: int
+) -> list[Placed]:
+    """What is paid first in the demand block."""
+    share = int(room * _RULES_SHARE)
+    own = pack(
+        _SCOPED, [rule_piece(rule) for rule in matching if not imported_rules.is_imported(rule)], share
+    )
+    # Imported rules have what is left of their share, but a third of the block at least. Where that would
+    # leave the demand under a quarter of the budget, they have half of the block at most.
+    allowed = min(
+        max(blocks.imported_room, room // 3), max(room // 2, room - budget // 4), share - own.tokens
+    )
+    imported = [rule for rule in matching if imported_rules.is_imported(rule)]
+    whole = pack("" if own.text else _SCOPED, list(map(rule_piece, imported)), allowed)
+    if whole.cut or blocks.sections:
+        whole = pack("" if own.text else _SCOPED, list(map(rule_piece, imported)), allowed // 2)
+    scoped = Filled(own.text + whole.text, own.taken + whole.taken, own.cut)
+    paths = " ".join(candidate.path for candidate in material.files if candidate.likely)
+    title, _, body = material.query.partition("\n")
+    too_long = [rule for rule in imported if rule.path not in whole.taken]
+    allowed -= whole.tokens
+    sections = imported_rules.for_demand(blocks.sections, too_long, f"{title}\n{paths}\n{body}", allowed)
+    shown = {ref for placed in blocks.segments for ref in placed.filled.taken}
+    standing = (*material.instructions, *material.pinned, *material.howtos)
+    stale = [stale_piece(note) for note in standing if note.stale and note.ref in shown]
+    for_notices = int((room - scoped.tokens - sections.tokens) * _RULES_SHARE)
+    return [
+        Placed("scoped rules", "demand", share, scoped),
+        Placed("rule sections", "demand", allowed, sections),
+        Placed("stale notices", "demand", for_notices, pack(_STALE, stale, for_notices)),
+    ]
 
-    def memories(room: int) -> Filled:
-        if material.memories:
-            return pack("\n## Memories\n", [note_piece(note) for note in material.memories], room)
-        return Filled(_NO_MEMORY if tokens.estimate(_NO_MEMORY) <= room else "")
 
-    notices = [stale_piece(note) for note in material.pinned if note.stale]
+def _fills(material: Material, blocks: Stable) -> dict[str, Fill]:
+    """How each segment that has a share fills a given room."""
+    shown = {ref for placed in blocks.segments for ref in placed.filled.taken}
+    state = next(placed.filled.text for placed in blocks.segments if placed.name == "state")
+    memories = [note for note in material.memories if note.ref not in shown]
+    passages = [
+        note
+        for note in material.passages
+        if not (note.ref.startswith(f"{SYSTEM_STATE}#") and note.text.partition("\n\n")[2] in state)
+    ]
+
+    def notes(heading: str, own: Sequence[Note]) -> Fill:
+        return partial(pack, heading, [note_piece(note) for note in own])
+
+    def no_memory(room: int) -> Filled:
+        return Filled(_NO_MEMORY if not material.memories and tokens.estimate(_NO_MEMORY) <= room else "")
+
     return {
-        "scoped rules": partial(pack, "\n## Rules for the likely files\n", [rule_piece(r) for r in matching]),
-        "stale notices": partial(pack, "\n## Stale pinned memories\n\n", notices),
         "spec": partial(excerpt.fill, material.spec, f"{ids.folder(material.demand)}/{demand_folder.SPEC}"),
-        "work": partial(pack, "\n## Work so far\n", [note_piece(note) for note in material.work]),
-        "memories": memories,
+        "work": notes("\n## Work so far\n", material.work),
+        "memories": notes("\n## Memories\n", memories) if memories or passages else no_memory,
         "files": partial(likely_files.fill, material.files, len(material.maps) > 1),
+        "documents": notes("\n## From documents\n", passages),
     }
 
 
-def _share_out(fills: dict[str, Fill], room: int) -> tuple[dict[str, Filled], dict[str, int]]:
-    filled: dict[str, Filled] = {}
-    shares: dict[str, int] = {}
-    for name in (name for name in fills if name not in _SHARES):
-        # Even rules leave something for the spec: without it the agent has no task.
-        shares[name] = room * 3 // 4
-        filled[name] = fills[name](shares[name])
-        room -= filled[name].tokens
-    unused = 0
-    for name, part in _SHARES.items():
-        shares[name] = int(room * part)
-        filled[name] = fills[name](shares[name] + unused)
-        unused += shares[name] - filled[name].tokens
-    for name in (name for name in fills if filled[name].cut):
-        again = fills[name](filled[name].tokens + unused)
-        if again.tokens > filled[name].tokens:
-            unused -= again.tokens - filled[name].tokens
-            filled[name] = again
-    return filled, shares
+def _share_out(fills: dict[str, Fill], room: int) -> list[Placed]:
+    shares = {name: int(room * part) for name, part in _SHARES.items()}
+    filled = {name: fills[name](share) for name, share in shares.items()}
+    unused = sum(shares[name] - filled[name].tokens for name in shares)
+    for name in _SECOND_HELPINGS:
+        # The files' details are cut in silence, so they are always offered more.
+        if filled[name].cut or name == "files":
+            again = fills[name](filled[name].tokens + unused)
+            if again.tokens > filled[name].tokens:
+                unused -= again.tokens - filled[name].tokens
+                filled[name] = again
+    return [Placed(name, "demand", shares[name], filled[name]) for name in shares]

@@ -8,14 +8,33 @@ from typing import Literal, get_args
 from orchestrator.errors import BadInput, OverBudget
 from orchestrator.memory.revision import Revision
 from orchestrator.package import gather
-from orchestrator.package.budget import BlockName, Layout, Placed, lay_out, least_budget
+from orchestrator.package.budget import Layout, lay_out, lay_out_stable, least_budget, refusal
 from orchestrator.package.host_limit import Limit
 from orchestrator.package.likely_files import reference
 from orchestrator.package.material import RECORDING, Material, Omission
+from orchestrator.package.segment import BlockName, Placed
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import tokens
 
 State = Literal["under", "near", "over"]
+
+_WITH_RULES = (
+    "rules",
+    "project imports",
+    "repository rules",
+    "imported rules",
+    "scoped rules",
+    "rule sections",
+)
+_WITH_MEMORIES = (
+    "instructions",
+    "pinned",
+    "repo instructions",
+    "repo pins",
+    "how-tos",
+    "memories",
+    "documents",
+)
 
 
 @dataclass(frozen=True)
@@ -60,10 +79,23 @@ class Package:
     blocks: list[Block]
     files: list[NamedFile]
     memories: list[NamedMemory]
-    #: Paths of the rules in it.
+    #: Paths of the rules in it, whole or in part.
     rules: list[str]
     omitted: list[Omission]
     segments: list[Segment]
+
+
+@dataclass(frozen=True)
+class Meter:
+    #: Empty when only what every demand gets was measured.
+    demand: str
+    commit: str
+    tokens: int
+    budget: int
+    segments: list[Segment]
+    omitted: list[Omission]
+    #: Why no package can be built. Empty if one can.
+    refusal: str
 
 
 def build(
@@ -90,13 +122,18 @@ def assemble(
     recording: str = RECORDING,
 ) -> Package:
     """Like `build`, for a caller that renders the same material more than once."""
-    budget = snapshot.config.package.budget if budget is None else budget
-    if budget < 1:
-        raise BadInput(f"The budget is {budget}. Give a number of tokens, such as 8000.")
+    budget = _budget(snapshot, budget)
     rules = tuple(rule for rule in material.rules if rule.path not in loaded)
     material = replace(material, rules=rules, recording=recording)
     layout = lay_out(material, budget) if fit is None else _within(fit, material, budget)
-    text, files, notes = layout.text, set(layout.taken("files")), set(layout.taken("pinned", "memories"))
+    text, files, shown = layout.text, set(layout.taken("files")), set(layout.taken(*_WITH_MEMORIES))
+    notes = (
+        *material.instructions,
+        *material.pinned,
+        *material.howtos,
+        *material.memories,
+        *material.passages,
+    )
     return Package(
         demand=material.demand,
         commit=snapshot.commit,
@@ -113,12 +150,8 @@ def assemble(
             for candidate in material.files
             if reference(candidate) in files
         ],
-        memories=[
-            NamedMemory(n.ref, bool(n.stale))
-            for n in (*material.pinned, *material.memories)
-            if n.ref in notes
-        ],
-        rules=layout.taken("rules", "repository rules", "scoped rules"),
+        memories=list({n.ref: NamedMemory(n.ref, bool(n.stale)) for n in notes if n.ref in shown}.values()),
+        rules=list(dict.fromkeys(layout.taken(*_WITH_RULES))),
         omitted=layout.omitted,
         segments=[_measured(placed) for placed in layout.segments],
     )
@@ -126,7 +159,33 @@ def assemble(
 
 def check_standing_rules(snapshot: Snapshot) -> None:
     """Raise `OverBudget` if a demand on every repository could not have a package."""
-    lay_out(gather.without_demand(snapshot), snapshot.config.package.budget)
+    material, budget = gather.without_demand(snapshot), snapshot.config.package.budget
+    if budget < (least := least_budget(material)):
+        raise refusal(material, budget, least)
+
+
+def measure(revision: Revision, demand_id: str | None, budget: int | None = None) -> Meter:
+    """Where the tokens go. With no demand, or no room for one, only those of the stable blocks."""
+    budget = _budget(revision.snapshot, budget)
+    material = gather.standing(revision) if demand_id is None else gather.gather(revision, demand_id)
+    least = least_budget(material)
+    layout = (lay_out if material.demand and budget >= least else lay_out_stable)(material, budget)
+    return Meter(
+        demand=material.demand,
+        commit=revision.snapshot.commit,
+        tokens=tokens.estimate(layout.text),
+        budget=budget,
+        segments=[_measured(placed) for placed in layout.segments],
+        omitted=layout.omitted,
+        refusal=str(refusal(material, budget, least)) if budget < least else "",
+    )
+
+
+def _budget(snapshot: Snapshot, given: int | None) -> int:
+    budget = snapshot.config.package.budget if given is None else given
+    if budget < 1:
+        raise BadInput(f"The budget is {budget}. Give a number of tokens, such as 8000.")
+    return budget
 
 
 def _within(limit: Limit, material: Material, budget: int) -> Layout:

@@ -1,8 +1,9 @@
-"""The spec segment: all of it, or its start and end around a marker that names the skipped lines."""
+"""Texts that are cut to fit: the spec, which keeps its start and end, and the system state."""
 
 from bisect import bisect_right
 from itertools import accumulate
 
+from orchestrator.memory.memory_paths import SYSTEM_STATE
 from orchestrator.package.material import Omission
 from orchestrator.package.segment import NO_ROOM, Filled
 from orchestrator.text import markdown, tokens
@@ -33,6 +34,19 @@ def fill(spec: str, path: str, room: int) -> Filled:
             return Filled(text, [path], [Omission(reference, f"{NO_ROOM}: the middle of the spec")])
         allowed -= excess
     return Filled(cut=[Omission(path, f"{NO_ROOM}: the spec")])
+
+
+def start_of_state(state: str, room: int) -> Filled:
+    state = state.strip("\n")
+    allowed = room
+    while allowed > 0 and (start := _end(state, allowed, from_start=True)).strip():
+        label = SYSTEM_STATE if start == state else f"the start of {SYSTEM_STATE}"
+        text = f"\n## Current state\n\nFrom {label}:\n{markdown.fenced(start, 'markdown')}"
+        if (excess := tokens.estimate(text) - room) <= 0:
+            cut = [] if start == state else [Omission(SYSTEM_STATE, f"{NO_ROOM}: the rest of the state")]
+            return Filled(text, [SYSTEM_STATE], cut)
+        allowed -= excess
+    return Filled(cut=[Omission(SYSTEM_STATE, f"{NO_ROOM}: the current state")] if state.strip() else [])
 
 
 def _end(text: str, room: int, *, from_start: bool) -> str:

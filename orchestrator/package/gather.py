@@ -8,13 +8,15 @@ from orchestrator.demands import artifact_refs, demand_folder, findings
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
 from orchestrator.index.reader import RepoIndex
-from orchestrator.memory import lookup
+from orchestrator.memory import lookup, memory_paths
+from orchestrator.memory.cycle.archive import read_document
 from orchestrator.memory.revision import Revision
+from orchestrator.package import notes
 from orchestrator.package.material import CandidateFile, Material, Note, Omission
 from orchestrator.rules.rule_file import Rule, load_rules
 from orchestrator.search import files_for_ticket
 from orchestrator.search.memories import recall
-from orchestrator.search.memories.hits import Hit
+from orchestrator.search.memories import standing as standing_memories
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import frontmatter
 from orchestrator.text.display import headline, human_size, one_line
@@ -40,33 +42,67 @@ def without_demand(snapshot: Snapshot) -> Material:
     )
 
 
+def standing(revision: Revision) -> Material:
+    """What a demand on every repository starts from."""
+    repos = sorted(revision.snapshot.config.repos)
+    return _with_standing(revision, repos, standing_memories.of(revision, repos))
+
+
 def gather(revision: Revision, demand_id: str) -> Material:
     snapshot = revision.snapshot
     demand = demand_folder.load(snapshot, demand_id)
-    base = without_demand(snapshot)
+    repos = demand.involved(snapshot)
+    always = standing_memories.of(revision, repos)
+    base = _with_standing(revision, repos, always)
     spec = demand_folder.read_spec(snapshot, demand) or demand.title
     # Ranking weighs the first line as the title.
     body = frontmatter.split(spec)[1]
     query = body if headline(body, len(demand.title)) == demand.title else f"{demand.title}\n{body}"
-    indexes = {name: RepoIndex(snapshot, name) for name in demand.involved(snapshot)}
+    indexes = {name: RepoIndex(snapshot, name) for name in repos}
     candidates = tuple(_candidate_files(revision, demand, query, indexes))
     likely = [(candidate.repo, candidate.path) for candidate in candidates if candidate.likely]
     unreadable = [Omission(path, one_line(problem, 200)) for path, problem in recall.problems(revision)]
     work = tuple(_work(snapshot, demand, unreadable))
     for omission in unreadable[:10]:
         log.warning(f"Passed over {omission.ref}: {omission.reason}")
+    recalled = recall.recall(revision, query, likely, repos)
+    beside = [*always.instructions, *always.pinned, *always.howtos]
     return replace(
         base,
-        pinned=tuple(_note(hit, dated=False) for hit in recall.pinned(revision)),
-        maps={name: index.map() for name, index in indexes.items()},
         demand=demand.id,
         spec=spec,
+        query=query,
         files=candidates,
-        memories=tuple(_note(hit, dated=True) for hit in recall.recall(revision, query, likely)),
+        memories=notes.ranked([*recalled.memories, *recalled.standing], beside),
+        passages=notes.passages(recalled.passages),
+        further=tuple(
+            Omission(memory.ref, f"relevant, but ranked lower: {one_line(memory.text, 70)}")
+            for memory in recalled.further
+        ),
         work=work,
         rules_in_point=_in_point(base.rules, query),
         unreadable=tuple(unreadable),
     )
+
+
+def _with_standing(revision: Revision, repos: Sequence[str], always: standing_memories.Standing) -> Material:
+    snapshot, several = revision.snapshot, len(repos) > 1
+    return replace(
+        without_demand(snapshot),
+        maps={name: RepoIndex(snapshot, name).map() for name in repos},
+        instructions=notes.standing(always.instructions, several),
+        pinned=notes.standing(always.pinned, several),
+        howtos=notes.howtos(always.howtos, several),
+        state=_state(revision),
+    )
+
+
+def _state(revision: Revision) -> str:
+    """A malformed one is among `recall.problems`."""
+    try:
+        return frontmatter.split(read_document(revision.snapshot, memory_paths.SYSTEM_STATE))[1]
+    except BadInput:
+        return ""
 
 
 def _candidate_files(
@@ -89,15 +125,6 @@ def _candidate_files(
             yield CandidateFile(hit.repo, hit.path, hit.why, likely=False)
 
 
-def _note(hit: Hit, *, dated: bool) -> Note:
-    memory = hit.memory
-    label = f"Fact on {one_line(memory.topic, 40)}" if memory.topic else memory.kind.capitalize()
-    if dated:
-        origin = [memory.date[:10], memory.demand and f"from {memory.demand}"]
-        label += "".join(f", {one_line(part, 130)}" for part in origin if part)
-    return Note(memory.ref, label.replace("@", ""), memory.text, one_line(hit.stale_reason, 300))
-
-
 def _work(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
     """What an agent that takes the demand up again should know."""
     if progress := demand_folder.read_progress(snapshot, demand).strip():
@@ -110,7 +137,7 @@ def _work(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Ite
         yield Note(demand.path(demand_folder.ARTIFACTS_FOLDER), label, lines)
     for memory in lookup.own(snapshot, demand.id):
         if memory.status == "active":
-            yield Note(memory.id, memory.kind.capitalize(), memory.text)
+            yield Note(memory.id, notes.kind_of(memory), memory.text)
     for path in findings.committed_files(snapshot, demand.id):
         try:
             written = findings.read_committed(snapshot, path)

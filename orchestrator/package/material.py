@@ -36,6 +36,10 @@ class Note:
     text: str
     #: Why the code that it is about may have moved on. Empty when it is fresh.
     stale: str = ""
+    #: Short sentences for its reader, in the program's own words.
+    remarks: tuple[str, ...] = ()
+    #: The repositories that a standing memory is for. Empty means all.
+    repos: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -53,12 +57,22 @@ class Material:
     #: The map of each repository that the demand involves. Empty for one with no index yet.
     maps: dict[str, str]
     pinned: tuple[Note, ...] = ()
+    #: What people have ordered, and how work is done, in the order in which they get room.
+    instructions: tuple[Note, ...] = ()
+    howtos: tuple[Note, ...] = ()
+    #: The text of `system-state.md`.
+    state: str = ""
     #: The guide's sentences on how to record.
     recording: str = RECORDING
     demand: str = ""
     spec: str = ""
+    #: The demand's title, and then the rest of its spec.
+    query: str = ""
     files: tuple[CandidateFile, ...] = ()
     memories: tuple[Note, ...] = ()
+    passages: tuple[Note, ...] = ()
+    #: Memories and passages that are relevant too, beyond the most that a package takes.
+    further: tuple[Omission, ...] = ()
     work: tuple[Note, ...] = ()
     #: Paths of the on-demand rules whose descriptions share words with the spec.
     rules_in_point: frozenset[str] = frozenset()

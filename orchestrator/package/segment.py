@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from orchestrator.package.material import Note, Omission
 from orchestrator.rules.rule_file import Rule
@@ -10,6 +10,8 @@ from orchestrator.text import markdown, tokens
 from orchestrator.text.display import one_line
 
 NO_ROOM = "no room in the budget"
+
+BlockName = Literal["project", "repos", "demand"]
 
 
 @dataclass
@@ -21,10 +23,23 @@ class Filled:
     taken: list[str] = field(default_factory=list)
     #: What did not fit.
     cut: list[Omission] = field(default_factory=list)
+    #: References of those in `cut` that its own text names.
+    listed: set[str] = field(default_factory=set)
 
     @property
     def tokens(self) -> int:
         return tokens.estimate(self.text)
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A segment in its place."""
+
+    name: str
+    block: BlockName
+    #: None for fixed text.
+    share: int | None
+    filled: Filled
 
 
 class Piece(NamedTuple):
@@ -69,10 +84,19 @@ def describe_rule(rule: Rule) -> str:
 
 def note_piece(note: Note) -> Piece:
     stale = f" STALE, check before you rely on it: {markdown.code(note.stale)}" if note.stale else ""
-    text = f"\n{note.label} {markdown.code(note.ref)}{stale}\n{markdown.fenced(note.text)}"
+    text = f"{_label(note)}{stale}\n{markdown.fenced(note.text)}"
     return Piece(note.ref, text, one_line(note.text, 70))
 
 
+def instruction_piece(note: Note) -> Piece:
+    """A person's order is no mere information, so it has no fence."""
+    return Piece(note.ref, f"{_label(note)}\n{markdown.nested(note.text, 4)}", one_line(note.text, 70))
+
+
+def _label(note: Note) -> str:
+    return f"\n{note.label} {markdown.code(note.ref)}" + "".join(f" {remark}" for remark in note.remarks)
+
+
 def stale_piece(note: Note) -> Piece:
-    """For a pinned memory, whose own block must not change with the code."""
+    """For a memory of a stable block, which must not change with the code."""
     return Piece(note.ref, f"- {markdown.code(note.ref)}: {markdown.code(note.stale)}\n", "that it is stale")

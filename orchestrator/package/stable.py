@@ -1,70 +1,180 @@
-"""The `project` and `repos` blocks. Nothing of the demand reaches them, so a prompt cache can keep them."""
+"""The `project` and `repos` blocks, which a prompt cache can keep from one demand to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from orchestrator import templating
-from orchestrator.index.map.shrink import shrink
-from orchestrator.package.material import Material, Omission
-from orchestrator.package.segment import NO_ROOM, Filled, rule_piece
+from orchestrator.package import excerpt, imported_rules, maps
+from orchestrator.package.material import Material, Note, Omission
+from orchestrator.package.rule_sections import RuleSection
+from orchestrator.package.segment import (
+    BlockName,
+    Filled,
+    Placed,
+    describe_rule,
+    instruction_piece,
+    note_piece,
+    pack,
+    rule_piece,
+)
 from orchestrator.rules.rule_file import Rule
-from orchestrator.text import markdown, tokens
+
+#: Kept for the `demand` block whatever else there is: the longest id, and a count of what is left out.
+DEMAND_FLOOR = 180
+#: Parts of the whole budget. Rules may go over theirs: it only tells the meter when to warn.
+_RULES_SHARE, _INSTRUCTIONS_SHARE, _IMPORTED_SHARE, _MAPS_SHARE = 1 / 4, 1 / 8, 0.7, 1 / 3
+#: What imported rules leave of the budget for maps and the demand, and what maps leave for the demand.
+_AFTER_IMPORTED, _AFTER_MAPS = 0.15, 1 / 4
+#: What maps get of the budget even then, which is enough for their commands.
+_LEAST_MAPS_SHARE = 1 / 16
+_HOWTO_TOKENS, _STATE_TOKENS = 600, 200
+#: With more repositories than this, those that hold the likely files go first where room is short.
+_FEW_REPOS = 3
+_ORDER = (
+    *("guide", "rules", "project imports", "instructions", "pinned", "state"),
+    *("repository rules", "imported rules", "repo instructions", "repo pins", "how-tos", "maps"),
+)
 
 
-def guide(material: Material) -> Filled:
-    return Filled(templating.render("guide.md.j2", project=material.project, recording=material.recording))
+@dataclass
+class Stable:
+    #: In the order of the text.
+    segments: list[Placed] = field(default_factory=list)
+    #: What imported rules have not used of their share, and their sections that are not in yet.
+    imported_room: int = 0
+    sections: list[RuleSection] = field(default_factory=list)
+
+    @property
+    def tokens(self) -> int:
+        return sum(placed.filled.tokens for placed in self.segments)
 
 
 def is_standing(rule: Rule) -> bool:
-    """Whether a rule is in every package of its repositories, and so is never left out."""
+    """Whether a rule is for every package of its repositories."""
     return rule.load == "always" and not rule.paths
 
 
-def project_rules(rules: Sequence[Rule]) -> Filled:
-    return _whole("\n## Rules\n", [rule for rule in rules if is_standing(rule) and not rule.repos])
+def required_rules(material: Material, repos: Sequence[str]) -> list[Rule]:
+    """Those that are never cut: the standing rules that the team wrote here."""
+    return [rule for rule in _standing(material, repos) if not imported_rules.is_imported(rule)]
 
 
-def repository_rules(rules: Sequence[Rule], repos: Sequence[str]) -> Filled:
-    chosen = [r for r in rules if is_standing(r) and r.repos and any(map(r.applies_to, repos))]
-    return _whole("\n## Repository rules\n", chosen)
+def required_tokens(material: Material, repos: Sequence[str]) -> int:
+    return sum(placed.filled.tokens for placed in _required(material, repos, 0)) + DEMAND_FLOOR
 
 
-def _whole(heading: str, rules: Sequence[Rule]) -> Filled:
-    text = "".join(rule_piece(rule).text for rule in rules)
-    return Filled(heading + text if rules else "", [rule.path for rule in rules])
+def lay_out(material: Material, budget: int) -> Stable:
+    """Each segment is paid from what the earlier ones left. The required ones are paid even if over."""
+    blocks = _Blocks(material, budget)
+    blocks.fill_project()
+    blocks.fill_repos()
+    blocks.stable.segments.sort(key=lambda placed: _ORDER.index(placed.name))
+    return blocks.stable
 
 
-def maps(stored: Mapping[str, str], room: int) -> Filled:
-    """Each map within an equal part of `room`. What a short one leaves passes to the longer ones."""
-    filled, texts = Filled(), {}
-    by_size = sorted(stored, key=lambda name: (tokens.estimate(stored[name]), name))
-    for done, name in enumerate(by_size):
-        path, part = f"index/{name}/map.md", room // (len(by_size) - done)
-        texts[name] = _fit_map(name, stored[name], part)
-        room -= tokens.estimate(texts[name])
-        if not stored[name]:
-            filled.cut.append(Omission(path, f"not indexed yet: run `orchestrator index update {name}`"))
-        elif texts[name] != _as_section(name, stored[name]):
-            filled.cut.append(Omission(path, f"{NO_ROOM}: the whole map of {name}"))
-    filled.text = "".join(texts[name] for name in sorted(texts))
-    return filled
+def _standing(material: Material, repos: Sequence[str]) -> list[Rule]:
+    return [r for r in material.rules if is_standing(r) and (not r.repos or any(map(r.applies_to, repos)))]
 
 
-def _fit_map(name: str, whole: str, room: int) -> str:
-    if not whole:
-        return ""
-    if tokens.estimate(text := _as_section(name, whole)) <= room:
-        return text
-    # Moving headings down and fencing can add a little to what `shrink` counted.
-    allowed = room
-    while allowed > 0 and (shrunk := shrink(whole, allowed)):
-        text = _as_section(name, shrunk)
-        if (excess := tokens.estimate(text) - room) <= 0:
-            return text
-        allowed -= excess
-    pointer = _as_section(name, f"# {name}\n\nHow to build and test it: `index/{name}/map.md` on the shelf.")
-    return pointer if tokens.estimate(pointer) <= room else ""
+def _required(material: Material, repos: Sequence[str], share: int) -> list[Placed]:
+    def whole(heading: str, rules: Sequence[Rule]) -> Filled:
+        text = "".join(rule_piece(rule).text for rule in rules)
+        return Filled(heading + text if rules else "", [rule.path for rule in rules])
+
+    rules = required_rules(material, repos)
+    guide = templating.render("guide.md.j2", project=material.project, recording=material.recording)
+    return [
+        Placed("guide", "project", None, Filled(guide)),
+        Placed("rules", "project", share, whole("\n## Rules\n", [r for r in rules if not r.repos])),
+        Placed(
+            "repository rules",
+            "repos",
+            share,
+            whole("\n## Repository rules\n", [r for r in rules if r.repos]),
+        ),
+    ]
 
 
-def _as_section(name: str, text: str) -> str:
-    body = text.partition("\n")[2].strip("\n")
-    return f"\n## Repository {name}\n\n{markdown.nested(body, 3)}"
+class _Blocks:
+    def __init__(self, material: Material, budget: int) -> None:
+        self._material, self._budget = material, budget
+        self._repos = tuple(material.maps)
+        self._block: BlockName = "project"
+        self._spare = 0
+        required = _required(material, self._repos, int(budget * _RULES_SHARE))
+        self.stable = Stable(required, int(budget * _IMPORTED_SHARE))
+        with_files = {candidate.repo for candidate in material.files if candidate.likely}
+        narrows = len(self._repos) > _FEW_REPOS and with_files
+        self._foremost = [name for name in self._repos if name in with_files or not narrows]
+
+    def fill_project(self) -> None:
+        """It is the same for every demand, so it allows for the rules of every repository."""
+        material = self._material
+        self._spare = max(0, self._budget - required_tokens(material, material.all_repos))
+        self._instructions("instructions", "Instructions", [n for n in material.instructions if not n.repos])
+        self._pins("pinned", "Pinned memories", [note for note in material.pinned if not note.repos])
+        room = min(_STATE_TOKENS, self._spare // 4)
+        self._place("state", room, excerpt.start_of_state(material.state, room))
+        self._imported("project imports", [])
+
+    def fill_repos(self) -> None:
+        material, budget = self._material, self._budget
+        self._block, self._spare = "repos", max(0, budget - self.stable.tokens - DEMAND_FLOOR)
+        instructions, pins = ([n for n in own if n.repos] for own in (material.instructions, material.pinned))
+        self._instructions("repo instructions", "Instructions for these repositories", instructions)
+        self._pins("repo pins", "Pinned for these repositories", pins)
+        self._howtos(min(_HOWTO_TOKENS, self._spare // 3))
+        self._imported("imported rules", self._repos)
+        leaving = max(
+            self._spare - int(budget * _AFTER_MAPS) - self._kept_for_sections(),
+            int(budget * _LEAST_MAPS_SHARE),
+        )
+        room = min(int(budget * _MAPS_SHARE), self._spare // 2, leaving)
+        filled = maps.fill(material.maps, self._repos, room)
+        if filled.cut and room < maps.USEFUL * len(self._repos):
+            filled = maps.fill(material.maps, self._foremost, room)
+        self._place("maps", room, filled)
+
+    def _kept_for_sections(self) -> int:
+        return self.stable.imported_room if self.stable.sections else 0
+
+    def _place(self, name: str, share: int, filled: Filled) -> None:
+        self.stable.segments.append(Placed(name, self._block, share, filled))
+        self._spare -= filled.tokens
+
+    def _instructions(self, name: str, heading: str, notes: Sequence[Note]) -> None:
+        room = min(int(self._budget * _INSTRUCTIONS_SHARE), self._spare // 2)
+        self._place(name, room, pack(f"\n## {heading}\n", list(map(instruction_piece, notes)), room))
+
+    def _pins(self, name: str, heading: str, notes: Sequence[Note]) -> None:
+        # That one is stale is said in the demand block, since it changes with the code.
+        pieces, room = [note_piece(replace(note, stale="")) for note in notes], self._spare // 2
+        self._place(name, room, pack(f"\n## {heading}\n", pieces, room))
+
+    def _howtos(self, room: int) -> None:
+        def packed(notes: Sequence[Note]) -> Filled:
+            pieces = [note_piece(replace(note, stale="")) for note in notes]
+            return pack("\n## How work is done here\n", pieces, room)
+
+        def is_remote(note: Note) -> bool:
+            return bool(note.repos) and not set(note.repos) & set(self._foremost)
+
+        filled = packed(self._material.howtos)
+        self._place(
+            "how-tos", room, packed(sorted(self._material.howtos, key=is_remote)) if filled.cut else filled
+        )
+
+    def _imported(self, name: str, repos: Sequence[str]) -> None:
+        """Those that are for `repos` alone or, with none, for the whole project."""
+        leaving = max(0, int(self._budget * _AFTER_IMPORTED) - DEMAND_FLOOR)
+        room = max(0, min(self.stable.imported_room, self._spare - leaving))
+        standing = _standing(self._material, repos)
+        rules = [r for r in standing if imported_rules.is_imported(r) and bool(r.repos) == bool(repos)]
+        filled, left = imported_rules.standing(rules, room)
+        if left and (remote := [r for r in rules if r.repos and not any(map(r.applies_to, self._foremost))]):
+            filled, left = imported_rules.standing([rule for rule in rules if rule not in remote], room)
+            reason = "for a repository with no likely file"
+            filled.cut += [Omission(rule.path, f"{reason}: {describe_rule(rule)}") for rule in remote]
+        self._place(name, room, filled)
+        self.stable.imported_room = room - filled.tokens if rules else self.stable.imported_room
+        self.stable.sections += left

@@ -12,7 +12,9 @@ from orchestrator import OverBudget
 from orchestrator.index.model import Symbol
 from orchestrator.package import excerpt
 from orchestrator.package.budget import lay_out, least_budget
+from orchestrator.package.imported_rules import is_imported
 from orchestrator.package.material import CandidateFile, Material, Note
+from orchestrator.package.rule_sections import sections
 from orchestrator.rules.rule_file import Rule
 from orchestrator.text import tokens
 
@@ -43,9 +45,13 @@ def numbered(items, make, most):
     )
 
 
-def notes(prefix):
-    drawn = st.tuples(prose(_WORDS, 60), st.sampled_from(["", "`f` was removed"]))
-    return numbered(drawn, lambda n, text, stale: Note(f"{prefix}{n}", "Lesson", text, stale), 8)
+def notes(prefix, most=8, words=_WORDS):
+    drawn = st.tuples(
+        prose(words, 60), st.sampled_from(["", "`f` was removed"]), st.sampled_from([(), ("web",)])
+    )
+    return numbered(
+        drawn, lambda n, text, stale, repos: Note(f"{prefix}{n}", "Lesson", text, stale, (), repos), most
+    )
 
 
 _RULES = numbered(
@@ -58,6 +64,22 @@ _RULES = numbered(
     lambda n, text, load, paths, repos: Rule(f"rules/{n}.md", text, "About it", load, paths, repos, None, ""),
     12,
 )
+_SECTIONS = st.lists(
+    st.tuples(st.sampled_from(["Always run `make x`.\n", "It has a word.\n"]), st.integers(1, 90)),
+    min_size=1,
+    max_size=9,
+)
+_IMPORTED = numbered(
+    st.tuples(_SECTIONS, st.sampled_from([(), ("src/**",)]), st.sampled_from([(), ("api",), ("web",)])),
+    lambda n, sections, paths, repos: Rule(
+        f"rules/imported/x/{n}.md",
+        "\n".join(
+            f"## Part {at}\n\nMark {n}.{at}.\n{line * times}" for at, (line, times) in enumerate(sections)
+        ).strip(),
+        *("About it", "always", paths, repos, None, ""),
+    ),
+    4,
+)
 _FILES = numbered(
     st.tuples(prose(_WORDS, 3)),
     lambda n, text: CandidateFile(
@@ -67,7 +89,7 @@ _FILES = numbered(
 )
 _MAP = (
     "# api\n\nAbout.\n\n## Commands\n\n- Test: `make`\n\n## Layout\n\n"
-    + "- `src/` Things that it has\n" * 150
+    + "- `src/` Things that @it has\n" * 150
 )
 _DEMANDS = st.fixed_dictionaries(
     {
@@ -75,14 +97,27 @@ _DEMANDS = st.fixed_dictionaries(
         "spec": prose(_WORDS, 3000),
         "files": _FILES,
         "memories": notes("m"),
-        "work": notes("w"),
+        "passages": notes("d", 3),
+        "work": notes("w", 3),
+        "query": st.sampled_from(["word", "nothing"]),
+    }
+)
+_STANDING = st.fixed_dictionaries(
+    {
+        "pinned": notes("p", 5),
+        "instructions": notes("i", 3, _WORDS[:8]),
+        "howtos": notes("h", 4),
+        "state": st.just("") | prose(_WORDS, 200),
     }
 )
 _MATERIAL = st.builds(
-    lambda rules, pinned, maps, demand: Material("shop", ("api", "web"), rules, maps, pinned, **demand),
+    lambda own, imported, maps, standing, demand: Material(
+        "shop", ("api", "web"), own + imported, maps, **standing, **demand
+    ),
     _RULES,
-    notes("p"),
+    _IMPORTED,
     st.sampled_from([{}, {"api": _MAP}, {"api": _MAP, "web": ""}, {"api": _MAP, "web": _MAP}]),
+    _STANDING,
     _DEMANDS,
 )
 _SPARE = st.integers(0, 300) | st.integers(0, 10_000)
@@ -97,12 +132,18 @@ def test_the_text_fits_and_everything_is_whole_or_reported(material, spare):
     taken = layout.taken(*(segment.name for segment in layout.segments if segment.name != "stale notices"))
     omitted = [omission.ref for omission in layout.omitted]
     for ref, text in [
-        *((rule.path, rule.text) for rule in material.rules),
-        *((note.ref, note.text) for note in (*material.pinned, *material.memories, *material.work)),
+        *((rule.path, rule.text) for rule in material.rules if not is_imported(rule)),
+        *((note.ref, note.text) for note in (*material.pinned, *material.instructions, *material.howtos)),
+        *((note.ref, note.text) for note in (*material.memories, *material.passages, *material.work)),
         *((f"api:{lead.path}", lead.path) for lead in material.files),
     ]:
         assert text in layout.text if ref in taken else ref in omitted
+    for rule in filter(is_imported, material.rules):
+        for section in sections(rule):
+            assert (section.text in layout.text) != bool({section.ref, rule.path} & set(omitted))
     report = layout.segments[-1].filled.text
+    named = {ref for segment in layout.segments for ref in segment.filled.listed}
+    omitted = [ref for ref in omitted if ref not in named]
     counted = re.search(r"(\d+) more left out", report)
     assert sum(f"\n{ref}: " in report for ref in omitted) + int(counted[1] if counted else 0) >= len(omitted)
     assert tokens.estimate(report) <= max(budget // 6, 30)
@@ -126,6 +167,12 @@ def test_the_first_two_blocks_do_not_depend_on_the_demand(material, other, spare
 
     assert blocks(material, "project", "repos") == blocks(replace(material, **other), "project", "repos")
     assert blocks(material, "project") == blocks(replace(material, maps={"web": _MAP}), "project")
+
+
+@given(_MATERIAL)
+def test_imported_rules_never_raise_the_least_budget(material):
+    own = tuple(rule for rule in material.rules if not is_imported(rule))
+    assert least_budget(material) == least_budget(replace(material, rules=own))
 
 
 @given(_MATERIAL)

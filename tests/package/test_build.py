@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -13,15 +14,7 @@ from orchestrator.package.host_limit import Limit
 from orchestrator.package.manifest import render_manifest
 from orchestrator.text.tokens import estimate
 from tests.helpers import PROGRAM, SHOP, commit, git, put
-
-SPEC = "# Cart total ignores the coupon\n\n`Cart.total` adds up prices, but the discount is lost.\n"
-
-
-@pytest.fixture
-def packages(project, shop):
-    project.demands.open("D-1", spec=SPEC)
-    project.demands.open("D-2", title="The receipt email is not sent over SMTP")
-    return project.packages
+from tests.package.conftest import SPEC
 
 
 def test_a_package_names_the_code_with_its_lines_and_tests(packages):
@@ -175,6 +168,25 @@ def test_the_meter_has_the_packages_numbers(project, packages, cli):
     assert (states["spec"], states["memories"]) == ("over", "under")
     drawn = cli("meter", "D-1", "--budget", 2000).out
     assert "█" in drawn and package.omitted[0].ref in drawn and "\x1b" not in drawn
+
+
+def test_the_meter_needs_no_demand(project, packages, cli):
+    project.rules.add("style", "Keep functions short.")
+    meter, package = cli("meter", "--json").json, packages.build("D-1")
+    assert (meter["demand"], meter["tokens"]) == (
+        "",
+        estimate(package.blocks[0].text + package.blocks[1].text),
+    )
+    assert "maps" in cli("meter").out
+
+
+@pytest.mark.parametrize("demand", [[], ["D-1"]])
+def test_the_meter_draws_rules_that_stop_packages(project, packages, cli, demand):
+    project.rules.add("long", "Be careful. " * 500)
+    drawn = cli("meter", *demand, "--budget", 1000, code=5)
+    assert re.search(r"rules +█{24} +15\d\d / 250 +over", drawn.out) and "rules/long.md" in drawn.err
+    meter = cli("meter", *demand, "--budget", 1000, "--json", code=5).json
+    assert meter["tokens"] > meter["budget"] and "at least" in meter["error"]["message"]
 
 
 def test_the_manifest_is_bounded(project, packages):

@@ -54,14 +54,15 @@ class Catalogue:
         return self._entries("is_memory AND status = coalesce(?, status)", status)
 
     def recallable(self) -> list[Memory]:
-        return self._entries("corpus = ?", tables.MEMORIES)
+        return self._entries("corpus IN (?, ?)", *tables.RECALLABLE)
 
     def wordings(self) -> dict[str, int]:
-        """For each distinct recallable text, by its `record.id_of`, the number of one entry that has it."""
+        """For each distinct recallable text, by its `words_id`, the number of one entry that has it."""
         query = (
-            "SELECT words_id, number FROM entries WHERE corpus = ? ORDER BY is_memory, +id DESC, +path DESC"
+            "SELECT words_id, number FROM entries WHERE corpus IN (?, ?) "
+            "ORDER BY is_memory, +id DESC, +path DESC"
         )
-        return dict(self._database.execute(query, (tables.MEMORIES,)))
+        return dict(self._database.execute(query, tables.RECALLABLE))
 
     def pinned(self) -> list[Memory]:
         return self._entries("pinned")

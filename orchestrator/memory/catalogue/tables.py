@@ -10,10 +10,12 @@ from orchestrator.memory.memory_file import Memory
 from orchestrator.store.snapshot import Snapshot
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 7
+VERSION = 8
 
 #: Bodies of text that are ranked apart, so that one does not shift the statistics of the other.
-MEMORIES, DEMANDS = "memories", "demands"
+MEMORIES, PASSAGES, DEMANDS = _CORPORA = "memories", "passages", "demands"
+#: Those that a search of memory reads.
+RECALLABLE = (MEMORIES, PASSAGES)
 
 _SCHEMA = """
     CREATE TABLE files (path TEXT PRIMARY KEY, area TEXT, size INTEGER, problem TEXT) WITHOUT ROWID;
@@ -53,7 +55,7 @@ _BATCH = 2000
 
 
 def create(database: sqlite3.Connection) -> None:
-    database.executescript(_SCHEMA + _CORPUS.format(MEMORIES) + _CORPUS.format(DEMANDS))
+    database.executescript(_SCHEMA + "".join(map(_CORPUS.format, _CORPORA)))
 
 
 def update(database: sqlite3.Connection, snapshot: Snapshot, since: str | None) -> None:
@@ -80,7 +82,9 @@ def _read(path: str, data: bytes) -> tuple[tuple[str, str, int, str | None], lis
 def _corpus(entry: Memory) -> str | None:
     if entry.status != "active":
         return None
-    return DEMANDS if entry.kind == closed_demands.KIND else MEMORIES
+    if entry.kind == closed_demands.KIND:
+        return DEMANDS
+    return PASSAGES if entry.section else MEMORIES
 
 
 def _row(number: int, entry: Memory) -> tuple[object, ...]:
@@ -107,7 +111,7 @@ def _row(number: int, entry: Memory) -> tuple[object, ...]:
 def _insert(database: sqlite3.Connection, found: dict[int, Memory]) -> None:
     rows = [_row(number, entry) for number, entry in found.items()]
     database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    for corpus in (MEMORIES, DEMANDS):
+    for corpus in _CORPORA:
         database.execute(
             f"INSERT INTO {corpus} (rowid, title, body) "
             "SELECT number, title, body FROM entries WHERE number >= ? AND corpus = ?",
@@ -129,7 +133,7 @@ def _insert(database: sqlite3.Connection, found: dict[int, Memory]) -> None:
 
 def _places(entry: Memory) -> list[tuple[str, str, bool]]:
     """What each of its anchors is found by, the anchor's file, and whether the author gave it."""
-    if _corpus(entry) != MEMORIES:
+    if _corpus(entry) not in RECALLABLE:
         return []
     if not entry.about:
         # It was written by hand, or before its code was indexed.

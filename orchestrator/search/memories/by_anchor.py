@@ -57,8 +57,12 @@ def is_remote(found: Ranked) -> bool:
     """Whether its text only names symbols, in files far down the list. Few tickets are about those."""
     memory = found.memory
     names_only_symbols = bool(memory.mentions) and all(anchor.symbol for anchor in memory.mentions)
-    is_far_down = found.score <= _at(_LEADING_FILES, _MENTIONED_SCORE)
-    return names_only_symbols and is_far_down and not memory.anchors
+    return names_only_symbols and not is_leading(found) and not memory.anchors
+
+
+def is_leading(found: Ranked) -> bool:
+    """For one with no anchor of its author's: whether it names one of the first few files."""
+    return found.score > _at(_LEADING_FILES, _MENTIONED_SCORE)
 
 
 def _at(position: int, score: int) -> int:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.memory import entry_terms
@@ -37,9 +38,11 @@ class Scored(NamedTuple):
 
 
 class _Query:
-    def __init__(self, catalogue: Catalogue, corpus: str, text: str, unstored: Sequence[Memory]) -> None:
-        """`unstored` memories are ranked as if they were in the corpus, under numbers below zero."""
-        self._catalogue, self._corpus = catalogue, corpus
+    def __init__(
+        self, catalogue: Catalogue, corpora: Sequence[str], text: str, unstored: Sequence[Memory]
+    ) -> None:
+        """The `corpora` are ranked as one, with the `unstored` memories under numbers below zero."""
+        self._catalogue, self._corpora = catalogue, corpora
         self._own_memories = {-number: memory for number, memory in enumerate(unstored, 1)}
         self._own = own = [
             Candidate(n, m.id, m.path, *entry_terms.of_entry(m)) for n, m in self._own_memories.items()
@@ -47,12 +50,14 @@ class _Query:
         self.title, body = entry_terms.of_query(text[:_READ_CHARACTERS])
         counts = dict(Counter(self.title * _QUERY_TITLE_WEIGHT + body).most_common(_QUERY_TERMS))
         self.terms = list(counts)
-        stored = catalogue.totals("corpus").get(corpus, Total(0, 0))
+        stored, stored_titles = (_summed(catalogue, topic, corpora) for topic in ("corpus", "title"))
         self.entries = stored.items + len(own)
-        titles = catalogue.totals("title").get(corpus, Total(0, 0)).size + sum(len(c.title) for c in own)
+        titles = stored_titles.size + sum(len(c.title) for c in own)
         wholes = stored.size + sum(len(c.title) + len(c.body) for c in own)
         self._usual_title, self._usual_whole = (max(1, n) / max(1, self.entries) for n in (titles, wholes))
-        self.frequencies = Counter(catalogue.frequencies(corpus, counts))
+        self.frequencies: Counter[str] = Counter()
+        for corpus in corpora:
+            self.frequencies.update(catalogue.frequencies(corpus, counts))
         self.frequencies.update(term for c in own for term in counts.keys() & {*c.title, *c.body})
         self._weights = {
             term: saturated(count, _QUERY_SATURATION) * self._rarity(term)
@@ -88,13 +93,18 @@ class _Query:
         return math.fsum([self._weights[term] * saturated(used, _SATURATION) for term, used in uses.items()])
 
     def best(self, limit: int) -> list[tuple[Memory, float, Candidate]]:
-        candidates = self._own + self._catalogue.candidates(
-            self._corpus, self._sought(), max(_CANDIDATES, limit)
-        )
+        sought, most = self._sought(), max(_CANDIDATES, limit)
+        stored = (self._catalogue.candidates(corpus, sought, most) for corpus in self._corpora)
+        candidates = list(chain(self._own, *stored))
         scores = [(score, candidate) for candidate in candidates if (score := self._score(candidate))]
         scores = sorted(scores, key=lambda pair: (-round(pair[0], 9), pair[1].id))[:limit]
         memories = self._own_memories | self._catalogue.numbered([found.number for _, found in scores])
         return [(memories[found.number], score, found) for score, found in scores]
+
+
+def _summed(catalogue: Catalogue, topic: str, corpora: Sequence[str]) -> Total:
+    totals = [total for corpus, total in catalogue.totals(topic).items() if corpus in corpora]
+    return Total(sum(total.items for total in totals), sum(total.size for total in totals))
 
 
 def scored(
@@ -104,11 +114,12 @@ def scored(
 
     The words of `commonplace` do nothing to pass it.
     """
-    query = _Query(catalogue, corpus, text, ())
+    query = _Query(catalogue, [corpus], text, ())
     idle = set(terms(commonplace))
     chance = floor.Chance(set(query.title) - idle, set(query.terms) - idle, query.frequencies, query.entries)
+    margin = floor.PASSAGE_MARGIN if corpus == tables.PASSAGES else 0
     return [
-        Scored(memory, score, chance.is_exceeded_by(found.title + found.body))
+        Scored(memory, score, chance.is_exceeded_by(found.title + found.body, margin))
         for memory, score, found in query.best(limit)
     ]
 
@@ -119,4 +130,4 @@ class WordRetriever:
     name = "words"
 
     def rank(self, projection: Catalogue, own: Sequence[Memory], text: str, limit: int) -> list[Memory]:
-        return [memory for memory, _, _ in _Query(projection, tables.MEMORIES, text, own).best(limit)]
+        return [memory for memory, _, _ in _Query(projection, tables.RECALLABLE, text, own).best(limit)]

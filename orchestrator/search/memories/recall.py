@@ -1,25 +1,27 @@
 """What a package takes from memory. Each answer is a pure function of the commit and the arguments."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from orchestrator import limits
-from orchestrator.memory import closed_demands, entry_terms, memory_paths, staleness
+from orchestrator.memory import closed_demands, entries, entry_terms, memory_paths
 from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Total
 from orchestrator.memory.closed_demands import ClosedDemand
+from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
-from orchestrator.search.memories import by_anchor, by_words, hits
+from orchestrator.search.memories import by_anchor, by_words, hits, standing
 from orchestrator.search.memories.hits import Hit
 from orchestrator.search.memories.retriever import Ranked
 
-#: The most that a package takes, beyond the pinned ones.
-_MOST_RECALLED = 8
+#: The most that a package takes, beyond the standing ones.
+_MOST_RECALLED, _MOST_PASSAGES = 8, 3
 
 _CONSIDERED = 60
 #: Of the best score. A weak match is noise beside a strong one, even when it is more than chance.
-_LEAST_SHARE = 0.25
+_LEAST_SHARE, _LEAST_PASSAGE_SHARE = 0.25, 0.5
 #: Places that words cannot take from memories whose authors anchored them to the likely files.
 _KEPT_FOR_ANCHORS = 2
 _MOST_OF_A_DOCUMENT = 2
@@ -38,32 +40,68 @@ class Inventory:
     reports: dict[str, int]
 
 
-def pinned(revision: Revision) -> list[Hit]:
-    """By id. Any beyond the limit, which a hand edit can cause, are among `problems`."""
-    found = revision.catalogue.pinned()[: limits.PINNED_MEMORIES]
-    return [Hit(memory, 0, ("pinned",), staleness.reason(revision, memory)) for memory in found]
+class Recalled(NamedTuple):
+    """Each list has its best first."""
+
+    memories: list[Hit]
+    #: Relevant how-tos and instructions, for a package that had no room for them among the standing ones.
+    standing: list[Hit]
+    passages: list[Hit]
+    #: Relevant too, and beyond the most that a package takes.
+    further: list[Memory]
 
 
 def recall(
-    revision: Revision,
-    text: str,
-    files: Sequence[tuple[str, str]] = (),
-) -> list[Hit]:
-    """Memories for a ticket and its likely files (repository and path, best first), without pinned ones."""
-    code = revision.code
+    revision: Revision, text: str, files: Sequence[tuple[str, str]] = (), repos: Collection[str] | None = None
+) -> Recalled:
+    """For a ticket, its likely files (repository and path, best first) and the repositories involved.
+
+    Memories and passages are ranked apart, so that no number of documents changes which memories come.
+    """
+    code, catalogue = revision.code, revision.catalogue
+    involved = set(code if repos is None else repos)
+    shown = {memory.words_id for memory in standing.within_pin_limit(revision) if memory.is_for(involved)}
+
+    def is_offered(memory: Memory) -> bool:
+        # An archive holds states that are over. It is for `memory search`.
+        if memory_paths.area(memory.path) == memory_paths.PAST:
+            return False
+        own = entries.repos_of(memory) if memory.section or memory.is_standing else set()
+        return not own or bool(own & involved)
+
     # Tickets and paths carry the name of the only repository whatever they are about.
     product = next(iter(code)) if len(code) == 1 else ""
-    shown = {memory.words_id for memory in revision.catalogue.pinned()[: limits.PINNED_MEMORIES]}
-    matched = by_words.scored(revision.catalogue, text, _CONSIDERED, commonplace=product)
-    anchored = by_anchor.rank(
-        revision.catalogue, code, files, _CONSIDERED, (found.memory for found in matched)
+    matched, in_documents = (
+        [
+            one
+            for one in by_words.scored(catalogue, text, _CONSIDERED, corpus, commonplace=product)
+            if is_offered(one.memory)
+        ]
+        for corpus in tables.RECALLABLE
     )
-    # An archive holds states that are over. It is for `memory search`.
-    relevant = _above_floor(
-        [found for found in matched if memory_paths.area(found.memory.path) != memory_paths.PAST],
-        [one for one in anchored if memory_paths.area(one.memory.path) != memory_paths.PAST],
+    found = by_anchor.rank(
+        catalogue, code, files, _CONSIDERED, (one.memory for one in matched + in_documents)
     )
-    ranking = _few_of_each_file(one for one in relevant if one.memory.words_id not in shown)
+    anchored = [one for one in found if is_offered(one.memory)]
+    relevant = _above_floor(matched, [one for one in anchored if not one.memory.section], _LEAST_SHARE)
+    relevant = [one for one in relevant if one.memory.words_id not in shown]
+    ranking = [one for one in relevant if not one.memory.is_standing]
+    memories = _with_places_for_anchors(revision, ranking)
+    naming = [one for one in anchored if one.memory.section and by_anchor.is_leading(one)]
+    documents = _above_floor(in_documents, naming, _LEAST_PASSAGE_SHARE)
+    shown.update(hit.memory.words_id for hit in memories)
+    documents = [one for one in documents if one.memory.words_id not in shown]
+    passages = hits.best(revision, _few_of_each_file(documents), _MOST_PASSAGES)
+    shown.update(hit.memory.words_id for hit in passages)
+    return Recalled(
+        memories,
+        hits.best(revision, (one for one in relevant if one.memory.is_standing), _MOST_RECALLED),
+        passages,
+        [one.memory for one in (*ranking, *documents) if one.memory.words_id not in shown],
+    )
+
+
+def _with_places_for_anchors(revision: Revision, ranking: Sequence[Ranked]) -> list[Hit]:
     chosen = hits.best(revision, ranking, _MOST_RECALLED)
     pointed = (one for one in ranking if one.memory.anchors and by_anchor.NAME in one.matched_by)
     kept = hits.best(revision, pointed, _KEPT_FOR_ANCHORS)
@@ -89,10 +127,12 @@ def _few_of_each_file(ranking: Iterable[Ranked]) -> list[Ranked]:
     return kept
 
 
-def _above_floor(matched: Sequence[by_words.Scored], anchored: Sequence[Ranked]) -> list[Ranked]:
+def _above_floor(
+    matched: Sequence[by_words.Scored], anchored: Sequence[Ranked], least: float
+) -> list[Ranked]:
     """Best first. Words that are not enough by themselves still order the memories that anchors found."""
     shares = [(found, found.score / matched[0].score) for found in matched]
-    sure = {found.memory.ref for found, share in shares if found.is_related and share >= _LEAST_SHARE}
+    sure = {found.memory.ref for found, share in shares if found.is_related and share >= least}
     sure |= {one.memory.ref for one in anchored if one.memory.anchors}
     worded = [
         Ranked(found.memory, round(1000 * share), (by_words.WordRetriever.name,)) for found, share in shares

@@ -55,7 +55,7 @@ def test_each_text_is_embedded_once_unless_the_cache_is_damaged(project, semanti
 
 
 def test_a_package_runs_no_model(project, semantic, embedded):
-    assert recall.recall(project.workspace.revision(), "refund money") == []
+    assert recall.recall(project.workspace.revision(), "refund money").memories == []
     assert embedded == []
 
 

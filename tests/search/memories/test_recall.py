@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.memory import closed_demands, memory_file
-from orchestrator.search.memories import recall
+from orchestrator.search.memories import recall, standing
 from tests.helpers import put
 
 COUPONS = "Coupons must be applied before tax, or the total is off by a cent."
@@ -16,7 +16,8 @@ LOG = "\n".join(f"worker{n} heartbeat missed on shard{n}" for n in range(25_000)
 
 
 def recalled(project, text, files=()):
-    return recall.recall(project.workspace.revision(), text, files)
+    found = recall.recall(project.workspace.revision(), text, files)
+    return found.memories + found.passages
 
 
 def load(project, texts):
@@ -107,7 +108,7 @@ def test_pinned_memories_are_apart_and_bounded(project):
     put(project, {f"memory/{n}.md": f"---\npinned: true\n---\nCoupon tax case{n}\n" for n in range(21)})
     revision = project.workspace.revision()
 
-    pinned = [hit.memory.path for hit in recall.pinned(revision)]
+    pinned = [hit.memory.path for hit in standing.of(revision, []).pinned]
     [(extra, problem)] = recall.problems(revision)
 
     assert len(pinned) == 20

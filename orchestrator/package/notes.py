@@ -1,0 +1,96 @@
+"""Memories as the notes of a package: with a label, and with what a reader should be wary of."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from orchestrator.memory.memory_file import HOWTO, Memory, chronologically
+from orchestrator.package.material import Note
+from orchestrator.search.memories import twins
+from orchestrator.search.memories.hits import Hit
+from orchestrator.text import markdown
+from orchestrator.text.display import one_line
+
+#: Twins are sought among this many, which is more than a package has room for.
+_COMPARED = 60
+
+
+def standing(found: Sequence[Hit], several_repos: bool) -> tuple[Note, ...]:
+    """Instructions or pins. Those for the whole project say nothing that depends on the others."""
+    general = [hit for hit in found if not hit.memory.repos]
+    scoped = [hit for hit in found if hit.memory.repos]
+    return (
+        *(_note(hit, "", general) for hit in _newer_first(general)),
+        *(_note(hit, _scope(hit.memory, several_repos), found) for hit in _newer_first(scoped)),
+    )
+
+
+def howtos(found: Sequence[Hit], several_repos: bool) -> tuple[Note, ...]:
+    """Being the newer twin does not lift one above those that a person accepted."""
+    ranks = groupby(found, key=lambda hit: (bool(hit.memory.wrong), hit.memory.is_accepted))
+    ordered = [hit for _, own in ranks for hit in _newer_first(list(own))]
+    return tuple(_note(hit, _scope(hit.memory, several_repos), found) for hit in ordered)
+
+
+def _scope(memory: Memory, several_repos: bool) -> str:
+    return f" for {one_line(', '.join(memory.repos), 130)}" if memory.repos and several_repos else ""
+
+
+def ranked(found: Sequence[Hit], beside: Sequence[Hit]) -> tuple[Note, ...]:
+    """With their origins. Those `beside` are elsewhere in the package."""
+
+    def origin(memory: Memory) -> str:
+        parts = (memory.date[:10], memory.demand and f"from {memory.demand}")
+        return "".join(f", {one_line(part, 130)}" for part in parts if part)
+
+    return tuple(_note(hit, origin(hit.memory), [*found, *beside]) for hit in _newer_first(found))
+
+
+def passages(found: Sequence[Hit]) -> tuple[Note, ...]:
+    return tuple(_note(hit, "", ()) for hit in found)
+
+
+def kind_of(memory: Memory) -> str:
+    if memory.topic:
+        return f"Fact on {one_line(memory.topic, 40)}"
+    return "How-to" if memory.kind == HOWTO else memory.kind.capitalize()
+
+
+def _note(hit: Hit, detail: str, others: Sequence[Hit]) -> Note:
+    memory = hit.memory
+    label = (kind_of(memory) + detail).replace("@", "")
+    remarks = _remarks(memory, [other.memory for other in others[:_COMPARED]])
+    return Note(memory.ref, label, memory.text, one_line(hit.stale_reason, 300), remarks, memory.repos)
+
+
+def _remarks(memory: Memory, others: Sequence[Memory]) -> tuple[str, ...]:
+    remarks = []
+    if memory.kind == HOWTO and not (memory.is_accepted or memory.pinned):
+        remarks.append("No person has reviewed it.")
+    # Any writer can rate, so a rating casts no doubt on what a person vouched for, and its reason stays out.
+    if memory.wrong and not memory.is_protected:
+        remarks.append("Rated WRONG, check before you rely on it.")
+    if twin := _twin(memory, others):
+        own, its = chronologically(memory), chronologically(twin)
+        age = "the newer " if its > own else "the older " if its < own else ""
+        remarks.append(f"May conflict with {age}{markdown.code(twin.ref)}.")
+    return tuple(remarks)
+
+
+def _twin(memory: Memory, others: Sequence[Memory]) -> Memory | None:
+    """Apart from those that a person has told from it."""
+    return twins.among(
+        memory, [o for o in others if o.id not in memory.distinct_from and memory.id not in o.distinct_from]
+    )
+
+
+def _newer_first(found: Sequence[Hit]) -> list[Hit]:
+    """Twins stand together, at the place of the first of them."""
+    groups: list[list[Hit]] = []
+    for hit in found[:_COMPARED]:
+        own = next((group for group in groups if _twin(hit.memory, [one.memory for one in group])), None)
+        if own is None:
+            groups.append([hit])
+        else:
+            own.append(hit)
+    by_age = (sorted(group, key=lambda hit: chronologically(hit.memory), reverse=True) for group in groups)
+    return [*(hit for group in by_age for hit in group), *found[_COMPARED:]]

@@ -1,0 +1,57 @@
+import re
+
+from orchestrator.text.tokens import estimate
+from tests.helpers import put
+
+PATH = "rules/imported/shop/agents-md.md"
+FILLER = "The warehouse module number {0} holds shelves, pallets and forklifts for region {0}.\n"
+
+
+def manual(parts):
+    described = "".join(f"## Warehouse {n}\n\n{FILLER.format(n) * 12}\n" for n in range(parts))
+    return (
+        f"# Guide\n\n{described}## Coupons\n\nA coupon lowers the cart total once.\n\n"
+        "## Mail\n\nA receipt email leaves over SMTP.\n\n## Before a commit\n\nAlways run `make check`.\n"
+    )
+
+
+def store(project, text, keys="repos: [shop]"):
+    put(project, {PATH: f"---\n{keys}\n---\n{text}"})
+
+
+def test_a_rule_is_whole_while_it_fits_seven_tenths_of_the_budget(project, packages):
+    store(project, text := manual(22))
+    budget = int((estimate(text) + 60) / 0.7)
+    package = packages.build("D-1", budget=budget)
+    assert package.rules == [PATH] and not [o for o in package.omitted if PATH in o.ref]
+    assert package.blocks[1].text.count("forklifts") == 22 * 12
+    assert package.files[0].path == "shop/cart.py" and "Cart total ignores" in package.text
+    assert any(PATH in o.ref for o in packages.build("D-1", budget=budget - 200).omitted)
+
+
+def test_a_longer_one_gives_orders_to_all_and_the_rest_by_demand(project, packages):
+    store(project, manual(40))
+    cart, mail = packages.build("D-1"), packages.build("D-2")
+    assert cart.blocks[:2] == mail.blocks[:2] and "Always run `make check`." in cart.blocks[1].text
+    assert "lowers the cart total" in cart.blocks[2].text and "leaves over SMTP" not in cart.text
+    assert "leaves over SMTP" in mail.blocks[2].text and "lowers the cart total" not in mail.text
+    assert cart.rules == [PATH]
+    listed = dict(re.findall(rf"^({PATH}#section=\S+): (.*)$", cart.text, re.MULTILINE))
+    assert listed[f"{PATH}#section=mail"] == "Mail" and len(listed) == 41
+    assert set(listed) <= {omission.ref for omission in cart.omitted}
+
+
+def test_no_size_stops_a_package(project, packages, cli):
+    store(project, manual(40))
+    for budget in (500, 1000, 3000):
+        package = cli("package", "D-1", "--budget", budget, "--json").json
+        assert package["tokens"] <= budget and "Cart total ignores" in package["text"]
+    assert "make check" in package["text"]
+    cli("verify")
+
+
+def test_a_long_scoped_rule_goes_in_by_section_with_its_files(project, packages):
+    store(project, manual(40), "paths: [shop/cart.py]")
+    text = packages.build("D-1").blocks[2].text
+    assert "make check" in text and "lowers the cart total" in text and "forklifts" not in text
+    assert "make check" not in packages.build("D-2").text
