@@ -37,7 +37,7 @@ def about_lines(tree: Tree, manifests: Sequence[Manifest]) -> list[str]:
     words = set(re.findall(r"\w+", described.lower()))
     is_repeated = len(words.intersection(re.findall(r"\w+", introduced.lower()))) * 2 > len(words)
 
-    requires = [code(text) for root in roots if 0 < len(text := _requires(tree, root, manifests)) < 50]
+    requires = [code(text) for text in _requirements(tree, manifests) if len(text) < 50]
     guides = [
         code(folder + name)
         for folder in ("", ".github/", "docs/")
@@ -52,12 +52,17 @@ def about_lines(tree: Tree, manifests: Sequence[Manifest]) -> list[str]:
     return [line for line in lines if line]
 
 
-def _requires(tree: Tree, root: Manifest, manifests: Sequence[Manifest]) -> str:
-    """A workspace that asks for no toolchain needs that of its largest member."""
-    if root.requires or not root.members:
-        return root.requires
-    kin = [manifest for manifest in manifests if manifest.requires and manifest.languages == root.languages]
-    return max(kin, key=lambda manifest: tree.magnitude(manifest.folder), default=root).requires
+def _requirements(tree: Tree, manifests: Sequence[Manifest]) -> list[str]:
+    """For each toolchain, main language first: what the root asks for, or else its largest project."""
+    asking = [manifest for manifest in manifests if manifest.requires]
+    sizes = {manifest.path: tree.magnitude(manifest.folder, manifest.languages) for manifest in asking}
+    chosen: dict[tuple[str, ...], Manifest] = {}
+    for manifest in sorted(asking, key=lambda manifest: (bool(manifest.folder), -sizes[manifest.path])):
+        if not manifest.folder or sizes[manifest.path] >= max(1, tree.magnitude("") - 4):
+            chosen.setdefault(manifest.languages, manifest)
+    return [
+        one.requires for one in sorted(chosen.values(), key=lambda one: -tree.magnitude("", one.languages))
+    ]
 
 
 def _languages(tree: Tree) -> list[str]:

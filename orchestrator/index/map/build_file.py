@@ -23,6 +23,7 @@ _SIDE_TASK = re.compile(
     "|bench|benchmark|generate|gen|baseline|staged|pre|post|prepare|upload"
 )
 _TASK_NAME = re.compile(r"[A-Za-z][\w:.-]{0,39}", re.ASCII)
+_VERSION = re.compile(r"[<>=!~^v ]*\d[\w.*,|<>=!~^ +-]*", re.ASCII)
 
 
 class Command(NamedTuple):
@@ -34,6 +35,8 @@ class Command(NamedTuple):
     folder: str = ""
     #: 0 for the plain way, 1 for another one, and more for variants.
     rank: int = 0
+    #: The word of a task's name that says what it does, such as `typecheck` in `typecheck:web`.
+    verb: str = ""
 
 
 @dataclass
@@ -61,14 +64,22 @@ class Manifest:
     def folder(self) -> str:
         return folder_of(self.path)
 
+    def require(self, tool: str, *versions: str) -> None:
+        """Take the first of `versions` that is one. Others are empty, or name a variable."""
+        if version := next(filter(_VERSION.fullmatch, map(str.strip, versions)), ""):
+            self.requires = f"{tool} {version}"
+
     def add(self, purpose: Purpose, line: str, source: str = "", rank: int = 0) -> None:
         self.commands.append(Command(purpose, line, source or self.path, self.folder, rank))
 
     def add_task(self, runner: str, task: str, source: str = "") -> None:
         """Add a named task, if its name says what it is for."""
         if purpose := purpose_of(task):
-            rank = 0 if task in (purpose.lower(), "dev") else min(len(_words(task)), 3)
-            self.add(purpose, f"{runner} {task}", source, rank)
+            words = [word for word in _words(task) if word != "all"]
+            rank = 0 if task in (purpose.lower(), "dev") else min(len(words) + ("fix" in words), 3)
+            verb = next((word for word in words if _PURPOSES.get(word) == purpose), "")
+            line = f"{runner} {task}"
+            self.commands.append(Command(purpose, line, source or self.path, self.folder, rank, verb))
 
 
 def purpose_of(task: str) -> Purpose | None:
@@ -76,7 +87,7 @@ def purpose_of(task: str) -> Purpose | None:
     words = _words(task)
     if not _TASK_NAME.fullmatch(task) or any(map(_SIDE_TASK.fullmatch, words)):
         return None
-    if words == ["type", "check"]:
+    if words[:2] == ["type", "check"]:
         return "Lint"
     purposes = [_PURPOSES.get(word) for word in words]
     if len(words) == 1:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.index.map.build_file import Command
 from orchestrator.index.map.data import Data, from_yaml
 from orchestrator.index.map.shell import purpose_of_line
-from orchestrator.index.map.tree import Tree, is_aside, name_of
+from orchestrator.index.map.tree import Tree, name_of
 
 _WORKFLOW_FOLDERS = (".github/workflows/", ".forgejo/workflows/", ".gitea/workflows/")
 _OTHER_FILES = (".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml", "azure-pipelines.yml")
@@ -108,4 +108,4 @@ def _lines(step: _Step) -> Iterator[tuple[str, str]]:
 
 
 def _is_everyday(tree: Tree, folder: str) -> bool:
-    return folder in ("", "test/", "tests/") or (folder in tree.folders and not is_aside(folder))
+    return folder in ("", "test/", "tests/") or (folder in tree.folders and not tree.is_aside(folder))

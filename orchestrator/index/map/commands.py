@@ -14,7 +14,7 @@ from orchestrator.text.markdown import code
 from orchestrator.text.tokens import estimate
 
 _TOKENS = 420
-_PER_MANIFEST: dict[Purpose, int] = {"Install": 2, "Build": 1, "Test": 4, "Lint": 3, "Format": 1, "Run": 1}
+_PER_MANIFEST: dict[Purpose, int] = {"Install": 2, "Build": 1, "Test": 4, "Lint": 3, "Format": 1, "Run": 2}
 _PER_PURPOSE_FROM_CI = 2
 _MAX_FOLDERS = 4
 _VARIANT_WORDS = 5
@@ -54,14 +54,31 @@ def _best(manifest: Manifest, run_by_ci: set[tuple[str, str]]) -> Iterator[Comma
     for purpose, most in _PER_MANIFEST.items():
         commands = [command for command in _unique(manifest.commands) if command.purpose == purpose]
         commands.sort(key=lambda command: (command.rank, _identity(command) not in run_by_ci))
+        if purpose == "Lint":
+            # One of each kind of check comes before the variants of any.
+            verbs = [command.verb for command in commands]
+            firsts = [one for at, one in enumerate(commands) if not one.verb or verbs.index(one.verb) == at]
+            commands = _unique([*firsts, *commands])
         for position, command in enumerate(commands[: min(most, 2) if manifest.folder else most]):
             # A member is installed with its workspace, from where the lock file is.
             if purpose == "Install" and not command.source.startswith(command.folder):
                 yield command._replace(folder=folder_of(command.source))
-            elif position == 0 or command.rank <= 1 or _identity(command) in run_by_ci:
+            elif (
+                position == 0
+                or _stands_beside(command, commands[:position])
+                or _identity(command) in run_by_ci
+            ):
                 yield command._replace(rank=position)
             elif purpose == "Test" and position < 3:
                 yield command._replace(rank=position + 1)
+
+
+def _stands_beside(command: Command, better: Sequence[Command]) -> bool:
+    """`typecheck:web` does what `lint:web` does not. `start` is only another way to do what `dev` does."""
+    if command.purpose == "Run":
+        return not command.verb and not better[0].verb
+    is_new = command.purpose == "Lint" and all(command.verb != other.verb for other in better)
+    return command.rank <= 1 or is_new
 
 
 def _additions(offered: Sequence[Command], from_ci: Sequence[Command]) -> Iterator[Command]:

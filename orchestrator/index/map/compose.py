@@ -21,7 +21,7 @@ TOKENS = 1500
 
 
 def build_map(name: str, files: Collection[Listed], read: Reader, notes: str = "") -> str:
-    """The text of `map.md`. `read` is called at most twice."""
+    """The text of `map.md`. `read` is called at most three times."""
     tree = Tree(((row.path, row.role, row.summary) for row in files), read)
     found = Manifests(tree)
     layout = Layout(tree)

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.prose import listing
@@ -15,7 +14,7 @@ _PROGRAM_FILE = re.compile(
     r"__main__\.py|manage\.py|main\.(?:py|rs|swift|dart|[jt]sx?)|Program\.cs|config\.ru|server\.[jt]s"
 )
 #: Elsewhere, a function named `main` is only a habit.
-_STARTS_AT_MAIN = ("go", "c", "cpp", "csharp", "java", "kotlin", "scala")
+_STARTS_AT_MAIN = ("go", "c", "cpp", "csharp", "java", "kotlin", "scala", "objc")
 _LIBRARY_FILES = ("src/lib.rs", "src/index.ts", "src/index.js", "index.ts", "index.js", "lib/index.js")
 _MAX_WORKSPACES = 2
 _MAX_GLOBS = 20
@@ -61,18 +60,20 @@ def _listed(tree: Tree, workspace: Manifest, members: list[str], names: Mapping[
 
 
 def _members(manifest: Manifest, folders: Sequence[str]) -> list[str]:
+    from wcmatch import glob as globbing
+
     def absolute(glob: str) -> str:
         return posixpath.normpath(manifest.folder + glob.removeprefix("!")) + "/"
 
     def matches(folder: str, globs: Sequence[str]) -> bool:
-        return any(
-            ("**" in glob or glob.count("/") == folder.count("/")) and fnmatchcase(folder, glob)
-            for glob in globs[:_MAX_GLOBS]
-        )
+        # Each star and brace multiplies the work.
+        modest = [glob for glob in globs[:_MAX_GLOBS] if len(re.findall(r"\*+|,|\.\.(?!/)", glob)) <= 6]
+        flags = globbing.GLOBSTAR | globbing.BRACE | globbing.FORCEUNIX
+        return any(globbing.globmatch(folder, glob, flags=flags) for glob in modest)
 
     wanted = [absolute(glob) for glob in manifest.members if not glob.startswith("!")]
     unwanted = [absolute(glob) for glob in manifest.members if glob.startswith("!")]
-    exact, wild = set(wanted), [glob for glob in wanted if "*" in glob]
+    exact, wild = set(wanted), [glob for glob in wanted if re.search(r"[*?[{]", glob)]
     found = (folder for folder in folders if folder in exact or matches(folder, wild))
     return [folder for folder in found if folder != manifest.folder and not matches(folder, unwanted)]
 
@@ -88,7 +89,9 @@ def entry_point_lines(tree: Tree, manifests: Sequence[Manifest]) -> list[str]:
         for name, target in manifest.programs:
             declared.setdefault(target, name)
     programs = [path for path, file in tree.code.items() if _is_program(path, file) and path not in declared]
-    programs = [path for path in programs if not is_aside(folder_of(path))]
+    programs = [
+        path for path in programs if not (is_aside(folder := folder_of(path)) or tree.is_platform(folder))
+    ]
     programs.sort(key=lambda path: (path.count("/"), -tree.code[path].size, path))
     libraries = {_library(tree, manifest): manifest.folder for manifest in manifests if manifest.name}
     by_size = sorted(filter(None, libraries), key=lambda path: (-tree.magnitude(libraries[path]), path))

@@ -16,7 +16,20 @@ from orchestrator.text.display import one_line
 #: Where a Python package may ship tools for its users' tests. Only the whole tree can tell.
 TEST_KIT = re.compile(r"(?:src/)?\w+/test/(?=\w+\.py$)")
 _TYPE_KINDS = frozenset(("class", "struct", "interface", "trait", "enum", "object", "module", "table"))
-_MINOR_KINDS = frozenset(("constant", "variable", "property", "impl", "extension", "test", "block"))
+_MINOR_KINDS = frozenset(
+    (
+        "constant",
+        "variable",
+        "property",
+        "impl",
+        "extension",
+        "test",
+        "block",
+        "heading",
+        "selector",
+        "keyframes",
+    )
+)
 _MINOR_NAME = re.compile(r"(?:Error|Exception|Warning|Mixin|Options|Opts|Props|Metrics|Impl)$|^(?:New|Mock)")
 _EXPORTED = ("pub ", "export ", "public ")
 _EXTENSION = re.compile(r"\.(?:[cm]?[jt]sx?|h|hh|hpp|rb|lua|sh|php)$")
@@ -94,10 +107,12 @@ def _words_of(statement: str) -> list[str]:
 
 def _main_names(file: File) -> list[tuple[str, int, str]]:
     """The name, weight and documentation of the outermost public definitions."""
-    if file.language == "bash":
+    # A script in `bin/` with no ending only starts something that is defined elsewhere.
+    if file.language == "bash" or re.search(r"(?:^|/)bin/[^./]+$", file.path):
         return []
     outermost, lines = _outermost(file)
-    exported = [symbol for symbol in outermost if symbol.signature.startswith(_EXPORTED)]
+    components = [symbol for symbol in outermost if symbol.kind == "component"]
+    exported = components or [symbol for symbol in outermost if symbol.signature.startswith(_EXPORTED)]
     stem = re.sub("[-_]", "", stem_of(file.path).lower())
     found = {}
     for symbol in exported or outermost:
@@ -118,6 +133,7 @@ def _outermost(file: File) -> tuple[list[Symbol], Counter[str]]:
         namespaces &= {s.name.rpartition(".")[0] for s in file.symbols if s.kind in _TYPE_KINDS}
     outermost: dict[str, Symbol] = {}
     lines: Counter[str] = Counter()
+    defined = {symbol.name for symbol in file.symbols}
     for symbol in file.symbols:
         owner = symbol.name.rpartition(".")[0]
         if symbol.name in namespaces or symbol.kind in _MINOR_KINDS or owner in ("test", "tests"):
@@ -125,14 +141,20 @@ def _outermost(file: File) -> tuple[list[Symbol], Counter[str]]:
         if owner in outermost:
             if symbol.start > outermost[owner].end:
                 lines[owner] += symbol.end - symbol.start + 1
-        elif not owner or owner in namespaces or symbol.kind == "module":
+        elif not owner or owner in namespaces or _is_qualified(symbol, defined):
             outermost.setdefault(symbol.name, symbol)
             lines[symbol.name] += symbol.end - symbol.start + 1
     return list(outermost.values()), lines
 
 
+def _is_qualified(symbol: Symbol, defined: set[str]) -> bool:
+    """Whether it is written with its namespace, as `class Balance::Forward` and `shop.users` are."""
+    is_alone = symbol.name.rpartition(".")[0] not in defined
+    return symbol.kind == "module" or (is_alone and symbol.kind in (*_TYPE_KINDS, "view", "procedure"))
+
+
 def _is_public(name: str, symbol: Symbol, language: str) -> bool:
-    if not re.fullmatch(r"[^\W\d_][\w.]{1,39}", name) or name == "main":
+    if not re.fullmatch(r"[^\W\d_][\w.]{1,39}", name) or name in ("main", "default", "index"):
         return False
     if language == "go":
         return name[0].isupper()

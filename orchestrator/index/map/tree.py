@@ -17,6 +17,8 @@ _ASIDE = re.compile(
     )/""",
     re.IGNORECASE | re.VERBOSE,
 )
+_PLATFORM = re.compile(r"(?:^|/)(?:android|ios|macos|linux|windows|platforms)/")
+_CROSS_PLATFORM = re.compile(r'sdk: *flutter|"(?:react-native|expo|@capacitor/\w+|cordova[\w-]*)" *:')
 #: Java packages such as `com/example` are not examples.
 _PACKAGE_ROOT = re.compile(r"/(?:java|kotlin|scala)/.*")
 
@@ -70,9 +72,20 @@ class Tree:
                     self.code_in.setdefault(folder, []).append(path)
                     self.lines[folder, file.language] += 1 << file.size
         self.importers = count_importers(summaries)
+        self._platforms = self._platform_folders()
+
+    def _platform_folders(self) -> tuple[str, ...]:
+        tops = {folder[: found.end()] for folder in self.folders if (found := _PLATFORM.search(folder))}
+        manifests = {top: self.first(folder_of(top), "pubspec.yaml", "package.json") for top in tops}
+        self.load(manifests.values())
+        return tuple(top for top, path in manifests.items() if _CROSS_PLATFORM.search(self.text(path)))
+
+    def is_platform(self, folder: str) -> bool:
+        """Whether a framework such as Flutter builds it, as the shell of an app on one system."""
+        return folder.startswith(self._platforms)
 
     def is_aside(self, folder: str) -> bool:
-        return is_aside(folder) and folder not in self._kits
+        return (is_aside(folder) and folder not in self._kits) or self.is_platform(folder)
 
     def magnitude(self, folder: str, languages: Sequence[str] = ()) -> int:
         """The logarithm of the lines below `folder`, in some languages or in all."""
@@ -88,6 +101,12 @@ class Tree:
 
     def has(self, path: str) -> bool:
         return name_of(path) in self.names(folder_of(path))
+
+    def matching(self, folder: str, name: str) -> list[str]:
+        """The paths of the folder's files of this name. A leading `*` stands for any start."""
+        if name.startswith("*"):
+            return [folder + one for one in self.names(folder) if one.endswith(name[1:])]
+        return [folder + name] if name in self.names(folder) else []
 
     def first(self, folder: str, *names: str) -> str:
         """The path of the first of `names` that exists below `folder`, or nothing."""

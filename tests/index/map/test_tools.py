@@ -178,3 +178,49 @@ CASES = {
 def test_commands_are_those_that_the_files_declare(files, expected):
     assert commands(files) == expected
     assert commands({path: "\ufeff" + text.replace("\n", "\r\n") for path, text in files.items()}) == expected
+
+
+PLATFORMS = {
+    "android/settings.gradle": "",
+    "android/app/A.kt": "class A",
+    "windows/CMakeLists.txt": "project(a)",
+    "windows/main.cpp": "int main() {}",
+}
+
+
+def test_a_flutter_app_gets_no_command_from_its_platform_folders():
+    pubspec = "name: a\ndependencies:\n  flutter:\n    sdk: flutter\n"
+    assert commands(PLATFORMS | {"pubspec.yaml": pubspec, "lib/main.dart": "", "test/a_test.dart": ""}) == {
+        "Install": "flutter pub get (pubspec.yaml)",
+        "Test": "flutter test (pubspec.yaml)",
+        "Lint": "flutter analyze (pubspec.yaml)",
+        "Format": "dart format . (pubspec.yaml)",
+        "Run": "flutter run (pubspec.yaml)",
+    }
+
+
+def test_a_dart_package_uses_dart():
+    assert commands({"pubspec.yaml": "name: a", "test/a_test.dart": ""})["Test"] == "dart test (pubspec.yaml)"
+
+
+@pytest.mark.parametrize(("dependency", "is_native"), [("react-native", False), ("prettier", True)])
+def test_android_is_a_platform_folder_only_of_a_framework(dependency, is_native):
+    found = commands(PLATFORMS | {"package.json": json.dumps({"dependencies": {dependency: "1"}})})
+    assert ("gradle test" in found.get("Test", "")) == is_native
+
+
+@pytest.mark.parametrize("scope", ["all", "web"])
+def test_each_kind_of_check_is_listed(scope):
+    names = ("lint:fix", "lint:web:fix", "lint:a:b", f"lint:{scope}", f"typecheck:{scope}")
+    found = commands({"package.json": json.dumps({"scripts": dict.fromkeys(names, "x")})})
+    assert found["Lint"] == f"npm run lint:{scope}, npm run typecheck:{scope} (package.json)"
+
+
+def test_a_solution_runs_its_web_project():
+    files = {
+        "Shop.sln": '"src\\Core\\Core.csproj" "src\\Web\\Web.csproj" "Web.Specs\\Web.Specs.csproj"',
+        "src/Core/Core.csproj": '<Project Sdk="Microsoft.NET.Sdk"/>',
+        "src/Web/Web.csproj": '<Project Sdk="Microsoft.NET.Sdk.Web"/>',
+        "Web.Specs/Web.Specs.csproj": "<OutputType>Exe</OutputType> xunit",
+    }
+    assert commands(files)["Run"] == "dotnet run --project src/Web/Web.csproj (Shop.sln)"

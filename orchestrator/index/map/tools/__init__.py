@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from orchestrator.index.map.build_file import Manifest
-from orchestrator.index.map.tools import dynamic, managed, native, node, python, runners
-from orchestrator.index.map.tree import Tree, folder_of, is_aside
+from orchestrator.index.map.tools import dotnet, dynamic, jvm, native, node, pub, python, runners
+from orchestrator.index.map.tree import Tree, folder_of, is_aside, name_of
 
 _MAX_MANIFESTS = 60
 
@@ -14,7 +14,7 @@ class _Tool(NamedTuple):
     read: Callable[[Tree, str], Manifest]
     #: The first of these in a folder is its manifest. `*` stands for any start of a name.
     names: tuple[str, ...]
-    #: Other files of the folder that `read` needs.
+    #: Other files of the folder that `read` needs, written in the same way.
     companions: tuple[str, ...] = ()
 
 
@@ -32,16 +32,17 @@ _TOOLS = (
     _Tool(python.nox, ("noxfile.py",)),
     _Tool(node.package, ("package.json",), node.COMPANIONS),
     _Tool(node.deno, ("deno.json",)),
+    _Tool(pub.pubspec, ("pubspec.yaml",), pub.COMPANIONS),
     _Tool(native.go, ("go.mod", "go.work"), native.GO_COMPANIONS),
-    _Tool(native.cargo, ("Cargo.toml",)),
+    _Tool(native.cargo, ("Cargo.toml",), native.RUST_COMPANIONS),
     _Tool(native.cmake, ("CMakeLists.txt",)),
     _Tool(native.meson, ("meson.build",)),
     _Tool(native.swift, ("Package.swift",)),
-    _Tool(native.terraform, ("main.tf",)),
-    _Tool(managed.maven, ("pom.xml",)),
-    _Tool(managed.gradle, managed.GRADLE_BUILDS + managed.GRADLE_SETTINGS, managed.GRADLE_SETTINGS),
-    _Tool(managed.sbt, ("build.sbt",)),
-    _Tool(managed.dotnet, ("*.sln", "*.slnx", "*.csproj", "*.fsproj")),
+    _Tool(native.terraform, ("main.tf",), native.TERRAFORM_COMPANIONS),
+    _Tool(jvm.maven, ("pom.xml",)),
+    _Tool(jvm.gradle, jvm.GRADLE_BUILDS + jvm.GRADLE_SETTINGS, jvm.GRADLE_SETTINGS),
+    _Tool(jvm.sbt, ("build.sbt",)),
+    _Tool(dotnet.solution_or_project, ("*.sln", "*.slnx", "*.csproj", "*.fsproj")),
     _Tool(dynamic.bundler, ("Gemfile",), dynamic.RUBY_COMPANIONS),
     _Tool(dynamic.composer, ("composer.json",)),
     _Tool(dynamic.mix, ("mix.exs",)),
@@ -60,31 +61,34 @@ class Manifests:
         found = [pair for folder in tree.folders for pair in self._in_folder(folder)]
         #: Every folder that holds one.
         self.folders = sorted({folder_of(path) for path, _ in found})
-        own = (pair for pair in found if not is_aside(folder_of(pair[0])))
+        own = (
+            pair for pair in found if not (is_aside(folder := folder_of(pair[0])) or tree.is_platform(folder))
+        )
         self._chosen = sorted(own, key=lambda pair: pair[0].count("/"))[:_MAX_MANIFESTS]
 
     def _in_folder(self, folder: str) -> Iterator[tuple[str, _Tool]]:
         files = self._tree.names(folder)
-        present = [name for name in files if name in _NAMES or name.endswith(_SUFFIXES)]
-        for tool in _TOOLS if present else ():
-            matches = (
-                name
-                for wanted in tool.names
-                for name in present
-                if (name.endswith(wanted[1:]) if wanted.startswith("*") else name == wanted)
-            )
-            if (name := next(matches, "")) and files[name] != "vendored":
-                yield folder + name, tool
+        for tool in _TOOLS if any(name in _NAMES or name.endswith(_SUFFIXES) for name in files) else ():
+            matches = (path for wanted in tool.names for path in self._tree.matching(folder, wanted))
+            if (path := next(matches, "")) and files[name_of(path)] != "vendored":
+                yield path, tool
 
     def paths(self) -> list[str]:
         """The files to load first."""
-        companions = [folder_of(path) + name for path, tool in self._chosen for name in tool.companions]
+        companions = [
+            companion
+            for path, tool in self._chosen
+            for name in tool.companions
+            for companion in self._tree.matching(folder_of(path), name)
+        ]
         return [path for path, _ in self._chosen] + companions
 
     def included_paths(self) -> list[str]:
         """The files that those name, to load next."""
         makefiles = (path for path, tool in self._chosen if tool.read is runners.make)
-        return [included for path in makefiles for included in runners.make_includes(self._tree, path)][:20]
+        included = [one for path in makefiles for one in runners.make_includes(self._tree, path)][:20]
+        projects = (path for path, tool in self._chosen if tool.read is dotnet.solution_or_project)
+        return included + [self._tree.nearest(folder_of(path), dotnet.SHARED) for path in projects]
 
     def read(self) -> list[Manifest]:
         """Shallowest first."""

@@ -6,13 +6,20 @@ from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.data import first_match, from_json
 from orchestrator.index.map.tree import Tree
 
-RUBY_COMPANIONS = ("Rakefile",)
+RUBY_COMPANIONS = ("Rakefile", ".ruby-version", "*.gemspec")
 
 
 def bundler(tree: Tree, path: str) -> Manifest:
     manifest = Manifest(path, ("ruby",))
     folder = manifest.folder
     gems = re.findall(r"(?m)^[ \t]*gem[ (]+[\"']([\w-]+)", tree.text(path))
+    gemspec = "".join(map(tree.text, tree.matching(folder, "*.gemspec")))
+    manifest.require(
+        "Ruby",
+        first_match(r"required_ruby_version *= *[^\"'\n]*[\"']([^\"']+)", gemspec),
+        first_match(r"^ruby[ (]+[\"']([^\"']+)", tree.text(path)),
+        tree.text(folder + ".ruby-version").removeprefix("ruby-"),
+    )
     manifest.add("Install", "bundle install")
     rakefile = tree.text(folder + "Rakefile")
     # Indented tasks are usually in a namespace, and have another name.
@@ -37,8 +44,7 @@ def composer(tree: Tree, path: str) -> Manifest:
     if not data.table():
         return manifest
     folder = manifest.folder
-    if version := data["require"]["php"].text:
-        manifest.requires = f"PHP {version}"
+    manifest.require("PHP", data["require"]["php"].text)
     manifest.programs = [(name.rpartition("/")[2], folder + name) for name in data["bin"].strings()]
     manifest.add("Install", "composer install")
     for script in data["scripts"].table():
@@ -57,8 +63,7 @@ def mix(tree: Tree, path: str) -> Manifest:
     text = tree.text(path)
     manifest = Manifest(path, ("elixir",), first_match(r"\bapp: :(\w+)", text))
     manifest.description = first_match(r"(?:description:|@description)\s+\"([^\"]+)\"", text)
-    if version := first_match(r"\belixir: \"([^\"]+)\"", text):
-        manifest.requires = f"Elixir {version}"
+    manifest.require("Elixir", first_match(r"\belixir: \"([^\"]+)\"", text))
     if umbrella := first_match(r"\bapps_path: \"([^\"]+)\"", text):
         manifest.members = [f"{umbrella}/*"]
     manifest.add("Install", "mix deps.get")

@@ -7,6 +7,8 @@ from orchestrator.index.map.data import first_match, from_toml
 from orchestrator.index.map.tree import Tree
 
 GO_COMPANIONS = ("go.work",)
+RUST_COMPANIONS = ("rust-toolchain.toml",)
+TERRAFORM_COMPANIONS = ("versions.tf", "terraform.tf")
 _C = ("c", "cpp")
 
 
@@ -14,8 +16,7 @@ def go(tree: Tree, path: str) -> Manifest:
     text = tree.text(path)
     manifest = Manifest(path, ("go",), first_match(r"^module +\"?([^\s\"]+)", text))
     folder = manifest.folder
-    if version := first_match(r"^go +([\d.]+)", text):
-        manifest.requires = f"Go {version}"
+    manifest.require("Go", first_match(r"^go +([\d.]+)", text))
     manifest.members = re.findall(r"(?m)^(?:use)?[ \t]+(\.[^\s)]*)", tree.text(folder + "go.work"))
     manifest.members_source = folder + "go.work"
     if manifest.name:
@@ -36,8 +37,8 @@ def cargo(tree: Tree, path: str) -> Manifest:
     if not (package or workspace):
         return manifest
     folder = manifest.folder
-    if version := package["rust-version"].text or workspace["package"]["rust-version"].text:
-        manifest.requires = f"Rust {version}"
+    pinned = from_toml(tree.text(folder + "rust-toolchain.toml"))["toolchain"]["channel"].text
+    manifest.require("Rust", package["rust-version"].text, workspace["package"]["rust-version"].text, pinned)
     manifest.members, manifest.selector = workspace["members"].strings(), "-p NAME"
     manifest.programs = [
         (b["name"].text, folder + b["path"].text) for b in data["bin"].each() if b["path"].text
@@ -55,6 +56,7 @@ def cmake(tree: Tree, path: str) -> Manifest:
     manifest = Manifest(path, _C, first_match(r"(?i)^[ \t]*project ?\(\s*([^\s)]+)", text))
     if manifest.name:
         manifest.description = first_match(r"\bDESCRIPTION\s+\"([^\"$]+)\"", text)
+        manifest.require("C++", first_match(r"(?:CMAKE_CXX_STANDARD\s+|\bcxx_std_)(\d+)", text))
         manifest.add("Build", "cmake -S . -B build && cmake --build build")
         if re.search(r"(?i)enable_testing ?\(|include ?\( ?CTest", text):
             manifest.add("Test", "ctest --test-dir build")
@@ -81,6 +83,7 @@ def bazel(tree: Tree, path: str) -> Manifest:
 def swift(tree: Tree, path: str) -> Manifest:
     text = tree.text(path)
     manifest = Manifest(path, ("swift",), first_match(r"Package\(\s*name: *\"([^\"]+)", text))
+    manifest.require("Swift", first_match(r"swift-tools-version: *([\d.]+)", text))
     manifest.add("Build", "swift build")
     if ".testTarget" in text:
         manifest.add("Test", "swift test")
@@ -89,6 +92,8 @@ def swift(tree: Tree, path: str) -> Manifest:
 
 def terraform(tree: Tree, path: str) -> Manifest:
     manifest = Manifest(path, ("hcl",))
+    text = "".join(tree.text(manifest.folder + name) for name in ("main.tf", *TERRAFORM_COMPANIONS))
+    manifest.require("Terraform", first_match(r"\brequired_version *= *\"([^\"]+)", text))
     manifest.add("Install", "terraform init")
     manifest.add("Lint", "terraform validate")
     return manifest

@@ -7,7 +7,7 @@ from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.data import Data, from_json, from_yaml
 from orchestrator.index.map.tree import Tree, folder_of, name_of
 
-_LANGUAGES = ("javascript", "typescript", "tsx")
+_LANGUAGES = ("javascript", "typescript", "tsx", "vue", "svelte", "astro")
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -23,7 +23,8 @@ _SELECTORS = {
     "npm": "--workspace NAME",
     "yarn": "yarn workspace NAME",
 }
-COMPANIONS = ("pnpm-workspace.yaml", "lerna.json")
+_VERSION_FILES = (".nvmrc", ".node-version")
+COMPANIONS = ("pnpm-workspace.yaml", "lerna.json", *_VERSION_FILES)
 
 
 def package(tree: Tree, path: str) -> Manifest:
@@ -32,8 +33,8 @@ def package(tree: Tree, path: str) -> Manifest:
     if not data.table():
         return manifest
     folder = manifest.folder
-    if version := data["engines"]["node"].text:
-        manifest.requires = f"Node {version}"
+    pinned = (tree.text(folder + name) for name in _VERSION_FILES)
+    manifest.require("Node", data["engines"]["node"].text, data["volta"]["node"].text, *pinned)
     manager, lock = _manager(tree, folder, data)
     manifest.add("Install", "npm ci" if manager == "npm" and lock else f"{manager} install", lock)
     for name, script in data["scripts"].table().items():

@@ -18,7 +18,7 @@ _MANAGERS = {
 _DEVELOPMENT = ("dev", "test", "tests", "testing")
 REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements_dev.txt", "requirements-test.txt")
 #: Read beside a manifest, without being one.
-COMPANIONS = (*REQUIREMENTS, "setup.cfg", "setup.py", "tox.ini")
+COMPANIONS = (*REQUIREMENTS, "setup.cfg", "setup.py", "tox.ini", "Pipfile", ".python-version")
 
 
 def project(tree: Tree, path: str) -> Manifest:
@@ -31,8 +31,15 @@ def project(tree: Tree, path: str) -> Manifest:
     for table in (setup["metadata"], tool["poetry"], pyproject["project"]):
         manifest.name = table["name"].text or manifest.name
         manifest.description = table["description"].text or manifest.description
-    if version := pyproject["project"]["requires-python"].text or setup["options"]["python_requires"].text:
-        manifest.requires = f"Python {version}"
+    manifest.require(
+        "Python",
+        pyproject["project"]["requires-python"].text,
+        tool["poetry"]["dependencies"]["python"].text,
+        setup["options"]["python_requires"].text,
+        first_match(r"\bpython_requires *= *[\"']([^\"']+)", tree.text(folder + "setup.py")),
+        first_match(r"^python_version *= *[\"']([^\"']+)", tree.text(folder + "Pipfile")),
+        tree.text(folder + ".python-version"),
+    )
     manifest.members = tool["uv"]["workspace"]["members"].strings()
     manifest.selector = "--package NAME"
     manifest.programs = _programs(pyproject, setup, tree.text(folder + "setup.py"))

@@ -1,12 +1,10 @@
-"""The JVM and .NET: Maven, Gradle, sbt, solutions and project files."""
+"""The JVM: Maven, Gradle and sbt."""
 
-import posixpath
 import re
-import shlex
 
 from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.data import first_match
-from orchestrator.index.map.tree import Tree, name_of
+from orchestrator.index.map.tree import Tree
 
 _JVM = ("java", "kotlin", "scala")
 GRADLE_SETTINGS = ("settings.gradle.kts", "settings.gradle")
@@ -25,9 +23,10 @@ def maven(tree: Tree, path: str) -> Manifest:
     description = pom.findtext("{*}description", "")
     manifest.description = "" if "${" in description else description
     manifest.members = [(module.text or "").strip() for module in pom.iterfind("{*}modules/{*}module")]
-    for key in ("maven.compiler.release", "java.version", "maven.compiler.source"):
-        if re.fullmatch(r"[\d.]+", version := pom.findtext(f"{{*}}properties/{{*}}{key}", "")):
-            manifest.requires = f"Java {version}"
+    keys = ("maven.compiler.release", "java.version", "maven.compiler.source")
+    versions = [pom.findtext(f"{{*}}properties/{{*}}{key}", "") for key in keys]
+    compiler = "{*}build//{*}plugin[{*}artifactId='maven-compiler-plugin']/{*}configuration/{*}"
+    manifest.require("Java", *versions, *(pom.findtext(compiler + key, "") for key in ("release", "source")))
     mvn = "./mvnw" if tree.has(manifest.folder + "mvnw") else "mvn"
     manifest.add("Build", f"{mvn} package")
     manifest.add("Test", f"{mvn} test")
@@ -54,6 +53,12 @@ def gradle(tree: Tree, path: str) -> Manifest:
     manifest.add("Build", f"{runner} build")
     manifest.add("Test", f"{runner} test")
     build = re.sub(r"(?m)^[ \t]*//.*", "", tree.text(path))
+    stated = (
+        r"sourceCompatibility\W+(?:JavaVersion\.VERSION_)?",
+        r"JavaLanguageVersion\.of\(",
+        r"jvmToolchain\(",
+    )
+    manifest.require("Java", *(first_match(rf"{key}(\d[\d._]*)", build).replace("_", ".") for key in stated))
     for plugin, task in (("spotless", "spotlessCheck"), ("ktlint", "ktlintCheck"), ("detekt", "detekt")):
         if plugin in build:
             manifest.add("Lint", f"{runner} {task}")
@@ -66,27 +71,7 @@ def gradle(tree: Tree, path: str) -> Manifest:
 def sbt(tree: Tree, path: str) -> Manifest:
     manifest = Manifest(path, _JVM, selector="NAME/TASK")
     manifest.members = re.findall(r"\bfile\(\"([^\"]+)\"\)", tree.text(path))
+    manifest.require("Scala", first_match(r"\bscalaVersion *:= *\"([^\"]+)", tree.text(path)))
     manifest.add("Build", "sbt compile")
     manifest.add("Test", "sbt test")
-    return manifest
-
-
-def dotnet(tree: Tree, path: str) -> Manifest:
-    """A solution or a project. It is named in each command, since a folder may hold several."""
-    text = tree.text(path)
-    manifest = Manifest(path, ("csharp",), name_of(path).rpartition(".")[0])
-    manifest.description = first_match(r"<Description>([^<$]+)<", text)
-    is_solution = path.endswith((".sln", ".slnx"))
-    if is_solution:
-        projects = re.findall(r"\"([^\"\n]{1,300}\.(?:cs|fs|vb)proj)\"", text)
-        manifest.members = [posixpath.dirname(project.replace("\\", "/")) for project in projects]
-    target = shlex.quote(name_of(path))
-    manifest.add("Install", f"dotnet restore {target}")
-    manifest.add("Build", f"dotnet build {target}")
-    if re.search(
-        r"(?i)(?:test|spec)[^\"\n]{0,100}proj\"" if is_solution else r"Test\.Sdk|MSTest|xunit", text
-    ):
-        manifest.add("Test", f"dotnet test {target}")
-    if re.search(r"<OutputType>(?:Win)?Exe<|Microsoft\.NET\.Sdk\.Web", text):
-        manifest.programs = [(manifest.name, tree.first(manifest.folder, "Program.cs") or path)]
     return manifest
