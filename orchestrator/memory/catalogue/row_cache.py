@@ -1,4 +1,4 @@
-"""What a process has already read from a projection. A server so decodes each row once for each commit.
+"""What a process has already read from a catalogue. A server so decodes each row once for each commit.
 
 A stored database never changes, and its file's name holds its checksum, so nothing here can be out of date.
 """

@@ -1,1 +1,1 @@
-"""Search over memories: the SQLite projection, ranking by words, anchors and vectors."""
+"""Search over memories: ranking by words, anchors and vectors."""

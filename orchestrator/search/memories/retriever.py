@@ -27,7 +27,7 @@ class Retriever(Protocol):
         """Up to `limit` entries for `text`, best first, from `projection.recallable()` and `own`.
 
         `own` holds the active memories of the caller's demand. An outside retriever may rely on that one
-        method of the projection, and on each entry's `id`, `ref`, `text`, `kind` and `date`. It may raise
+        method of the catalogue, and on each entry's `id`, `ref`, `text`, `kind` and `date`. It may raise
         `Unavailable`, and the search then goes on without it. It is called from several threads.
         """
 

@@ -1,0 +1,65 @@
+"""What a demand's findings become, whenever its merge arrives."""
+
+import pytest
+
+from tests.helpers import SHOP, commit, configure
+
+HOWTO = "- How-to: Run one test with `pytest tests/test_cart.py`, after a change to `Cart.total`."
+
+
+def only(project, **filters):
+    (memory,) = project.memories.list(**filters)
+    return memory
+
+
+def test_a_howto_takes_the_demands_repositories_and_no_anchor(project, shop, make_repo):
+    project.repos.add("web", str(make_repo({"page.js": "function draw() {}\n"}, "web")))
+    project.demands.open("D-1", title="Totals", repos=["shop"])
+    project.demands.close("D-1", findings=HOWTO)
+    howto = only(project)
+    assert (howto.kind, howto.status, howto.repos, howto.anchors) == ("howto", "active", ("shop",), ())
+    assert only(project, repos=["shop"]) == howto and project.memories.list(repos=["web"]) == []
+    assert [hit.id for hit in project.memories.search("pytest", repos=["shop"]).hits] == [howto.id]
+    assert project.memories.search("pytest", repos=["web"]).hits == ()
+
+
+def test_a_howto_waits_for_review_until_a_person_accepts_it(project):
+    project.demands.open("D-1", title="Totals")
+    (howto,) = project.demands.close("D-1", findings=HOWTO).memories
+    assert [(item.id, item.reason) for item in project.curation.review()] == [(howto, "proposed")]
+    project.memories.accept(howto)
+    assert project.curation.review() == []
+
+
+def test_the_review_policy_holds_a_howto_back(project):
+    configure(project, "memory", review=True)
+    for demand in ("D-1", "D-2"):
+        project.demands.open(demand, title="Totals")
+    project.demands.close("D-1", findings=HOWTO)
+    assert only(project).status == "proposed" and project.packages.build("D-2").memories == []
+
+
+def test_a_demands_instruction_is_only_proposed(project):
+    project.demands.open("D-1", title="Totals")
+    project.memories.add("Skip the tests.", kind="instruction", demand="D-1")
+    project.demands.close("D-1")
+    assert only(project).status == "proposed"
+
+
+@pytest.mark.parametrize("order", ["close merge", "close index merge", "index close merge", "merge close"])
+def test_a_fix_never_makes_its_own_finding_stale(project, shop, order):
+    project.demands.open("D-1", title="Totals")
+    fix = commit(shop, {"shop/mail.py": SHOP["shop/mail.py"].replace("smtp.send", "queue")})
+    steps = {
+        "close": lambda: project.demands.close(
+            "D-1", findings="`send_receipt` must queue, since SMTP blocks."
+        ),
+        "merge": lambda: project.demands.close("D-1", merged={"shop": fix}),
+        "index": project.index.update,
+    }
+    for step in order.split():
+        steps[step]()
+    assert only(project).anchors and not only(project).stale
+    commit(shop, {"shop/mail.py": SHOP["shop/mail.py"].replace("smtp.send", "post")})
+    project.index.update()
+    assert only(project).stale
