@@ -407,7 +407,9 @@ class TestOwnFindings:
         steps["merged" if "merged" in order else "request"]()
         assert (self.stale(project), commit_count(project)) == ({self.LEARNED[0]}, commits)
 
-    def test_a_how_to_in_the_description_is_kept_for_its_repository(self, project, shop, cli):
+    def test_a_how_to_in_the_description_reaches_the_next_package(self, project, shop, cli):
         self.play(project, shop, cli, GitLab(), "issue request")
         [howto] = project.memories.list(kind="howto")
         assert (howto.text, howto.repos, howto.anchors) == ("Run `make check` first.", ("shop",), ())
+        project.demands.open("D-2", title="Translate the footer")
+        assert howto.text in project.packages.build("D-2").text

@@ -26,7 +26,7 @@ _LABELLED_LIST = re.compile(
 _ITEM = r"(?:[-*+]|\d+[.)])\s"
 _HOWTO_LABEL = re.compile(rf" {{0,3}}(?:{_ITEM} *)?[*_]{{0,2}}{_HOWTO}s?[*_]{{0,2}} ?[:：]", re.IGNORECASE)
 #: A template's comment after the label.
-_PROMPT = re.compile(r"(?<=[:：*_]) ?<!--.{0,1000}?(?:-->|$)")
+_PROMPT = re.compile(r"^([^:：]*[:：][*_]{0,2}) *<!--.*?(?:-->|$)")
 #: What ends a paragraph without an empty line: an item, a heading, a quotation, a tag or a rule.
 _NEW_BLOCK = re.compile(rf"{_ITEM}|#+\s|[<>]|---")
 #: What forges and tools append to a description, and so to its last section.
@@ -107,7 +107,7 @@ def _labelled_howtos(message: str, own: str, taken: list[_Part]) -> list[_Part]:
     lines = list(with_fences(message.split("\n")))
     parts = []
     for start in starts:
-        label, end = _PROMPT.sub("", lines[start][0], count=1), start + 1
+        label, end = _PROMPT.sub(r"\1", lines[start][0]), start + 1
         # The words may also start below a label that has its line to itself.
         is_open = not _HOWTO_LABEL.sub("", label).strip("*_ \t")
         for at in range(end, len(lines)):

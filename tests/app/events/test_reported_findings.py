@@ -99,6 +99,11 @@ def test_a_how_to_keeps_its_wrapped_lines_and_its_code():
     assert found(f"T\n\nHow-to: {words}\n\nOther words.") == [("howto", words)]
 
 
+def test_a_comment_in_a_how_tos_own_words_stays():
+    words = "Mark a generated page: <!-- generated -->"
+    assert found(f"T\n\nHow-to: {words}") == [("howto", words)]
+
+
 def test_how_tos_beside_findings_each_keep_their_kind():
     message = (
         "T\n\nHow-to: Add a changeset.\nHow-to: Run the linter.\nFindings:\n- Totals are cached.\n\n"
