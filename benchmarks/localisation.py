@@ -30,7 +30,7 @@ from orchestrator.store.snapshot import Draft, Snapshot
 CUTOFFS = (1, 5, 10, 20, 30, 40)
 #: Only gold files that are source code are scored. This does not ask the index, whose mistakes must count.
 _SOURCE = (".py", ".js", ".ts", ".tsx", ".rs", ".go", ".java", ".c", ".h", ".cc", ".cpp", ".hpp")
-_NAME = "code"
+NAME = "code"
 
 Row = dict[str, Any]
 
@@ -41,7 +41,7 @@ def accuracy(results: Sequence[tuple[Sequence[str], Sequence[str]]]) -> list[str
     return [f"{100 * count / len(results):.1f}" for count in found]
 
 
-def _tickets(folder: Path) -> dict[str, list[Row]]:
+def read_tickets(folder: Path) -> dict[str, list[Row]]:
     by_repo = defaultdict(list)
     for line in (folder / "localisation.jsonl").read_bytes().splitlines():
         ticket = json.loads(line)
@@ -50,12 +50,12 @@ def _tickets(folder: Path) -> dict[str, list[Row]]:
     return by_repo
 
 
-def _indexed(clone: Path, tickets: list[Row], work: Path) -> Iterator[tuple[Row, Draft]]:
+def indexed(clone: Path, tickets: list[Row], work: Path) -> Iterator[tuple[Row, Draft]]:
     """Each ticket, with the knowledge as of its base commit, in a draft that is never committed."""
     location, journal = work / "kb.git", work / "indexed.json"
     if not location.exists():
         work.mkdir(parents=True, exist_ok=True)
-        Project.init(location, bare=True).repos.add(_NAME, str(clone))
+        Project.init(location, bare=True).repos.add(NAME, str(clone))
     project = Project.open(location)
     done = json.loads(journal.read_text()) if journal.exists() else {}
     times = {t["id"]: int(git(clone, "log", "-1", "--format=%ct", t["base_commit"])) for t in tickets}
@@ -71,7 +71,7 @@ def _indexed(clone: Path, tickets: list[Row], work: Path) -> Iterator[tuple[Row,
 
 def _rank(ticket: Row, snapshot: Snapshot) -> Row:
     """The two halves of `locate`, so that the signals between them can be kept for fitting."""
-    signals = ranking.measure(Revision(snapshot), ticket["text"], [_NAME])
+    signals = ranking.measure(Revision(snapshot), ticket["text"], [NAME])
     return {key: ticket[key] for key in ("id", "set", "language", "repo", "gold")} | {
         "ranked": [hit.path for hit in ranking.hits(signals, max(CUTOFFS))],
         "candidates": {
@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", metavar="REPO", help="owner/name")
     args = parser.parse_args()
 
-    tickets, results = _tickets(args.eval), []
+    tickets, results = read_tickets(args.eval), []
     with tempfile.TemporaryDirectory() as scratch, args.signals.open("w", buffering=1) as kept:
         os.environ["ORCHESTRATOR_CACHE"] = scratch
         for repo in args.only or sorted(tickets):
@@ -126,7 +126,7 @@ def main() -> None:
             clone = args.clones.resolve() / name
             clone = clone / "repo" if (clone / "repo" / "HEAD").exists() else clone
             print(f"{repo}: {len(tickets[repo])} tickets", file=sys.stderr)
-            for ticket, draft in _indexed(clone, tickets[repo], (args.work or Path(scratch)) / name):
+            for ticket, draft in indexed(clone, tickets[repo], (args.work or Path(scratch)) / name):
                 results.append(_rank(ticket, draft) | _package(ticket, draft))
                 print(json.dumps(results[-1]), file=kept)
     for key in ("set", "language", "repo"):
