@@ -7,6 +7,7 @@ with that tells who changed what, and also remembers the rules that a person del
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from orchestrator import globs, limits
@@ -15,6 +16,7 @@ from orchestrator.rules import ledger
 from orchestrator.rules.discovery import Found, Instruction
 from orchestrator.rules.ledger import Entry, Ledger, Provider, Unmerged
 from orchestrator.rules.rule_file import (
+    EVERY_PATH,
     FOLDER,
     Rule,
     default_description,
@@ -27,14 +29,10 @@ from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.tokens import estimate
 
-#: An import leaves the always-loaded rules within this part of the package's budget.
-_ALWAYS_SHARE = 0.4
+#: The part of the budget up to which the first release has room for always-loaded rules, and for a demand.
+_WHOLE_SHARE = 0.7
 #: What a package spends on a rule's heading.
 _HEADING_TOKENS = 20
-_TOO_LARGE = (
-    "It is too large to be in every package, so it is on-demand. "
-    "Split it by path, or set `load: always` and raise the budget."
-)
 
 Status = Literal["added", "updated", "unchanged", "removed", "kept", "skipped"]
 
@@ -97,10 +95,7 @@ class _Import:
         self._origin = provider.name if provider.is_registered else self.name
         self._location = stored.location
         self._folder = ledger.folder(self.name)
-        self._rules: dict[str, Rule] = {}
-        for path, oid in draft.walk(FOLDER):
-            if is_rule_path(path) and (rule := readable_rule(path, draft.blob(oid))):
-                self._rules[path] = rule
+        self._rules = {rule.path: rule for rule in _readable(draft, self._folder)}
         self.entries = {path: self._resumed(path, entry) for path, entry in stored.rules.items()}
 
     def _resumed(self, path: str, entry: Entry) -> Entry:
@@ -181,8 +176,7 @@ class _Import:
         keys_were_edited = _keys_of(rule).hash not in (entry.written_keys, keys.hash)
         if text_was_edited or (keys_were_edited and entry.keys != keys.hash):
             return self._keep(path, entry, text, keys.hash)
-        keys_stay = keys_were_edited or (entry.text, entry.keys) == (text, keys.hash)
-        return self._write(path, instruction, keys, _keys_of(rule) if keys_stay else None)
+        return self._write(path, instruction, keys, _keys_of(rule) if keys_were_edited else None)
 
     def _keep(self, path: str, entry: Entry, text: str, keys: str) -> ImportedRule:
         """Leave a rule as a person left it. `text` and `keys` are the hashes that its source has now."""
@@ -200,12 +194,9 @@ class _Import:
     def _write(
         self, path: str, instruction: Instruction, keys: _Keys, standing: _Keys | None = None
     ) -> ImportedRule:
-        """`standing` are the keys that the rule has, if they are to stay."""
+        """`standing` are the keys that a person gave the rule, which stay."""
         source = instruction.files[0]
-        is_too_large = (
-            not standing and keys.load == "always" and not keys.paths and not self._fits(path, instruction)
-        )
-        written = standing or (keys._replace(load="on-demand") if is_too_large else keys)
+        written = standing or keys
         front = {
             "description": written.description or None,
             "load": None if written.load == "always" else written.load,
@@ -229,22 +220,30 @@ class _Import:
         )
         if before and (before.text, before.origin, _keys_of(before)) == (rule.text, rule.origin, written):
             return ImportedRule(path, source, "unchanged")
+        if rule.load == "always" and not rule.paths and not self._fits_whole(rule):
+            content = frontmatter.compose({"paths": list(EVERY_PATH)}, instruction.text, over=content)
         self._draft.put(path, content)
         self._rules[path] = rule
-        return ImportedRule(
-            path, source, "updated" if before else "added", _TOO_LARGE if is_too_large else ""
-        )
+        return ImportedRule(path, source, "updated" if before else "added")
 
-    def _fits(self, path: str, instruction: Instruction) -> bool:
+    def _fits_whole(self, rule: Rule) -> bool:
         """A demand may involve every repository, so the rules of all of them count."""
-        others = (
-            r.text for r in self._rules.values() if r.load == "always" and not r.paths and r.path != path
-        )
-        tokens = sum(estimate(body) + _HEADING_TOKENS for body in (instruction.text, *others))
-        return tokens <= self._draft.config.package.budget * _ALWAYS_SHARE
+        rules = {one.path: one for one in (*self._elsewhere, *self._rules.values(), rule)}
+        standing = (one.text for one in rules.values() if one.load == "always" and not one.paths)
+        tokens = sum(estimate(text) + _HEADING_TOKENS for text in standing)
+        return tokens <= self._draft.config.package.budget * _WHOLE_SHARE
+
+    @cached_property
+    def _elsewhere(self) -> list[Rule]:
+        return [rule for rule in _readable(self._draft, FOLDER) if rule.path not in self._rules]
 
     def finish(self) -> None:
         ledger.save(self._draft, self.name, Ledger(location=self._location, rules=self.entries))
+
+
+def _readable(draft: Draft, folder: str) -> list[Rule]:
+    stored = (readable_rule(path, draft.blob(oid)) for path, oid in draft.walk(folder) if is_rule_path(path))
+    return [rule for rule in stored if rule]
 
 
 def _keys_of(rule: Rule) -> _Keys:

@@ -39,7 +39,7 @@ class Entry(Model):
     #: Hashes of the text and the keys in the source.
     text: str
     keys: str
-    #: Release 0.1 wrote a large rule as on-demand, whatever its source said.
+    #: The first release wrote a large rule as on-demand, whatever its source said.
     written_keys: str
     conflict: Unmerged | None = None
     #: Why the source could not be read the last time.

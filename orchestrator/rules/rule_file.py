@@ -19,6 +19,9 @@ from orchestrator.text.redaction import credential_families
 
 FOLDER = "rules"
 IMPORTED = f"{FOLDER}/imported"
+#: The first release stops every package when the always-loaded rules overflow, and only lists a scoped rule
+#: that does not fit. So a large imported rule is stored with this scope, and is read as having none.
+EVERY_PATH = ("**",)
 
 Load = Literal["always", "on-demand"]
 
@@ -112,7 +115,7 @@ def parse_rule(path: str, data: bytes) -> Rule:
         text=body,
         description=display.one_line(keys.description, 300) or default_description(body),
         load=keys.load,
-        paths=keys.paths,
+        paths=() if keys.paths == EVERY_PATH and path.startswith(f"{IMPORTED}/") else keys.paths,
         repos=keys.repos,
         origin=Origin(source.repo, source.files) if source and source.hash == digest(body) else None,
         hash=digest(content),

@@ -1,10 +1,18 @@
 import pytest
 
 from orchestrator.rules.rule_file import Origin
+from orchestrator.text import frontmatter
 from tests.helpers import commit, commit_count, git, put, stored, write_files
 
 RULE = "rules/imported/shop/agents-md.md"
 TOKEN = "ghp" + "_" + "a1" * 18
+#: As the first release wrote `source`'s rule under a small budget.
+DEMOTED = {
+    RULE: "---\nload: on-demand\nrepos: [shop]\n"
+    "origin: {repo: shop, files: [AGENTS.md], hash: 49e79841d785d8a5}\n---\nUse cents.\n",
+    "rules/imported/shop/ledger.json": f'{{"rules": {{"{RULE}": {{"source": "AGENTS.md", '
+    '"text": "49e79841d785d8a5", "keys": "9722e9dd16a618ca", "written_keys": "b6e95a0de4c6e704"}}}',
+}
 
 
 @pytest.fixture
@@ -99,15 +107,42 @@ def test_a_persons_own_file_is_not_overwritten(project, source):
     assert stored(project, RULE) == "Mine."
 
 
-def test_what_would_break_the_budget_is_on_demand(project, source, caplog):
-    commit(source, {"AGENTS.md": "Use cents. " * 700, "CLAUDE.md": "Use tabs. " * 700})
+def test_size_demotes_nothing_and_stops_no_package(project, source, cli):
+    commit(source, {"AGENTS.md": "Use cents.\n\n" * 3000, "CLAUDE.md": "Use tabs.\n\n" * 3000})
+    assert cli("rule", "import", "shop").err == ""
+    assert [(rule.load, rule.paths) for rule in project.rules.list()] == [("always", ())] * 2
+    project.demands.open("1", title="Round the total")
+    assert "Use cents." in project.packages.build("1").text
+
+
+def test_the_first_release_sees_a_scope_on_what_would_stop_its_packages(project, source):
+    for text, keys in [("Use cents.\n\n" * 3000, ["**"]), ("Use cents.", None)]:
+        commit(source, {"AGENTS.md": text})
+        statuses(project)
+        assert frontmatter.parse(stored(project, RULE), RULE)[0].get("paths") == keys
+        assert statuses(project) == {"AGENTS.md": "unchanged"}
+
+
+@pytest.mark.parametrize("way", [("rule", "import", "shop"), ("index", "update")])
+@pytest.mark.parametrize(
+    ("old", "new", "load"),
+    [("", "", "always"), ("cents", "pence", "on-demand"), ("load:", "description: Ours\nload:", "on-demand")],
+)
+def test_what_the_first_release_demoted_recovers_unless_edited(project, source, cli, way, old, new, load):
+    put(project, DEMOTED)
+    edit(project, old, new)
+    cli(*way)
+    assert [rule.load for rule in project.rules.list()] == [load]
+    assert cli("status", "--json").json["rule_conflicts"] == []
+
+
+def test_a_person_can_demote_a_rule_that_recovered(project, source):
+    put(project, DEMOTED)
     statuses(project)
-    assert [rule.load for rule in project.rules.list()] == ["always", "on-demand"]
-    assert "claude-md.md: It is too large to be in every package" in caplog.text
-    assert set(statuses(project).values()) == {"unchanged"}
-    commit(source, {"CLAUDE.md": "Use tabs."})
+    project.rules.add(RULE, "Use cents.", load="on-demand")
+    commit(source, {"AGENTS.md": "Use euros."})
     statuses(project)
-    assert [rule.load for rule in project.rules.list()] == ["always", "always"]
+    assert [(rule.text, rule.load) for rule in project.rules.list()] == [("Use euros.", "on-demand")]
 
 
 def test_a_bad_file_is_skipped_and_its_rule_stays(project, source, cli):

@@ -20,7 +20,9 @@ def test_a_package_has_the_decision_once_when_the_context_matches(project, tmp_p
     project.curation.ingest("adr")
     for demand, title in enumerate(["Refunds are out of order", "Refunds wait in a RabbitMQ queue"], 1):
         project.demands.open(str(demand), title=title)
-        assert project.packages.build(str(demand)).text.count("Keep RabbitMQ.") == 1
+        package = project.packages.build(str(demand))
+        assert len(package.memories) == 1
+        assert "\nKeep RabbitMQ.\n" in package.text
     assert [hit.ref.partition("=")[2] for hit in project.memories.search("RabbitMQ").hits] == ["decision"]
 
 
