@@ -29,7 +29,7 @@ from orchestrator.index.syntax import Definition, Syntax
 from orchestrator.text.display import one_line
 
 _WIDTH = 200
-_GENERICS = re.compile(r"<.*>|\[.*\]")
+_GENERICS = re.compile(r" ?<.*(?:…$|>)|\[.*\]")
 _SEPARATORS = re.compile(r"::|\\|(?<=\w):(?=\w)|\.prototype\.")
 _REWRITES = dict.fromkeys(("c", "cpp", "objc"), rewrites.of_c) | {
     "csharp": rewrites.of_csharp,
@@ -39,9 +39,10 @@ _REWRITES = dict.fromkeys(("c", "cpp", "objc"), rewrites.of_c) | {
 
 def read(language: Language, source: bytes) -> Syntax:
     rewrite = _REWRITES.get(language.name)
-    (first, *others), directives = rewrite(source) if rewrite else ([source], [])
+    (first, *others), directives, attributes = rewrite(source) if rewrite else ([source], [], [])
     syntax = _read(language, first)
     syntax.directives = directives
+    syntax.attributes += attributes
     for variant in others:
         _add(syntax, _read(language, variant))
     return syntax
@@ -97,7 +98,9 @@ def _resolved(source: bytes, captures: Captures) -> Captures:
         value = node and node.child_by_field_name("value")
         while node and node.type.endswith("_declarator"):
             node = node.child_by_field_name("declarator") or next(reversed(node.named_children), None)
-        return captures | {"name": [node]} | ({"body": [value]} if value else {}) if node else {}
+        if not node or node.has_error:
+            return {}
+        return captures | {"name": [node]} | ({"body": [value]} if value else {})
     return captures
 
 

@@ -72,8 +72,9 @@ _GENERATED_HEADER = re.compile(
 )
 #: Such a file repeats the sources that it was joined from.
 _AMALGAMATED_HEADER = re.compile(
-    r"(?im)^[ \t]*(?://|/?\*).{0,100}?(?:\bis (?:an|the) amalgamat|amalgamated (?:header|source|version|file)"
-    r"|merged from multiple headers|begin(?:ning of)? amalgamat|auto-generated on .{0,60}do not edit)"
+    r"(?im)^[ \t]*(?:/{2,}|/?\*+) *(?:(?:[\w-]+ )?amalgamated (?:header|source|version|file)"
+    r"|.{0,100}?(?:\bis (?:an|the) amalgamat|merged from multiple headers"
+    r"|auto-generated on .{0,60}do not edit))"
 )
 _C_ENDINGS = _set(".h .hh .hpp .hxx .c .cc .cpp .cxx")
 _MINIFIED_ENDINGS = _set(".js .mjs .cjs .css")

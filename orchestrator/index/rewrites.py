@@ -17,20 +17,31 @@ _TOKENS = re.compile(
 _DIRECTIVE = re.compile(rb"(?m)^[ \t]*+#[ \t]*(\w*)(?:.*\\\n)*+.*")
 _ARGUMENTS = rb"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]*+\))*+\))*+\)"
 _MACRO = rb"_*[A-Z][A-Z0-9]*+_\w*+(?:[ ]?%s)?" % _ARGUMENTS
+_CAPITALS = rb"_*[A-Z][A-Z0-9]*+_[A-Z0-9_]++\b(?:%s)?" % _ARGUMENTS
 #: Each blanks its group.
 _DECORATIONS = (
     # class GEO_API Polygon {
-    rb"\b(?:class|struct|union|enum)\s++((?:_*[A-Z]\w*+(?:%s)?\s++(?!final\b|sealed\b)(?=\w)){1,4})"
+    rb"\b(?:class|struct|union|enum)\s++"
+    rb"((?:(?:_*[A-Z]\w*+|\w+_(?:export|api))(?:%s)?\s++(?!final\b|sealed\b)(?=\w)){1,4})"
     rb"\w++(?:::\w+)*+\s*+(?:final\s*)?(?:[{<]|:(?!:))" % _ARGUMENTS,
     # QT_BEGIN_NAMESPACE, and GEO_API double area();
     rb"\b((?=[A-Z_][A-Z0-9_]*+\b)(?:Q_OBJECT|Q_GADGET"
     rb"|\w*?(?:_BEGIN|BEGIN_|_END|END_)\w*+(?=[ ]*\n\s*[\w@#}+-])"
     rb"|\w+(?:API|EXPORT|EXTERN|INLINE|CONSTEXPR|NODISCARD|NORETURN|_STATIC)\w*+(?=\s+[a-zA-Z_])))",
+    # PURE_FUNCTION hash_t digest(state_t *state);
+    rb"(?m)^[ \t]*+(?:(?:static|inline|extern)[ ]++)*+((?:%s[ ]++){1,4})"
+    rb"(?=(?:const[ ]++)?(?!const\b)[\w:]++[ *&\n]{1,20}+[\w:]++[ ]?\()" % _CAPITALS,
+    # DEPRECATED_SINCE(3) on a line of its own. Above a function's name, it would be the type.
+    rb"(?m)^[ \t]*+(%s)(?=[ ]*+\n\s{0,2000}+(?:[A-Z_]++\b|[\w:]++(?![ ]?\()|[}@]))" % _CAPITALS,
     # void lock() const REQUIRES_LOCK(mutex) {
     rb"\)(?:\s++(?:const|noexcept|override|final))*+((?:\s++%s){1,4})\s*+(?:[{;]|->|:(?!:))" % _MACRO,
     # int count GUARDED_BY(mutex); and @property int count API_AVAILABLE(ios(9));
     rb"(?<=[a-z0-9_])(?<!typedef)((?:\s++(?:(?:PT_|ABSL_)?GUARDED_BY"
     rb"|(?:NS|(?:[A-Z]+_)?API|UI|DEPRECATED)_[A-Z_]++)(?:%s)?){1,4})\s*+[;={]" % _ARGUMENTS,
+)
+_KOTLIN_ARGUMENTS = rb"""\((?:[^()"@]|"(?:[^"\\\n]|\\.)*+"|\([^()@"]*+\))*+\)"""
+_KOTLIN_ANNOTATIONS = (
+    rb"(?m)^[ \t]*+((?:[ ]*+@[\w.:]++(?:%s|(?![(<\[])))++(?:[ ]*+//.*)?)" % _KOTLIN_ARGUMENTS
 )
 _NAMED_ENUM = re.compile(rb"\b(typedef\s+(?:NS|CF)_\w*(?:ENUM|OPTIONS)\s*\([\w ]+,)\s*\w+\s*(\))")
 
@@ -49,19 +60,21 @@ class Rewritten(NamedTuple):
     variants: list[bytes]
     #: The lines from `#if` to `#endif` that were taken out.
     directives: list[Span]
+    #: The macros and annotations that were taken out.
+    attributes: list[Span]
 
 
 def of_c(source: bytes) -> Rewritten:
     """Also for C++ and Objective-C."""
     code, directives = _code_and_directives(source)
-    macros = (found.span(1) for pattern in _DECORATIONS for found in re.finditer(pattern, code))
+    macros = [found.span(1) for pattern in _DECORATIONS for found in re.finditer(pattern, code)]
     text = bytearray(_with_plain_enums(blanked(source, macros), code))
     for directive in directives:
         # The grammars lose a macro at a comment in its value, and at some line breaks.
         if directive[1] == b"define":
             start, end = directive.start(), directive.start() + len(directive[0].rstrip())
             text[start:end] = directive.string[start:end].replace(b"\\\n", b"  ")
-    return _by_branch(bytes(text), code, directives)
+    return _by_branch(bytes(text), code, directives)._replace(attributes=macros)
 
 
 def of_csharp(source: bytes) -> Rewritten:
@@ -69,8 +82,9 @@ def of_csharp(source: bytes) -> Rewritten:
 
 
 def of_kotlin(source: bytes) -> Rewritten:
-    """The grammar takes `@Target annotation class B` for an expression. It reads `@Target class B` well."""
-    return Rewritten([re.sub(rb"annotation(?= class\b)", b" " * len("annotation"), source)], [])
+    """The grammar often takes an annotated declaration for an expression, and loses what follows."""
+    runs = [run.span(1) for run in re.finditer(_KOTLIN_ANNOTATIONS, source)]
+    return Rewritten([blanked(source, runs)], [], runs)
 
 
 def _code_and_directives(source: bytes) -> tuple[bytes, list[re.Match[bytes]]]:
@@ -90,7 +104,7 @@ def _by_branch(source: bytes, code: bytes, directives: list[re.Match[bytes]]) ->
         blanked(plain, (branch for own in rivals for branch in own if branch != own[min(turn, len(own) - 1)]))
         for turn in range(count)
     ]
-    return Rewritten(variants, lines)
+    return Rewritten(variants, lines, [])
 
 
 def _conditionals(directives: list[re.Match[bytes]]) -> Iterator[_Conditional]:

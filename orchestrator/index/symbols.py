@@ -64,10 +64,12 @@ def _nested(definitions: list[Definition]) -> Iterator[Definition]:
             around.pop()
         if not found.name:
             continue
-        if around:
+        # In `struct a {} b;`, the type is no member of the variable.
+        if around and not (around[-1].kind == "variable" and around[-1].named_at > found.end):
             parent = around[-1]
             # `const a = wrap(function a() {})` is one function.
-            if parent.kind in _CALLABLE and (found.kind in _VALUES or (found.body or -1) == parent.body):
+            is_same = (found.body or -1) == parent.body and f".{parent.name}".endswith(f".{found.name}")
+            if parent.kind in _CALLABLE and (found.kind in _VALUES or is_same):
                 continue
             if found.kind == "function" and parent.kind in _TYPES:
                 found.kind = "method"

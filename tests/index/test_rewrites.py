@@ -8,10 +8,14 @@ from tests.index.sources import names, read, spans
     [
         ("class GEO_API Polygon : public Shape { double area() const; };", ["Polygon", "Polygon.area"]),
         ("struct GEO_API GEO_ALIGNED(8) Vertex { int x; };", ["Vertex"]),
-        ("enum class GEO_API Winding { Left };", ["Winding"]),
+        ("enum class GEO_API Winding { Left };", ["Winding", "Winding.Left"]),
         ("class IO final : public Base {};", ["IO"]),
         ("QT_BEGIN_NAMESPACE\nclass Dial {\n Q_OBJECT\n void turn();\n};", ["Dial", "Dial.turn"]),
         ("class A { void lock() const REQUIRES_LOCK(mutex) {} };", ["A", "A.lock"]),
+        ("class geo_export Arc {};", ["Arc"]),
+        ("GEO_PURE hash_t digest(state_t *state);", ["digest"]),
+        ("GEO_GENERATE(a)\nGEO_GENERATE(b)\ntypedef struct { int a; } ring;", ["ring"]),
+        ("GEO_RESULT\nclose_all(void) {}", ["close_all"]),
         ("GEO_API double area(int side);", ["area"]),
     ],
 )
@@ -36,3 +40,8 @@ def test_a_conditional_is_no_part_of_a_signature():
 
 def test_an_annotated_kotlin_annotation_is_a_class():
     assert names("a.kt", "@Target(FIELD)\n@Retention(RUNTIME)\nannotation class Json\n") == ["Json"]
+
+
+def test_what_is_taken_out_stays_part_of_its_definition():
+    assert spans("a.kt", '@Suppress("a") // Why.\n@Json\nclass A\n') == {"A": (1, 3)}
+    assert spans("a.h", "GEO_DEPRECATED(3)\nint area();\n") == {"area": (1, 2)}

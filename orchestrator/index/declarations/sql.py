@@ -8,13 +8,19 @@ from orchestrator.index.syntax import Definition, Span, Syntax
 from orchestrator.text.display import one_line
 
 _QUOTED = rb'"(?:[^"\n]|""){1,200}+"|`[^`\n]{1,200}+`|\[[^\[\]\n\']{1,200}+\]'
-_COMMENT = rb"(?P<comment>--.*|/\*(?s:.*?)(?:\*/|\Z)|(?<![^\n])#\s.*)"
+#: The rows of a PostgreSQL dump.
+_COPIED = rb"(?<=FROM stdin;)\n(?s:.*?)(?:(?<=\n)\\\.|\Z)"
+_COMMENT = (
+    rb"(?P<comment>--.*|/\*(?s:.*?)(?:\*/|\Z)|(?<![^\n])(?:#\s|\\).*|\{#(?s:.*?)(?:#\}|\Z)|%s)" % _COPIED
+)
 _ESCAPING = rb"'(?:[^'\\]|\\[\s\S])*+'?"
+#: No string ends before a letter, so `\'s` is an escape in any dialect.
+_PLAIN = rb"'(?:\\'\w|[^'])*+'?"
 _DOLLARS = (
     rb"(?P<do>\bDO\s++(?:LANGUAGE\s++\w++\s++)?)?(?<![\w$])(?P<tag>\$\w*+\$)(?P<body>(?s:.*?))(?:(?P=tag)|\Z)"
 )
 _STANDARD = re.compile(
-    rb"(?i)%s|(?P<name>%s)|(?<=\bE)%s|'[^']*+'?|%s" % (_COMMENT, _QUOTED, _ESCAPING, _DOLLARS)
+    rb"(?i)%s|(?P<name>%s)|(?<=\bE)%s|%s|%s" % (_COMMENT, _QUOTED, _ESCAPING, _PLAIN, _DOLLARS)
 )
 #: Backslashes escape, and `$$` is a usual delimiter.
 _MYSQL = re.compile(rb"%s|(?P<name>%s)|%s" % (_COMMENT, _QUOTED, _ESCAPING))
@@ -23,7 +29,7 @@ _IS_MYSQL = re.compile(rb"(?im)^[ \t]*+(?:DELIMITER |(?:CREATE TABLE|INSERT INTO
 _PART = rb"%s|\$?\{[\w{ .]{1,80}\}++|[\w$@:\x80-\xff]++" % _QUOTED
 _NAME = rb"(?P<name>(?:%s)(?:\.(?:%s)){0,3})" % (_PART, _PART)
 _CREATE = re.compile(
-    rb"""(?imx) (?: ^ | ; | \b(?:BEGIN|THEN)\b ) [ \t]*+ (?P<create>CREATE) \s++
+    rb"""(?imx) (?: ^ | [;)] | \b(?:BEGIN|THEN|ELSE)\b ) [ \t]*+ (?P<create>CREATE) \s++
     (?: (?: OR | REPLACE | ALTER | GLOBAL | LOCAL | TEMP(?:ORARY)? | UNLOGGED | FOREIGN | EXTERNAL | VIRTUAL
           | TRANSIENT | SECURE | MATERIALIZED | RECURSIVE | UNIQUE | (?:NON)?CLUSTERED | COLUMNSTORE
           | FULLTEXT | SPATIAL | BITMAP | CONSTRAINT | (?:NON)?EDITIONABLE | FORCE | EVENT(?=\s+TRIGGER)

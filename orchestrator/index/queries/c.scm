@@ -15,6 +15,7 @@
 (struct_specifier name: (_) @name body: (_)) @definition.struct
 (union_specifier name: (_) @name body: (_)) @definition.struct
 (enum_specifier name: (_) @name body: (_)) @definition.enum
+(enumerator name: (_) @name value: (_)? @body) @definition.constant
 (type_definition type: (_ body: (_) @body) declarator: (type_identifier) @name) @definition.type
 (type_definition declarator: (_) @declarator) @definition.type
 (translation_unit (declaration declarator: (_) @declarator) @definition.variable)

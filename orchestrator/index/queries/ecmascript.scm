@@ -22,6 +22,8 @@
 (program
   (_ (variable_declarator name: (identifier) @name value: (_) @body) @definition.variable)
   (#not-match? @body "^require\\("))
+(program
+  (_ (variable_declarator name: (array_pattern (identifier) @name) value: (_) @body) @definition.variable))
 (program (_ (variable_declarator name: (identifier) @name !value) @definition.variable))
 (assignment_expression
   left: (member_expression) @name
@@ -33,6 +35,10 @@
   function: (identifier) @_call
   arguments: (arguments . (string) @name . [(arrow_function) (function_expression)] @body)
   (#any-of? @_call "describe" "it" "test")) @definition.test
+(call_expression
+  function: [(member_expression) @_call (call_expression function: (member_expression) @_call)]
+  arguments: (arguments . (string) @name . [(arrow_function) (function_expression)] @body)
+  (#match? @_call "^(describe|it|test)\\.(each|only|skip|describe|concurrent|serial)")) @definition.test
 
 (import_statement source: (string) @import)
 (export_statement source: (string) @import)

@@ -2,6 +2,7 @@
 (interface_declaration name: (_) @name) @definition.interface
 (trait_declaration name: (_) @name) @definition.trait
 (enum_declaration name: (_) @name) @definition.enum
+(enum_case name: (_) @name value: (_)? @body) @definition.constant
 (function_definition name: (_) @name) @definition.function
 (method_declaration name: (_) @name) @definition.method
 (const_declaration (const_element . (name) @name "=" @body)) @definition.constant

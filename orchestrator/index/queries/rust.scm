@@ -3,6 +3,7 @@
 (struct_item name: (_) @name) @definition.struct
 (union_item name: (_) @name) @definition.struct
 (enum_item name: (_) @name) @definition.enum
+(enum_variant name: (_) @name value: (_)? @body) @definition.constant
 (trait_item name: (_) @name) @definition.trait
 (impl_item type: (reference_type type: (_) @name)) @definition.impl
 (impl_item type: [(type_identifier) (generic_type) (scoped_type_identifier) (primitive_type)] @name) @definition.impl

@@ -1,5 +1,6 @@
 (class_declaration declaration_kind: "struct" name: (_) @name) @definition.struct
 (class_declaration declaration_kind: "enum" name: (_) @name) @definition.enum
+(enum_entry name: (_) @name) @definition.constant
 (class_declaration declaration_kind: "extension" name: (_) @name) @definition.extension
 (class_declaration name: (_) @name) @definition.class
 (protocol_declaration name: (_) @name) @definition.interface

@@ -8,5 +8,8 @@
 (method_signature name: (_) @name) @definition.method
 (abstract_method_signature name: (_) @name) @definition.method
 (public_field_definition name: (_) @name value: (_) @function) @definition.method
+(public_field_definition "static" name: (_) @name value: (_) @body) @definition.constant
+(enum_body name: (_) @name @definition.constant)
+(enum_assignment name: (_) @name value: (_) @body) @definition.constant
 
 (import_require_clause source: (string) @import)

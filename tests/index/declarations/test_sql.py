@@ -40,5 +40,20 @@ def test_a_package_holds_its_routines():
     assert names("a.pkb", text) == ["pay", "pay.run"]
 
 
+@pytest.mark.parametrize(
+    "before",
+    [
+        "COPY people (name) FROM stdin;\nO'Brien\n\\.\n",
+        "\\echo don't stop\n",
+        "INSERT INTO notes VALUES ('it\\'s');\n",
+        "INSERT INTO notes VALUES ('C:\\');\n",
+        "{# don't #}\n",
+        "GRANT CREATE TABLE TO ann;\nIF NOT EXISTS (SELECT 1) ",
+    ],
+)
+def test_a_stray_quote_hides_nothing_after_it(before):
+    assert names("a.sql", before + "CREATE TABLE later (id int);") == ["later"]
+
+
 def test_comments_and_strings_define_nothing():
     assert names("a.sql", "-- CREATE TABLE a (b int);\nSELECT '\nCREATE TABLE c (d int);';") == []
