@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput, NotFound
-from orchestrator.index.gaps import file_notices, remedy_for
+from orchestrator.index.gaps import remedy_for
 from orchestrator.index.model import File
 from orchestrator.index.reader import RepoIndex
 from orchestrator.store.snapshot import Snapshot
@@ -57,8 +57,7 @@ def outline(snapshot: Snapshot, written: str) -> tuple[CodeRef, Outline]:
     ref = next(listed, readings[0])
     repo, file = _one_file(indexes, ref.path)
     ref = ref._replace(repo=repo)
-    row = RepoIndex(snapshot, repo).listed(ref.path)
-    notices = file_notices(row, file) if row else ()
+    notices = RepoIndex(snapshot, repo).notices(file)
     symbols = [s for s in file.symbols if not ref.symbol or f".{ref.symbol}." in f".{s.name}."]
     if ref.symbol and not symbols:
         advice = f"Leave out #{ref.symbol} to see what it does."

@@ -7,7 +7,7 @@ from typing import cast
 
 from orchestrator.errors import BadInput, NeedsRepair
 from orchestrator.index import index_format
-from orchestrator.index.gaps import Gaps, gaps_in
+from orchestrator.index.gaps import Gaps, file_notices, gaps_in
 from orchestrator.index.model import Change, File, Listed, Role
 from orchestrator.store.snapshot import Snapshot
 
@@ -65,12 +65,15 @@ class RepoIndex:
     def gaps(self) -> Gaps:
         return gaps_in(self.listing().values())
 
-    def notices(self) -> tuple[str, ...]:
-        """What it lacks, or that it is damaged. Only its own indexer knows what an index lacks."""
-        if not self.state or self.state.indexer != index_format.INDEXER:
+    def notices(self, file: File | None = None) -> tuple[str, ...]:
+        """What it lacks, in all or of one file. Only its own indexer knows that."""
+        if self.state and self.state.indexer < index_format.INDEXER:
+            return ("An older indexer wrote the index, and finds fewer definitions. Run `index update`.",)
+        if not self.state or self.state.indexer > index_format.INDEXER:
             return ()
         try:
-            return self.gaps().notices()
+            row = file and self.listed(file.path)
+            return file_notices(row, file) if row and file else self.gaps().notices()
         except BadInput as damage:
             return (str(damage),)
 

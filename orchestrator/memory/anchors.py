@@ -171,6 +171,9 @@ def stale_reason(code: Code, anchor: Anchor) -> str:
         return "" if is_fresh else f"{anchor.target} has changed"
     if _DELETED in anchor.hashes or _awaits_merge(repo, anchor) or not repo.index.commit:
         return ""
+    # A newer indexer may have found the definition around it, which is then part of its name.
+    if any(repo.indexed(anchor.path).get(name) in bodies for name in _meanings(repo, anchor)):
+        return ""
     home = _new_home(repo, anchor)
     # A person may have written the symbol without its class.
     if not anchor.hashes and (home or _meanings(repo, anchor)):

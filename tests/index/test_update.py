@@ -237,6 +237,7 @@ def set_indexer(project, version):
 
 def test_an_older_index_is_rebuilt(project, shop):
     set_indexer(project, index_format.INDEXER - 1)
+    assert "older indexer" in project.code.outline("shop/cart.py").heading()
     assert update(project).parsed == len(SHOP)
 
 

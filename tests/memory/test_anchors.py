@@ -227,3 +227,10 @@ def test_a_hand_written_anchor_to_a_symbol_survives_a_rename(project, merge, sta
 
     merge({"shop/basket.py": None})
     assert stale() == {"once": f"{TOTAL} was removed"}
+
+
+def test_a_symbol_stays_fresh_when_only_its_name_gains_an_owner(project, merge, stale):
+    merge({"api.js": "serve(() => {\n  function route() {}\n})\n"})
+    project.memories.add("Routing is lazy.", anchors=["shop:api.js#route"])
+    merge({"api.js": "const api = serve(() => {\n  function route() {}\n})\n"})
+    assert not stale()
