@@ -65,9 +65,10 @@ def mcp_server(connection_of: Callable[[Context], Connection]) -> Server[Any]:
             arguments = package_tool.with_budget(arguments, connection.sandbox)
         reply = await connection.call(verb, arguments)
         if verb is package and reply.status == 200:
-            # Given structured content, some hosts show their model only that, and others show both.
             text = package_tool.shown(reply.body, connection.sandbox)
-            return types.CallToolResult(content=[types.TextContent(text=text)])
+            # Given structured content, some hosts show their model only that, and others show both.
+            structured = None if connection.sandbox else reply.body
+            return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=structured)
         return types.CallToolResult(
             content=[types.TextContent(text=to_json(reply.body).decode())],
             structured_content=reply.body,

@@ -65,7 +65,7 @@ def test_mcp_rest_openapi_and_the_command_line_agree(
                 assert server.ask(for_rest, verb, **arguments) == printed, verb
                 text, structured = result.content[0].text, result.structured_content
                 if verb == "package":
-                    assert (text, structured) == (printed["text"], None)
+                    assert (text, structured) == (printed["text"], printed)
                 else:
                     assert json.loads(text) == structured == printed, verb
 
