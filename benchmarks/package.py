@@ -63,7 +63,7 @@ def main():
         os.environ["ORCHESTRATOR_CACHE"] = str(scratch / "cache")
         bases = dict(knowledge_bases(scratch, options.evaluation, options.django))
         small, large = (bases[size] for size in SIZES)
-        manifest = render_manifest(Project.open(large).workspace.read(), "D-1", scratch)
+        manifest = render_manifest(Project.open(large).workspace.revision(), "D-1")
         package(large, scratch / "large", cold=True)
         cases = {
             "F": partial(floor, options.django),

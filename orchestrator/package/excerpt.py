@@ -1,11 +1,12 @@
 """Texts that are cut to fit: the spec, which keeps its start and end, and the system state."""
 
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 
 from orchestrator.memory.memory_paths import SYSTEM_STATE
 from orchestrator.package.material import Omission
 from orchestrator.package.segment import NO_ROOM, Filled
+from orchestrator.package.spec_noise import without_noise
 from orchestrator.text import markdown, tokens
 
 _HEADING = "\n## Spec\n\n"
@@ -15,7 +16,8 @@ _LONGEST_TOKEN = 40
 
 
 def fill(spec: str, path: str, room: int) -> Filled:
-    spec = spec.strip("\n")
+    kept = list(dropwhile(lambda line: not line.text, without_noise(spec, path)))
+    spec = "\n".join(line.text for line in kept)
     if len(spec) <= room * _LONGEST_TOKEN:
         whole = _HEADING + markdown.fenced(spec, "markdown")
         if tokens.estimate(whole) <= room:
@@ -25,8 +27,10 @@ def fill(spec: str, path: str, room: int) -> Filled:
         head = _end(spec, int(allowed * _HEAD_PART), from_start=True)
         tail = _end(spec[len(head) :], allowed - tokens.estimate(head), from_start=False)
         skipped = spec[len(head) : len(spec) - len(tail)]
-        first = head.count("\n") + 1
-        lines = f"{first}-{first + skipped.removesuffix(chr(10)).count(chr(10))}"
+        first = head.count("\n")
+        after = first + skipped.removesuffix("\n").count("\n") + 1
+        last = max(kept[after - 1].number, kept[after].number - 1 if after < len(kept) else 0)
+        lines = f"{kept[first].number}-{last}"
         reference = f"{path}#lines={lines}"
         marker = f"[... lines {lines} skipped: orchestrator show '{reference}' ...]"
         text = _HEADING + markdown.fenced("\n".join([head.removesuffix("\n"), marker, tail]), "markdown")

@@ -8,12 +8,15 @@ from orchestrator.package.segment import NO_ROOM, Filled
 from orchestrator.text import markdown, tokens
 
 #: Tokens in which a map can give its commands and say something more.
-USEFUL = 500
+USEFUL = 400
 
 
 def fill(stored: Mapping[str, str], shown: Collection[str], room: int) -> Filled:
-    """The `shown` maps within equal parts of `room`. What a short one leaves passes to the longer ones."""
+    """The `shown` maps, lean, within equal parts of `room`. A short one leaves more to the others."""
     filled, texts = Filled(), {}
+    stored = {
+        name: whole and shrink.lean(whole) if name in shown else whole for name, whole in stored.items()
+    }
     others = sorted(name for name in stored if name not in shown and stored[name])
     line = f"\nAlso involved, each with a map at `index/NAME/map.md` on the shelf: {', '.join(others)}.\n"
     if others and tokens.estimate(line) <= room // 2:
@@ -28,7 +31,7 @@ def fill(stored: Mapping[str, str], shown: Collection[str], room: int) -> Filled
         if not stored[name]:
             filled.cut.append(Omission(path, f"not indexed yet: run `orchestrator index update {name}`"))
         elif texts.get(name) != _as_section(name, stored[name]):
-            filled.cut.append(Omission(path, f"{NO_ROOM}: the whole map of {name}"))
+            filled.cut.append(Omission(path, f"{NO_ROOM}: the map of {name}"))
     filled.text = "".join(texts[name] for name in sorted(texts)) + (line if filled.listed else "")
     return filled
 
@@ -54,4 +57,4 @@ def _as_section(name: str, text: str) -> str:
     body, has_notes, notes = text.partition("\n")[2].partition(f"\n{shrink.NOTES}\n")
     quoted = markdown.fenced(markdown.nested(body.strip("\n"), 3), "markdown") if body.strip() else ""
     own = "\n" + markdown.nested((has_notes + notes).strip("\n"), 3) if has_notes else ""
-    return f"\n## Repository {name}\n\n{quoted}{own}"
+    return f"\n## Repository {name}\n\nFrom `index/{name}/map.md`, which has its whole layout:\n{quoted}{own}"

@@ -1,5 +1,6 @@
 """Fit a stored map into fewer tokens."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -13,6 +14,8 @@ ENTRY_POINTS = "## Entry points"
 TESTS = "## Tests"
 #: In a line of the layout, the central names follow this.
 NAMES = "Key names: "
+_NAMED_FILES = re.compile(r" Includes [^ ]+(?:, [^ ]+)*\.$")
+_CHILDREN = 6
 
 Sections = dict[str, list[str]]
 
@@ -28,6 +31,28 @@ def shrink(map_text: str, tokens: int) -> str:
         if sum(map(cost, text.splitlines(keepends=True))) <= tokens:
             return text if "\n\n" in text else ""
     return ""
+
+
+def lean(map_text: str) -> str:
+    """Its introduction, commands and notes, and one line for each top-level part."""
+    sections = _split(map_text)
+    parts: list[list[str]] = []
+    for line in sections.get(LAYOUT, []):
+        if line.startswith("-"):
+            parts.append([_NAMED_FILES.sub("", line.partition(f" {NAMES}")[0]).removesuffix(":")])
+        elif parts and (child := re.match(r"  - (`[^`]*`)", line)):
+            parts[-1].append(child[1])
+    sections[LAYOUT] = [
+        line + (f" {'Holds' if ': ' in line else 'holds'} {_some(children)}" if children else "")
+        for line, *children in parts
+    ]
+    title = next(iter(sections))
+    return join({name: lines for name, lines in sections.items() if name in (title, COMMANDS, LAYOUT, NOTES)})
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _CHILDREN} more" if len(names) > _CHILDREN else ""
+    return ", ".join(names[:_CHILDREN]) + more
 
 
 def _split(map_text: str) -> Sections:

@@ -1,4 +1,4 @@
-from orchestrator.index.map.shrink import shrink
+from orchestrator.index.map.shrink import lean, shrink
 from orchestrator.text.tokens import estimate
 
 COMMANDS = "## Commands\n\n- Test: `make test` (Makefile)\n"
@@ -40,3 +40,18 @@ def test_the_least_useful_goes_first():
 
 def test_a_title_alone_is_no_map():
     assert shrink("# shop\n\nA web shop, with many words about it.\n", 5) == ""
+
+
+def test_the_lean_form_keeps_commands_notes_and_a_line_for_each_top_level_part():
+    whole = (
+        "# shop\n\nA shop.\n\n## Commands\n\n- Test: `make`\n\n"
+        "## Entry points\n\n- Programs: `main.go`\n\n"
+        "## Layout\n\n- `app/`\n  - `models/`: Includes cart.rb. Key names: C\n    - `deep/`\n  - `jobs/`\n"
+        "- `lib/`: Helpers. Includes a.rb, b.rb. Key names: Money\n- `db/`: Includes schema.rb.\n\n"
+        "## Notes\n\n> Ask first.\n"
+    )
+    assert lean(whole) == (
+        "# shop\n\nA shop.\n\n## Commands\n\n- Test: `make`\n\n"
+        "## Layout\n\n- `app/` holds `models/`, `jobs/`\n- `lib/`: Helpers.\n- `db/`\n\n"
+        "## Notes\n\n> Ask first.\n"
+    )
