@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from orchestrator.rules import ledger
 from tests.helpers import commit, commit_count, git, put, stored, write_files
 
 RULE = "rules/imported/shop/agents-md.md"
@@ -10,9 +11,8 @@ TOKEN = "ghp" + "_" + "a1" * 18
 
 @pytest.fixture
 def source(project, make_repo):
-    path = make_repo({"AGENTS.md": "Use tabs.\n", "a.py": ""})
+    path = make_repo({"AGENTS.md": "Use tabs.\n", "a.txt": ""})
     project.repos.add("shop", path)
-    project.index.update()
     project.rules.import_from("shop")
     return path
 
@@ -36,8 +36,8 @@ def texts(project):
     return [rule.text for rule in project.rules.list()]
 
 
-def conflicts(cli):
-    return {one["path"]: one["reason"] for one in cli("status", "--json").json["rule_conflicts"]}
+def conflicts(project):
+    return {one.path: one.reason for one in ledger.conflicts(project.workspace.read())}
 
 
 @pytest.mark.parametrize("way", ["update", "close", "event"])
@@ -59,7 +59,7 @@ def test_rules_follow_a_merge_in_the_commit_of_the_index(project, source, cli, w
 
 
 def test_only_a_repository_that_was_imported_is_followed(project, source, make_repo):
-    others = {name: make_repo({"a.py": ""}, name) for name in ("asked", "unasked")}
+    others = {name: make_repo({"a.txt": ""}, name) for name in ("asked", "unasked")}
     for name, path in others.items():
         project.repos.add(name, path)
     project.rules.import_from("asked")
@@ -87,9 +87,10 @@ def test_a_merged_commit_behind_the_tip_is_followed(project, source):
 
 
 def test_a_conflict_is_kept_and_shows_in_status(project, in_conflict, merge, cli):
-    merge({"a.py": "x = 1"})
+    merge({"a.txt": "x = 1"})
     assert texts(project) == ["Use tabs, of width 4."]
     assert f"{RULE}: It was edited here, and AGENTS.md has changed too" in cli("status").out
+    assert [one["source"] for one in cli("status", "--json").json["rule_conflicts"]] == ["AGENTS.md"]
 
 
 @pytest.mark.parametrize(
@@ -104,37 +105,37 @@ def test_a_conflict_is_kept_and_shows_in_status(project, in_conflict, merge, cli
 )
 def test_a_settled_conflict_stays_settled(project, in_conflict, merge, cli, command, left):
     cli("rule", *command)
-    assert conflicts(cli) == {}
-    merge({"a.py": "x = 1"})
-    assert (texts(project), conflicts(cli)) == (left, {})
+    assert conflicts(project) == {}
+    merge({"a.txt": "x = 1"})
+    assert (texts(project), conflicts(project)) == (left, {})
 
 
-def test_the_next_change_of_the_source_is_a_new_conflict(project, in_conflict, merge, cli):
+def test_the_next_change_of_the_source_is_a_new_conflict(project, in_conflict, merge):
     project.rules.add(RULE, "Use spaces, 4 of them.")
     merge({"AGENTS.md": "Use the formatter."})
-    assert list(conflicts(cli)) == [RULE]
+    assert list(conflicts(project)) == [RULE]
 
 
-def test_a_conflict_ends_when_the_source_takes_the_edit(project, in_conflict, merge, cli):
+def test_a_conflict_ends_when_the_source_takes_the_edit(project, in_conflict, merge):
     merge({"AGENTS.md": "Use tabs, of width 4."})
-    assert conflicts(cli) == {}
+    assert conflicts(project) == {}
     merge({"AGENTS.md": "Use the formatter."})
     assert texts(project) == ["Use the formatter."]
 
 
-def test_an_unreadable_source_stops_nothing_and_shows_in_status(project, merge, cli):
+def test_an_unreadable_source_stops_nothing_and_shows_in_status(project, merge):
     merge({"AGENTS.md": f"Use {TOKEN}"})
     assert texts(project) == ["Use tabs."]
-    assert "AGENTS.md holds a credential" in conflicts(cli)[RULE]
+    assert "AGENTS.md holds a credential" in conflicts(project)[RULE]
     merge({"AGENTS.md": "Use spaces."})
-    assert (texts(project), conflicts(cli)) == (["Use spaces."], {})
+    assert (texts(project), conflicts(project)) == (["Use spaces."], {})
 
 
-def test_a_broken_ledger_stops_nothing_and_shows_in_status(project, source, merge, cli):
+def test_a_broken_ledger_stops_nothing_and_shows_in_status(project, source, merge):
     put(project, {"rules/imported/shop/ledger.json": "{broken"})
     merge({"AGENTS.md": "Use spaces."})
     assert project.repos.list()[0].commit == git(source, "rev-parse", "HEAD")
-    assert list(conflicts(cli)) == ["rules/imported/shop/ledger.json"]
+    assert list(conflicts(project)) == ["rules/imported/shop/ledger.json"]
     assert "Use tabs." in stored(project, RULE)
 
 
