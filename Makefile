@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint reference
+.PHONY: demo test test-hosts lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -12,6 +12,11 @@ demo: $(VENV)/.installed
 test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
+
+# Runs the real agent hosts against a scripted model. Needs Linux x64, micromamba, unshare and ip.
+test-hosts: $(VENV)/.developing
+	.ci/hosts
+	$(MAKE) test TESTS=tests/real_hosts
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

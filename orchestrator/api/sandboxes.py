@@ -2,19 +2,21 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.app.demand_views import Collected
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.hosts import host_registry
 from orchestrator.memory.agents import Agent
 from orchestrator.models import as_tuple
-from orchestrator.sandbox import sandbox_paths, session_start
+from orchestrator.sandbox import headless, host_process, sandbox_paths, session_start
 from orchestrator.sandbox.lock import Options, read_lock
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.shelf import Upstream
@@ -27,6 +29,17 @@ if TYPE_CHECKING:
     from orchestrator.app.collecting import Outgoing
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class HostRun:
+    command: list[str]
+    #: What the host needs in its environment, beyond the caller's.
+    environment: dict[str, str]
+    #: The host's, or 128 plus the signal that ended it. None for a dry run.
+    exit_code: int | None = None
+    #: What was collected after it.
+    memories: Sequence[str] = ()
 
 
 class Sandboxes:
@@ -45,18 +58,19 @@ class Sandboxes:
         budget: int | None = None,
         clone: bool = False,
         mcp: bool = False,
+        hooks: bool = True,
     ) -> Provisioned:
         """Write a demand's package, manifest, lock and shelf into a new folder or a checkout.
 
         `hosts` and `budget` default to the configuration's. `clone` also clones the demand's source
-        repositories, and `mcp` registers the server with the hosts. Provisioning again refreshes
-        the sandbox, and keeps the agent's unpushed work.
+        repositories, `mcp` registers the server with the hosts, and `hooks` gives them their hooks.
+        Provisioning again refreshes the sandbox, and keeps the agent's unpushed work.
         """
         root = Path(directory).expanduser().resolve()
         branch = self._workspace.store.branch
         revision = self._workspace.revision()
         snapshot = revision.snapshot
-        options = _options(snapshot, hosts, budget, clone, mcp)
+        options = _options(snapshot, hosts, budget, clone, mcp, hooks)
         upstream = Upstream(branch.objects.git_dir, branch.location, branch.name, snapshot.commit)
         provisioning = Provisioning(revision, upstream, demand_id, options)
         try:
@@ -82,6 +96,70 @@ class Sandboxes:
         root = sandbox_paths.require_root(Path(directory))
         return Collection(root, read_lock(root)).send(self._send)
 
+    def run(
+        self,
+        directory: str | os.PathLike[str],
+        *,
+        host: str | None = None,
+        prompt: str | None = None,
+        arguments: Sequence[str] = (),
+        dry_run: bool = False,
+        quiet: bool = False,
+    ) -> HostRun:
+        """Run a sandbox's host headless, and collect when it has ended, however that came about.
+
+        `arguments` go to the host, and `quiet` sends its output to standard error. A failure to
+        collect is raised if the host succeeded, and is otherwise a warning.
+        """
+        from orchestrator.app.collecting import Collection
+
+        root = sandbox_paths.require_root(Path(directory))
+        # Read only now, since the agent can edit it.
+        lock = read_lock(root)
+        launch = headless.launch(root, lock, host, prompt, as_tuple(arguments))
+        planned = HostRun(list(launch.command), dict(launch.variables))
+        if dry_run:
+            return planned
+        if shutil.which(launch.command[0]) is None:
+            raise NotFound(f"`{launch.command[0]}` is not on PATH. Install it, or choose another --host.")
+        with host_process.ended(headless.pinned(launch, lock), root, quiet=quiet) as code:
+            try:
+                return replace(
+                    planned, exit_code=code, memories=Collection(root, lock).send(self._send).memories
+                )
+            except OrchestratorError as problem:
+                if code == 0:
+                    raise
+                log.warning(str(problem))
+                return replace(planned, exit_code=code)
+
+    def at_stop(self, directory: str | os.PathLike[str], host: str, *, may_ask: bool = True) -> str:
+        """For a host's stop hook: collect, and return the question for the agent if one is due.
+
+        It is due once for a demand, when files have changed and nothing has been recorded.
+        """
+        from orchestrator.app.stopping import at_stop
+
+        root = sandbox_paths.require_root(Path(directory))
+        lock = read_lock(root)
+        if not lock.options.hooks or headless.is_replaced(lock):
+            return ""
+        return at_stop(root, lock, host, may_ask=may_ask, send=self._send, has_recorded=self._has_recorded)
+
+    def _has_recorded(self, demand_id: str) -> bool:
+        from orchestrator.api.show_and_log import Reading
+        from orchestrator.demands import demand_folder, findings
+        from orchestrator.memory import lookup, memory_paths
+
+        if server := self._workspace.server:
+            with suppress(NotFound):
+                return bool(server.ask("read", Reading, refs=[f"{memory_paths.own_folder(demand_id)}/"]))
+            return False
+        snapshot = self._workspace.read()
+        demand = demand_folder.load(snapshot, demand_id)
+        kept = lookup.own(snapshot, demand.id) or findings.committed_files(snapshot, demand.id)
+        return bool(demand.memories or kept)
+
     def _send(self, outgoing: "Outgoing") -> Collected:
         from orchestrator.api.demands import Demands
         from orchestrator.app import collecting
@@ -103,7 +181,7 @@ class Sandboxes:
 
 
 def _options(
-    snapshot: Snapshot, hosts: Sequence[str] | None, budget: int | None, clone: bool, mcp: bool
+    snapshot: Snapshot, hosts: Sequence[str] | None, budget: int | None, clone: bool, mcp: bool, hooks: bool
 ) -> Options:
     defaults = snapshot.config.package
     chosen = {
@@ -121,4 +199,5 @@ def _options(
         hosts=tuple(name for name in host_registry.NAMES if name in chosen),
         clone=clone,
         mcp=mcp,
+        hooks=hooks,
     )

@@ -1,7 +1,11 @@
 """`sandbox provision`, `run`, `collect`, `verify` and `hook`."""
 
+import json
+import logging
 import os
-from collections.abc import Iterator, Sequence
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +20,8 @@ if TYPE_CHECKING:
     from orchestrator.api.sandboxes import Sandboxes
     from orchestrator.sandbox.provision import Provisioned
     from orchestrator.sandbox.verify_sandbox import SandboxVerification
+
+log = logging.getLogger(__name__)
 
 _SHOWN = 10
 
@@ -38,11 +44,12 @@ def sandbox() -> None:
     multiple=True,
     metavar="NAME",
     shell_complete=_complete_host,
-    help=f"Also write the file that {host_registry.CHOICES} loads by itself. Repeatable.",
+    help=f"Set the folder up for {host_registry.CHOICES}. Repeatable.",
 )
 @click.option("--budget", type=int, metavar="N", help="The most tokens that the package may take.")
 @click.option("--clone", is_flag=True, help="Also clone each source repository into DIR/NAME.")
 @click.option("--mcp", is_flag=True, help="Register `orchestrator serve` with the hosts.")
+@click.option("--no-hooks", is_flag=True, help="Give the hosts no hooks.")
 @click.option("--allow-stale", is_flag=True, help="Use the cached knowledge if its host is down.")
 @with_app
 def provision(
@@ -53,6 +60,7 @@ def provision(
     budget: int | None,
     clone: bool,
     mcp: bool,
+    no_hooks: bool,
     allow_stale: bool,
 ) -> None:
     """Write a demand's package and a clone of the knowledge into DIR/.knowledge.
@@ -66,8 +74,42 @@ def provision(
       orchestrator sandbox provision PROJ-7 ~/code/shop --host claude --mcp
     """
     sandboxes = app.open(allow_stale=allow_stale).sandboxes
-    done = sandboxes.provision(demand_id, directory, hosts=hosts or None, budget=budget, clone=clone, mcp=mcp)
+    done = sandboxes.provision(
+        demand_id, directory, hosts=hosts or None, budget=budget, clone=clone, mcp=mcp, hooks=not no_hooks
+    )
     app.emit(done, summary(done))
+
+
+@sandbox.command()
+@click.argument("directory", type=click.Path(), metavar="DIR")
+@click.argument("arguments", nargs=-1, metavar="[-- HOST_ARGUMENT...]")
+@click.option(
+    "--host", metavar="NAME", shell_complete=_complete_host, help="Default: the sandbox's only host."
+)
+@click.option("--prompt", metavar="TEXT", help="What to ask the agent. Default: to resolve the demand.")
+@click.option("--dry-run", is_flag=True, help="Print the command, and start nothing.")
+@with_app
+def run(
+    app: App, directory: str, arguments: tuple[str, ...], host: str | None, prompt: str | None, dry_run: bool
+) -> int:
+    """Run the sandbox's host headless, then collect.
+
+    The agent may edit the folder, and read and record knowledge. Anything more, such as running tests,
+    is for HOST_ARGUMENTs to allow. The exit code is the host's, or 4 if it succeeded and its findings
+    could not be sent. With --json, the host's output goes to standard error.
+
+    \b
+    Example:
+      orchestrator sandbox run /sandbox -- --allowedTools 'Bash(make test)'
+    """
+    done = _sandboxes_of(app, directory).run(
+        directory, host=host, prompt=prompt, arguments=arguments, dry_run=dry_run, quiet=app.as_json
+    )
+    settings = [f"{name}={shlex.quote(value)}" for name, value in done.environment.items()]
+    app.emit(done, " ".join([*settings, shlex.join(done.command)]) if dry_run else "")
+    if done.memories and not app.as_json:
+        click.echo(f"Collected {plural(len(done.memories), 'finding')}.", err=True)
+    return done.exit_code or 0
 
 
 @sandbox.command()
@@ -108,25 +150,61 @@ def verify(app: App, directory: str) -> int:
 
 
 @sandbox.command()
+@click.argument("event", type=click.Choice(["start", "file", "stop", "permit"]), default="start")
+@click.option("--host", metavar="NAME", help="The host that calls. Default: Claude Code.")
 @with_app
-def hook(app: App) -> None:
-    """Print this sandbox's package for a Claude Code SessionStart hook.
+def hook(app: App, event: str, host: str | None) -> None:
+    """Answer a host's hook. Outside a sandbox, nothing is printed.
 
-    The package is rebuilt from the shelf to fit the hook's 10,000 characters. Outside a sandbox,
-    nothing is printed. Use this or `provision --host claude`: with both, Claude reads the package twice.
+    `start` prints the package for a Claude Code SessionStart hook, rebuilt from the shelf to fit its 10,000
+    characters. Use that or `provision --host claude`: with both, Claude reads the package twice.
+
+    `provision --host` registers the others. They read the host's JSON on standard input, and always exit 0.
+    `file`, after a tool, shows the rules and memories of the file that it read or edited. `stop` collects,
+    and asks once for findings. `permit` lets Copilot's agent read and record.
 
     \b
     Example, in ~/.claude/settings.json:
       {"hooks": {"SessionStart": [{"hooks": [
         {"type": "command", "command": "orchestrator sandbox hook"}]}]}}
     """
+    if event == "start":
+        _start_session(app)
+        return
+    try:
+        if answer := _answer(app, event, host or host_registry.NAMES[0]):
+            click.echo(json.dumps(answer))
+    except Exception as problem:
+        # Whatever went wrong, the agent must be able to go on.
+        log.warning(f"The {event} hook failed ({type(problem).__name__}: {problem}).")
+
+
+def _answer(app: App, event: str, name: str) -> Mapping[str, object]:
+    from orchestrator.hosts import hook_calls
+    from orchestrator.sandbox import file_hook
+
+    host, call = host_registry.named(name), hook_calls.parse(sys.stdin.buffer.read())
+    root = sandbox_paths.root_around(Path(call.folder)) or sandbox_paths.root_around(Path.cwd())
+    if root is None:
+        return {}
+    if event == "permit":
+        return host.permit(call, root)
+    if event == "file":
+        notes = file_hook.notes_for(root, name, call)
+        return host.after_tool(notes) if notes else {}
+    question = _sandboxes_of(app, root).at_stop(root, name, may_ask=not call.is_last_stop)
+    return host.go_on(question) if question else {}
+
+
+def _start_session(app: App) -> None:
+    from orchestrator.hosts import hook_calls
     from orchestrator.hosts.claude import PROJECT_VARIABLE
 
     context = ""
     if root := sandbox_paths.root_around(Path(os.environ.get(PROJECT_VARIABLE) or Path.cwd())):
         app.kb = app.kb or str(root)
         context = app.project.sandboxes.session_context(root)
-    app.emit({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": context}}, context)
+    app.emit(hook_calls.context(context, "SessionStart"), context)
 
 
 def _sandboxes_of(app: App, directory: str | Path) -> "Sandboxes":
@@ -143,11 +221,13 @@ def _sandboxes_of(app: App, directory: str | Path) -> "Sandboxes":
 def summary(done: "Provisioned") -> list[str]:
     rows = [("package", f"{sandbox_paths.CONTEXT} ({done.tokens:,} of {done.budget:,} tokens)")]
     rows += [("shelf", f"{sandbox_paths.SHELF} at {done.commit[:12]}")]
-    rows += [(file.host, file.path) for file in done.hosts]
+    files = sorted([*done.hosts, *done.settings], key=lambda file: host_registry.NAMES.index(file.host))
+    rows += [(f.host, f.path if f.tokens is None else f"{f.path} ({f.tokens:,} tokens)") for f in files]
     rows += [("code", f"{name} in {top}") for name, top in done.checkouts.items()]
     return [
         f"Provisioned {done.demand} in {done.directory}",
         *(f"  {label:8} {what}" for label, what in rows),
+        *done.advice,
     ]
 
 

@@ -1,13 +1,15 @@
 """Codex reads one instruction file a folder, from the checkout's top down, and cuts the total in silence."""
 
+import json
 import logging
 import os
 from collections.abc import Container
 from pathlib import Path
 
 from orchestrator.errors import OverBudget
-from orchestrator.hosts.host_protocol import POINTER, Host, Loaded, NoRoom, Place, Settings, Setup
-from orchestrator.hosts.own_program import NAME, VARIABLES, serve_line, server_entry
+from orchestrator.hosts import hook_calls
+from orchestrator.hosts.host_protocol import Host, Job, Launch, Loaded, NoRoom, Place, Settings, Setup
+from orchestrator.hosts.own_program import NAME, TOOLS, VARIABLES, json_file, serve_line, server_entry
 
 log = logging.getLogger(__name__)
 
@@ -16,12 +18,16 @@ _LIMIT = 32 * 1024 - 64
 
 _SHARED, _OVERRIDE = "AGENTS.md", "AGENTS.override.md"
 _LINK_NOTE = f"Read `{_SHARED}`, and follow it.\n\n".encode()
+_SANDBOX_CHOICES = ("-s", "--sandbox", "--approve-for-me", "--dangerously-bypass-approvals", "--yolo")
+_NO_CHECKOUT = "--skip-git-repo-check"
 
 
 class Codex(Host):
     name = "codex"
     folder = ".codex"
     package_paths = (_OVERRIDE,)
+    # Its sandbox has no network, and writes only to the workspace.
+    has_open_shell = False
 
     def loads(self, root: Path) -> Loaded:
         return {root / _SHARED, *map(_chosen, root.parents)}.__contains__
@@ -37,21 +43,39 @@ class Codex(Host):
         except OverBudget:
             # Rules that would not fit even alone are the knowledge's fault, and this raises again.
             place.render(loaded, _LIMIT)
-        if len(POINTER) > room:
+        pointer = place.pointer().encode()
+        if len(pointer) > room:
             raise NoRoom("has no room beside the checkout's AGENTS.md in Codex's 32 KiB")
         log.warning(
             f"The {_SHARED} files here leave too little of Codex's 32 KiB for the package. "
             f"{_OVERRIDE} tells Codex to read .knowledge/CONTEXT.md instead."
         )
-        return opening + POINTER.encode()
+        return opening + pointer
 
     def settings(self, setup: Setup) -> list[Settings]:
-        import tomlkit
+        files, program = [], setup.program
+        if setup.mcp:
+            by_hand = f"Run `codex mcp add orchestrator -- {serve_line(program)}`."
+            files.append(Settings(".codex/config.toml", _config(setup), by_hand, {"server"}))
+        if setup.hooks:
+            hooks = {
+                "PostToolUse": hook_calls.entry(program, "file", self.name, "Bash|apply_patch"),
+                "Stop": hook_calls.entry(program, "stop", self.name),
+            }
+            files.append(Settings(".codex/hooks.json", json_file({"hooks": hooks}), hook_calls.BY_HAND))
+        return files
 
-        server = server_entry(setup.program) | {"env_vars": list(VARIABLES)}
-        by_hand = f"Run `codex mcp add orchestrator -- {serve_line(setup.program)}`."
-        config = Settings(".codex/config.toml", tomlkit.dumps({"mcp_servers": {NAME: server}}), by_hand)
-        return [config] if setup.mcp else []
+    def launch(self, job: Job) -> Launch:
+        # `--trust` would be saved in the home folder.
+        trust = f'projects={{{json.dumps(str(job.root), ensure_ascii=False)}={{trust_level="trusted"}}}}'
+        flags = ["--config", trust]
+        # Codex refuses an option that is given twice.
+        if not any(argument.startswith(_SANDBOX_CHOICES) for argument in job.arguments):
+            flags += ["--sandbox", "workspace-write"]
+        is_in_checkout = any((folder / ".git").exists() for folder in (job.root, *job.root.parents))
+        if not is_in_checkout and _NO_CHECKOUT not in job.arguments:
+            flags.append(_NO_CHECKOUT)
+        return Launch(["codex", "exec", *flags, *job.arguments, "--", job.prompt])
 
     def warn_if_behind(self, root: Path, written: Container[str]) -> None:
         """An override goes on hiding `AGENTS.md` after that has changed."""
@@ -61,6 +85,19 @@ class Codex(Host):
             log.warning(
                 f"{_SHARED} has changed, and Codex reads the old text in {_OVERRIDE}. Provision again."
             )
+
+
+def _config(setup: Setup) -> str:
+    import tomlkit
+
+    server = server_entry(setup.program) | {
+        "env_vars": list(VARIABLES),
+        # Otherwise a headless run can begin, and end, before the server is up.
+        "required": True,
+        "startup_timeout_sec": 60,
+        "tools": {tool: {"approval_mode": "approve"} for tool in TOOLS},
+    }
+    return tomlkit.dumps({"mcp_servers": {NAME: server}})
 
 
 def _own_instructions(root: Path, top: Path) -> bytes:

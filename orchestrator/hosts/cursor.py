@@ -1,7 +1,10 @@
 """Cursor."""
 
-from orchestrator.hosts.host_protocol import Dialect, Host, Settings, Setup
-from orchestrator.hosts.own_program import serve_line, servers_file
+from collections.abc import Mapping
+
+from orchestrator.hosts import hook_calls
+from orchestrator.hosts.host_protocol import Dialect, Host, Job, Launch, Settings, Setup
+from orchestrator.hosts.own_program import hook_line, json_file, serve_line, servers_file
 
 
 class Cursor(Host):
@@ -22,7 +25,26 @@ class Cursor(Host):
             f"Add a server that runs `{serve_line(setup.program)}`, "
             "with ORCHESTRATOR_KB set to this folder, to ~/.cursor/mcp.json."
         )
-        return [Settings(".cursor/mcp.json", servers, by_hand)] if setup.mcp else []
+        files = [Settings(".cursor/mcp.json", servers, by_hand, {"server"})] if setup.mcp else []
+        if setup.hooks:
+            hooks = {
+                "postToolUse": [
+                    {"command": hook_line(setup.program, "file", self.name), "matcher": "Read|Write|Shell"}
+                ],
+                "stop": [{"command": hook_line(setup.program, "stop", self.name)}],
+            }
+            text = json_file({"version": 1, "hooks": hooks})
+            files.append(Settings(".cursor/hooks.json", text, hook_calls.BY_HAND))
+        return files
+
+    def launch(self, job: Job) -> Launch:
+        return Launch(["cursor-agent", "--print", "--trust", *job.arguments, "--", job.prompt])
+
+    def after_tool(self, text: str) -> Mapping[str, object]:
+        return {"additional_context": text}
+
+    def go_on(self, text: str) -> Mapping[str, object]:
+        return {"followup_message": text}
 
 
 HOST = Cursor()

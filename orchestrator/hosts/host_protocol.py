@@ -1,10 +1,12 @@
 """What the rest of the program asks of an agent host, and what it tells one."""
 
-from collections.abc import Callable, Container, Sequence
+import re
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from orchestrator import globs
+from orchestrator.hosts import hook_calls
 from orchestrator.hosts.own_program import Command
 
 #: Stands in for a package that a host has no room for.
@@ -12,6 +14,8 @@ POINTER = "Before anything else, read all of `.knowledge/CONTEXT.md`, and follow
 
 #: A test for the instruction files that a host loads by itself.
 Loaded = Callable[[Path], bool]
+#: To be given the package, to call the MCP server from a terminal or an editor, and to run our commands.
+Ability = Literal["package", "server", "editor server", "shell"]
 
 
 class Dialect(NamedTuple):
@@ -43,6 +47,9 @@ class Place(Protocol):
     def render(self, loaded: Loaded, most_bytes: int | None = None) -> str:
         """The package without the rules from `loaded` files. Raises `OverBudget` if it cannot fit."""
 
+    def pointer(self) -> str:
+        """What stands in for a package that cannot fit."""
+
 
 class NoRoom(Exception):
     """Not even a pointer to the package fits. The message completes "The file ..."."""
@@ -55,6 +62,9 @@ class Setup(NamedTuple):
     program: Command
     #: Whether to register `orchestrator serve`.
     mcp: bool
+    hooks: bool
+    #: The one of the host's `package_paths` that is used.
+    package: str
 
 
 class Settings(NamedTuple):
@@ -64,6 +74,28 @@ class Settings(NamedTuple):
     text: str
     #: What a person can do when the file may not be written.
     by_hand: str
+    #: What the agent goes without if it is not.
+    gives: Collection[Ability] = ()
+    #: Other paths that the host reads as well, for when the first is taken.
+    or_else: Sequence[str] = ()
+
+
+class Job(NamedTuple):
+    """A headless run."""
+
+    root: Path
+    prompt: str
+    #: The caller's own, for the host.
+    arguments: Sequence[str]
+    setup: Setup
+    #: The paths that provisioning wrote.
+    written: Container[str]
+
+
+class Launch(NamedTuple):
+    command: Sequence[str]
+    #: Added to the caller's environment.
+    variables: Mapping[str, str] = {}
 
 
 class Host(Protocol):
@@ -76,14 +108,28 @@ class Host(Protocol):
     dialects: Sequence[Dialect] = ()
     #: Globs of the instruction files that it loads when it is started in the root.
     instructions: Sequence[str] = ()
+    #: Whether it also loads those of each folder above.
+    looks_up: bool = False
     #: Where the package goes: the first of these that is free.
     package_paths: Sequence[str]
     #: The front matter that makes it load the package's file in every session.
     header: str = ""
+    #: For a package's path that other hosts load too, the front matter that stops them.
+    private_headers: Mapping[str, str] = {}
+    #: Whether our commands work in its agent's shell, also where no file of settings `gives` that.
+    has_open_shell: bool = True
+    #: The options with which it works in a new worktree, away from the sandbox's files.
+    worktree_flags: Sequence[str] = ("--worktree", "-w")
 
     def loads(self, root: Path) -> Loaded:
         matches = globs.matcher(self.instructions)
-        return lambda file: file.is_relative_to(root) and matches(file.relative_to(root).as_posix())
+        folders = (root, *root.parents) if self.looks_up else (root,)
+
+        def loaded(file: Path) -> bool:
+            nearest = next((folder for folder in folders if file.is_relative_to(folder)), None)
+            return nearest is not None and matches(file.relative_to(nearest).as_posix())
+
+        return loaded
 
     def package(self, place: Place, path: str) -> bytes:
         """The content of the package's file. May raise `NoRoom`."""
@@ -92,6 +138,26 @@ class Host(Protocol):
     def settings(self, setup: Setup) -> list[Settings]:
         """With every option on, this names every file that the host can get."""
 
+    def launch(self, job: Job) -> Launch:
+        """Lets the agent edit the sandbox, read and record. It changes nothing outside that one run."""
+
+    def after_tool(self, text: str) -> Mapping[str, object]:
+        """What a hook prints to add `text` to a tool's result."""
+        return hook_calls.context(text)
+
+    def go_on(self, text: str) -> Mapping[str, object]:
+        """What a hook prints to give a stopping agent one more turn, with `text`."""
+        return {"decision": "block", "reason": text}
+
+    def permit(self, call: hook_calls.Call, root: Path) -> Mapping[str, object]:
+        """For a host whose settings hold no permissions: what a hook prints, if it allows `call`."""
+        return {}
+
     def warn_if_behind(self, root: Path, written: Container[str]) -> None:
         """Log a warning if the checkout has changed in a way that outdates a `written` file."""
         return
+
+
+def may_import(file: Path) -> bool:
+    """Whether an instruction file may hold `@path`. A host that does not follow that lacks a part of it."""
+    return file.is_file() and re.search(rb"(?<![^\s(*])@\S", file.read_bytes()) is not None

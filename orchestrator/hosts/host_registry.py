@@ -14,6 +14,8 @@ NAMES = (
     "codex",
     "cursor",
     "copilot",
+    "gemini",
+    "opencode",
 )
 #: For help texts.
 CHOICES = f"{', '.join(NAMES[:-1])} or {NAMES[-1]}"

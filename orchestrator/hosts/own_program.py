@@ -1,9 +1,10 @@
-"""How a host starts this program."""
+"""How a host starts this program, and what of it an agent may use unasked."""
 
 import json
 import shlex
 import shutil
 import sys
+from typing import Literal
 
 NAME = "orchestrator"
 ON_PATH = (NAME,)
@@ -19,15 +20,36 @@ VARIABLES = (
     "SSH_AUTH_SOCK",
 )
 
+#: The MCP tools and the commands that read or record. None closes a demand, or takes a file's name.
+TOOLS = ("package", "locate", "outline", "recall", "read", "status", "remember", "rate", "progress")
+_COMMANDS = ("locate", "outline", "show", "demand show", "memory search", "memory add", "memory rate")
+#: The files of a demand that its agent writes, and the folder of the demands in a sandbox.
+NOTES, DEMANDS = ("findings.md", "progress.md"), ".knowledge/shelf/demand"
+
 Command = tuple[str, ...]
+Event = Literal["file", "stop", "permit"]
 
 
 def find() -> Command:
     return ON_PATH if shutil.which(NAME) else BY_INTERPRETER
 
 
+def commands(program: Command) -> list[str]:
+    """How each command line that an agent may run begins."""
+    return [f"{shlex.join(program)} {command}" for command in _COMMANDS]
+
+
 def serve_line(program: Command) -> str:
     return shlex.join((*program, "serve"))
+
+
+def hook_command(program: Command, event: Event, host: str) -> Command:
+    return (*program, "sandbox", "hook", event, "--host", host)
+
+
+def hook_line(program: Command, event: Event, host: str) -> str:
+    # Hosts take exit code 2 for a veto, and that is how a version without this hook would end.
+    return f"{shlex.join(hook_command(program, event, host))} || true"
 
 
 def server_entry(program: Command) -> dict[str, object]:
@@ -37,4 +59,8 @@ def server_entry(program: Command) -> dict[str, object]:
 
 def servers_file(table: str, program: Command, **extra: object) -> str:
     """A JSON file that holds nothing but our server."""
-    return json.dumps({table: {NAME: {"type": "stdio", **server_entry(program), **extra}}}, indent=2) + "\n"
+    return json_file({table: {NAME: {"type": "stdio", **server_entry(program), **extra}}})
+
+
+def json_file(content: object) -> str:
+    return json.dumps(content, indent=2) + "\n"

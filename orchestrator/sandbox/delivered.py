@@ -7,8 +7,9 @@ from orchestrator.sandbox.lock import Lock
 
 
 def delivered(root: Path, lock: Lock | None) -> tuple[str, ...]:
-    """By the package, and then by the file hook."""
+    """By the package as its hosts got it, and then by the file hook."""
     if lock is None:
         return ()
-    in_package = (*lock.selected.rules, *lock.selected.memories)
-    return tuple(dict.fromkeys((*in_package, *Journal(root, lock.demand).values("shown"))))
+    packages = [lock.held_by(host) for host in lock.given] or [lock.held_by(None)]
+    shown = Journal(root, lock.demand).values("shown")
+    return tuple(dict.fromkeys(ref for refs in (*packages, shown) for ref in refs))

@@ -1,14 +1,16 @@
 """Files outside `.knowledge/`. Only what provisioning itself wrote is ever replaced or removed."""
 
+import json
 import logging
 import os
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from orchestrator.sandbox import generated_marker, sandbox_paths
+from orchestrator import limits
+from orchestrator.sandbox import agent_files, generated_marker, sandbox_paths
 from orchestrator.sandbox.lock import digest
 from orchestrator.sandbox.surrounding_checkout import Enclosing
 from orchestrator.store import disk
@@ -22,6 +24,8 @@ class Site:
 
     root: Path
     enclosing: Enclosing | None
+    #: The SHA-256 of each file that the last provisioning wrote, which may have been another version's.
+    written: Mapping[str, str] = field(default_factory=dict)
 
     def obstacle(self, path: str) -> str | None:
         """Why `path` may not be written, as the end of a sentence about it."""
@@ -34,9 +38,19 @@ class Site:
         folders = [self.root / folder for folder in PurePosixPath(path).parents]
         if any(not folder.is_dir() and (folder.exists() or folder.is_symlink()) for folder in folders):
             return "has a file in the place of its folder"
-        if (file.exists() or file.is_symlink()) and not self._looks_generated(file):
+        if (file.exists() or file.is_symlink()) and not self._looks_generated(path):
             return "exists, and was not written by provisioning"
         return None
+
+    def says_all(self, path: str, text: str) -> bool:
+        """Whether the JSON file at `path` holds all of `text`, as it does after a host has added to ours."""
+        with suppress(OSError, ValueError, RecursionError):
+            found = json.loads(agent_files.head(self.root, path, limits.CONFIG_BYTES) or b"")
+            return generated_marker.says_all(found, json.loads(text))
+        return False
+
+    def is_hidden(self, path: str) -> bool:
+        return self.enclosing is not None and self.enclosing.ignores(self._real(path))
 
     def generated(self, paths: Iterable[str]) -> list[str]:
         """Those of `paths` that an earlier provisioning wrote."""
@@ -53,18 +67,16 @@ class Site:
         """A `.gitignore` beside each of `paths` that a tracked `!pattern` brings back after `exclude`."""
         if not self.enclosing:
             return {}
-        files = {}
+        listed: dict[str, list[str]] = {}
         for path in paths:
             beside = ignore_file_beside(path)
             if self.enclosing.ignores(self._real(path)) and not self.generated([beside]):
                 continue
             if "/" in path and not self.obstacle(beside):
-                files[beside] = generated_marker.seal(
-                    beside, f"/.gitignore\n/{PurePosixPath(path).name}\n".encode()
-                )
+                listed.setdefault(beside, ["/.gitignore\n"]).append(f"/{PurePosixPath(path).name}\n")
             else:
                 log.warning(f"A `!` pattern in .gitignore makes `git status` show {path}. Do not commit it.")
-        return files
+        return {path: generated_marker.seal(path, "".join(lines).encode()) for path, lines in listed.items()}
 
     def save_edits(self, paths: Iterable[str]) -> None:
         """Copy into `.knowledge/` each generated file that someone has edited."""
@@ -96,10 +108,12 @@ class Site:
         file = self.root / path
         return Path(os.path.realpath(file.parent), file.name)
 
-    def _looks_generated(self, file: Path) -> bool:
+    def _looks_generated(self, path: str) -> bool:
+        file = self._real(path)
         if file.is_symlink() or not file.is_file():
             return False
-        return generated_marker.is_generated(file.read_bytes())
+        data = file.read_bytes()
+        return digest(data) == self.written.get(path) or generated_marker.is_generated(data)
 
 
 def ignore_file_beside(path: str) -> str:

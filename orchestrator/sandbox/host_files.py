@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.hosts import host_registry, own_program
-from orchestrator.hosts.host_protocol import Host, Loaded, NoRoom, Setup
+from orchestrator.hosts.host_protocol import POINTER, Ability, Host, Loaded, NoRoom, Settings, Setup
 from orchestrator.package.host_limit import Limit
-from orchestrator.sandbox import generated_marker, sandbox_paths
+from orchestrator.sandbox import generated_marker, recording, sandbox_paths
 from orchestrator.sandbox.generated_files import Site, ignore_file_beside
-from orchestrator.sandbox.rendering import Renderer
+from orchestrator.sandbox.lock import Given, Options
+from orchestrator.sandbox.rendering import Rendered, Renderer
+from orchestrator.text import tokens
 
 _POINT = f"Tell the agent to read {sandbox_paths.CONTEXT}."
 
@@ -18,6 +21,8 @@ _POINT = f"Tell the agent to read {sandbox_paths.CONTEXT}."
 class HostFile:
     host: str
     path: str
+    #: The size of the package as this host gets it. None for a file of settings.
+    tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,15 @@ class SkippedHostFile:
 class Plan:
     contents: dict[str, bytes] = field(default_factory=dict)
     files: list[HostFile] = field(default_factory=list)
+    settings: list[HostFile] = field(default_factory=list)
     skipped: list[SkippedHostFile] = field(default_factory=list)
+    #: Settings that were generated, and that a host or a person has added to since.
+    adopted: list[str] = field(default_factory=list)
+    given: dict[str, Given] = field(default_factory=dict)
 
-    def add(self, host: str, path: str, data: bytes) -> None:
-        self.contents[path] = data
-        self.files.append(HostFile(host, path))
+    def add(self, file: HostFile, data: bytes, *, delivers: bool = True) -> None:
+        self.contents[file.path] = generated_marker.seal(file.path, data)
+        (self.files if delivers else self.settings).append(file)
 
     def skip(self, host: str, path: str, obstacle: str, remedy: str) -> None:
         self.skipped.append(
@@ -44,10 +53,13 @@ class Plan:
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Place:
     site: Site
     renderer: Renderer
+    recording: str
+    #: What the host's file holds.
+    last: Rendered | None = None
 
     @property
     def root(self) -> Path:
@@ -61,36 +73,93 @@ class _Place:
         return self.site.enclosing.tracked(*pathspecs) if self.site.enclosing else []
 
     def render(self, loaded: Loaded, most_bytes: int | None = None) -> str:
-        return self.renderer.render(loaded, None if most_bytes is None else Limit(most_bytes, "bytes"))
+        fit = None if most_bytes is None else Limit(most_bytes, "bytes")
+        self.last = self.renderer.render(loaded, fit, self.recording)
+        return self.last.text
+
+    def pointer(self) -> str:
+        self.last = Rendered(f"{POINTER}Record only in this way: {self.recording}\n", None)
+        return self.last.text
+
+
+class _Placed(NamedTuple):
+    settings: Settings
+    #: None if each of its paths is taken.
+    path: str | None
+    #: A file that is not ours to write already says all of it.
+    is_there: bool
 
 
 def possible_paths() -> list[str]:
     """Every path outside `.knowledge/` at which provisioning may have written a file."""
-    everything, hosts = Setup(own_program.ON_PATH, mcp=True), host_registry.every()
-    paths = {path for host in hosts for path in host.package_paths}
-    paths |= {file.path for host in hosts for file in host.settings(everything)}
+    paths: set[str] = set()
+    for host in host_registry.every():
+        paths.update(host.package_paths)
+        for file in host.settings(Setup(own_program.ON_PATH, True, True, host.package_paths[0])):
+            paths.update((file.path, *file.or_else))
     return sorted(paths | {ignore_file_beside(path) for path in paths if "/" in path})
 
 
-def plan_files(site: Site, renderer: Renderer, names: Sequence[str], *, mcp: bool) -> Plan:
-    plan, setup = Plan(), Setup(own_program.find(), mcp)
-    for host in map(host_registry.named, names):
-        _add_package(plan, _Place(site, renderer), host)
-        for file in host.settings(setup):
-            if obstacle := site.obstacle(file.path):
-                plan.skip(host.name, file.path, obstacle, file.by_hand)
-            else:
-                plan.add(host.name, file.path, generated_marker.seal(file.path, file.text.encode()))
+def plan_files(site: Site, renderer: Renderer, options: Options) -> Plan:
+    plan, hosts = Plan(), [host_registry.named(name) for name in options.hosts]
+    for host in hosts:
+        others = [other.loads(site.root) for other in hosts if other is not host]
+        shared = [path for path in host.package_paths if any(loaded(site.root / path) for loaded in others)]
+        setup = Setup(own_program.find(), options.mcp, options.hooks, host.package_paths[0])
+        path = _package_path(site, host, setup, shared)
+        placed = _place(site, host.settings(setup._replace(package=path or setup.package)))
+        place = _Place(site, renderer, recording.instructions(_abilities(host, placed), setup.program))
+        if path:
+            _add_package(
+                plan, place, host, path, host.private_headers.get(path, "") if path in shared else ""
+            )
+        elif obstacle := site.obstacle(setup.package):
+            plan.skip(host.name, setup.package, obstacle, _POINT)
+        _add_settings(plan, site, host, placed)
+        plan.given[host.name] = Given(held=place.last.held if place.last else None, recording=place.recording)
     return plan
 
 
-def _add_package(plan: Plan, place: _Place, host: Host) -> None:
-    first = host.package_paths[0]
-    path = next((path for path in host.package_paths if not place.site.obstacle(path)), None)
-    if path is None:
-        plan.skip(host.name, first, place.site.obstacle(first) or "", _POINT)
-        return
+def _package_path(site: Site, host: Host, setup: Setup, shared: Sequence[str]) -> str | None:
+    """The first that is free and that the host will load. One that another host would load too comes last."""
+    for path in sorted(host.package_paths, key=lambda p: p in shared and p not in host.private_headers):
+        needed = [file for file in host.settings(setup._replace(package=path)) if "package" in file.gives]
+        if not site.obstacle(path) and all(file.path for file in _place(site, needed)):
+            return path
+    return None
+
+
+def _place(site: Site, files: Sequence[Settings]) -> list[_Placed]:
+    placed = []
+    for file in files:
+        paths = (file.path, *file.or_else)
+        path = next((p for p in paths if not site.obstacle(p) or site.says_all(p, file.text)), None)
+        placed.append(_Placed(file, path, is_there=bool(path and site.obstacle(path))))
+    return placed
+
+
+def _abilities(host: Host, placed: Sequence[_Placed]) -> set[Ability]:
+    offered: set[Ability] = {"shell"} if host.has_open_shell else set()
+    offered.update(ability for file in placed for ability in file.settings.gives)
+    return offered.difference(*(file.settings.gives for file in placed if not file.path))
+
+
+def _add_package(plan: Plan, place: _Place, host: Host, path: str, header: str) -> None:
     try:
-        plan.add(host.name, path, generated_marker.seal(path, host.package(place, path)))
+        data = header.encode() + host.package(place, path)
     except NoRoom as obstacle:
         plan.skip(host.name, path, str(obstacle), _POINT)
+    else:
+        plan.add(HostFile(host.name, path, tokens.estimate(place.last.text if place.last else "")), data)
+
+
+def _add_settings(plan: Plan, site: Site, host: Host, placed: Sequence[_Placed]) -> None:
+    for file, path, is_there in placed:
+        if path is None:
+            plan.skip(host.name, file.path, site.obstacle(file.path) or "", file.by_hand)
+        elif not is_there:
+            plan.add(
+                HostFile(host.name, path), file.text.encode(), delivers=bool(set(file.gives) - {"shell"})
+            )
+        elif site.is_hidden(path):
+            plan.adopted.append(path)

@@ -11,9 +11,9 @@ from typing import Literal
 from orchestrator import limits
 from orchestrator.sandbox import agent_files, sandbox_paths
 
-#: A reference that the file hook showed, a file that it has dealt with, the stop hook's question,
-#: and the digests of the progress and of everything that was last collected.
-Kind = Literal["shown", "opened", "asked", "progress", "collected"]
+#: A reference that the file hook showed or only named, a file that it has dealt with, the stop hook's
+#: question, and the digests of the progress and of everything that was last collected.
+Kind = Literal["shown", "named", "opened", "asked", "progress", "collected"]
 
 
 class Journal:

@@ -26,6 +26,16 @@ class Options(Model):
     hosts: tuple[HostName, ...]
     clone: bool
     mcp: bool
+    hooks: bool = False
+
+
+class Given(Model):
+    """What one host's agent has."""
+
+    #: The rules and memories in its package, or in files that it loads. None if it is left to `CONTEXT.md`.
+    held: tuple[str, ...] | None
+    #: How it is told to record.
+    recording: str
 
 
 class Selection(Model):
@@ -72,6 +82,13 @@ class Lock(Model):
     #: The SHA-256 of the manifest and of each host's file, by path from the sandbox's root.
     written: dict[str, str]
     checkouts: dict[str, Checkout]
+    #: By host.
+    given: dict[str, Given] = Field(default_factory=dict)
+
+    def held_by(self, host: str | None) -> tuple[str, ...]:
+        """The rules and memories that a host's agent starts with."""
+        held = self.given[host].held if host in self.given else None
+        return (*self.selected.rules, *self.selected.memories) if held is None else held
 
     def encoded(self) -> bytes:
         return (json.dumps(self.model_dump(mode="json"), indent=2) + "\n").encode()

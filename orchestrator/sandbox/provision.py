@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from orchestrator.memory.revision import Revision
 from orchestrator.package.build import assemble
 from orchestrator.package.gather import gather
 from orchestrator.package.manifest import render_manifest
-from orchestrator.sandbox import sandbox_paths, shelf, shelf_only_findings, sources, staging
+from orchestrator.sandbox import file_notes, sandbox_paths, shelf, shelf_only_findings, sources, staging
 from orchestrator.sandbox.checkouts import starting_point
 from orchestrator.sandbox.generated_files import Site
 from orchestrator.sandbox.host_files import HostFile, Plan, SkippedHostFile, plan_files, possible_paths
@@ -43,9 +44,13 @@ class Provisioned:
     budget: int
     #: The files that the package names, best first, as `REPO:PATH`.
     files: tuple[str, ...]
+    #: The files that hold the package or register the server, and those with only permissions or hooks.
     hosts: list[HostFile]
+    settings: list[HostFile]
     skipped: list[SkippedHostFile]
     checkouts: dict[str, Path]
+    #: Sentences on where and how to start the hosts.
+    advice: list[str]
 
 
 class Provisioning:
@@ -55,7 +60,7 @@ class Provisioning:
         self, revision: Revision, upstream: shelf.Upstream, demand_id: str, options: Options
     ) -> None:
         snapshot = revision.snapshot
-        self._snapshot = snapshot
+        self._revision, self._snapshot = revision, snapshot
         self._upstream = upstream
         self._options = options
         self._project = f"{snapshot.config.account}/{snapshot.config.project}"
@@ -71,7 +76,8 @@ class Provisioning:
         try:
             with staging.exclusive(root):
                 staging.recover(root)
-                site, earlier = Site(root, Enclosing.around(root)), usable_lock(root)
+                earlier = usable_lock(root)
+                site = Site(root, Enclosing.around(root), earlier.written if earlier else {})
                 self._check_site(site, earlier)
                 return self._fill(site, earlier)
         except BaseException:
@@ -101,11 +107,11 @@ class Provisioning:
             sources.check_free(root / name)
         checkouts |= {name: root / name for name in missing}
         renderer = Renderer(self._material, self._snapshot, self._options.budget, root, checkouts)
-        plan = plan_files(site, renderer, self._options.hosts, mcp=self._options.mcp)
+        plan = plan_files(site, renderer, self._options)
         inside = [name for name, top in checkouts.items() if top.parent == root]
         written_before = site.generated(possible_paths())
 
-        site.exclude([*inside, *plan.contents, *written_before])
+        site.exclude([*inside, *plan.contents, *plan.adopted, *written_before])
         plan.contents = site.ignore_files(plan.contents) | plan.contents
         with staging.scratch_folder(root) as scratch:
             repos = self._snapshot.config.repos
@@ -119,7 +125,7 @@ class Provisioning:
             site.remove(path for path in reversed(written_before) if path not in plan.contents)
             if staged:
                 staging.publish(root, staged)
-        site.exclude([*inside, *plan.contents])
+        site.exclude([*inside, *plan.contents, *plan.adopted])
 
         for skipped in plan.skipped:
             log.warning(skipped.reason)
@@ -139,7 +145,9 @@ class Provisioning:
             budget=lock.options.budget,
             files=lock.selected.files,
             hosts=plan.files,
+            settings=plan.settings,
             skipped=plan.skipped,
+            advice=_advice(root, self._options, inside),
             checkouts=checkouts,
         )
 
@@ -169,7 +177,14 @@ class Provisioning:
             selected=Selection.of(self._package),
             written={path: digest(data) for path, data in sorted(written.items())},
             checkouts=checkouts,
+            given=plan.given,
         )
+
+    def _file_notes(self, lock: Lock) -> bytes | None:
+        if not lock.options.hooks or not lock.given:
+            return None
+        in_every_package = set.intersection(*(set(lock.held_by(host)) for host in lock.given))
+        return file_notes.encoded(self._revision, self._material, lock.checkouts, in_every_package)
 
     def _stage(self, root: Path, scratch: Path, lock: Lock) -> Path | None:
         """The next `.knowledge/`, or None if the live one is already right."""
@@ -177,18 +192,40 @@ class Provisioning:
             _IGNORE_FILE: _IGNORE_ALL,
             sandbox_paths.CONTEXT: self._package.text.encode(),
             sandbox_paths.MANIFEST: self._manifest,
+            sandbox_paths.FILE_NOTES: self._file_notes(lock),
             sandbox_paths.LOCK: lock.encoded(),
         }
-        same_files = all(digest_file(root / path) == digest(data) for path, data in files.items())
+        same_files = all(
+            digest_file(root / path) == ("" if data is None else digest(data)) for path, data in files.items()
+        )
         if same_files and shelf.is_current(root / sandbox_paths.SHELF, self._upstream):
             return None
 
         def change(staged: Path) -> None:
             shelf.update(staged / sandbox_paths.SHELF, root / sandbox_paths.SHELF, self._upstream)
             for path, data in files.items():
-                disk.write_atomically(staged / path, data)
+                if data is None:
+                    (staged / path).unlink(missing_ok=True)
+                else:
+                    disk.write_atomically(staged / path, data)
 
         return staging.stage(root, scratch, change)
+
+
+def _advice(root: Path, options: Options, clones: Sequence[str]) -> list[str]:
+    if not options.hosts:
+        return []
+    run = shlex.join(["orchestrator", "sandbox", "run", str(root)]) + " --host NAME" * (
+        len(options.hosts) > 1
+    )
+    advice = [
+        f"Start the host in {root}, or headless with `{run}`.",
+        "A host's own --worktree has no package: make one with `git worktree add`, and provision that.",
+    ]
+    if clones:
+        folders = ", ".join(f"{name}/" for name in clones)
+        advice.append(f"A host that is started in {folders} may not find it either: provision that folder.")
+    return advice
 
 
 def _check_root(root: Path) -> None:

@@ -3,12 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.hosts.host_protocol import Loaded
 from orchestrator.package.build import assemble
 from orchestrator.package.host_limit import Limit
-from orchestrator.package.material import Material
+from orchestrator.package.material import RECORDING, Material
 from orchestrator.store.snapshot import Snapshot
+
+
+class Rendered(NamedTuple):
+    text: str
+    #: The rules and memories in it, and the rules that the host has anyway. None for a pointer.
+    held: tuple[str, ...] | None
 
 
 @dataclass(frozen=True)
@@ -21,13 +28,17 @@ class Renderer:
     root: Path
     checkouts: Mapping[str, Path]
 
-    def render(self, loaded: Loaded, fit: Limit | None = None) -> str:
+    def render(self, loaded: Loaded, fit: Limit | None = None, recording: str = RECORDING) -> Rendered:
         """The package without the rules that were imported from `loaded` files, and where the clones are."""
         clones = [f"`{name}/`" for name, top in sorted(self.checkouts.items()) if top.parent == self.root]
         note = f"\nEach repository's paths start in its folder here: {', '.join(clones)}.\n" if clones else ""
         room = Limit(fit.size - fit.measure(note), fit.unit) if fit else None
         known = self._rules_from(loaded)
-        return assemble(self.material, self.snapshot, budget=self.budget, fit=room, loaded=known).text + note
+        package = assemble(
+            self.material, self.snapshot, budget=self.budget, fit=room, loaded=known, recording=recording
+        )
+        held = (*sorted(known), *package.rules, *(memory.id for memory in package.memories))
+        return Rendered(package.text + note, held)
 
     def _rules_from(self, loaded: Loaded) -> set[str]:
         known = set()

@@ -9,6 +9,7 @@ CONTEXT = f"{FOLDER}/CONTEXT.md"
 MANIFEST = f"{FOLDER}/MANIFEST.md"
 LOCK = f"{FOLDER}/lock.json"
 SHELF = f"{FOLDER}/shelf"
+FILE_NOTES = f"{FOLDER}/file-notes.tsv"
 JOURNAL = f"{FOLDER}/journal.jsonl"
 #: Starts the name of the copy, in `FOLDER`, of a generated file that someone edited.
 EDITED = "edited-"

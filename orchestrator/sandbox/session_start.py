@@ -24,7 +24,8 @@ def session_context(root: Path) -> str:
     material = gather(Revision(snapshot, home=lock.location), lock.demand)
     renderer = Renderer(material, snapshot, lock.options.budget, root, checkouts(root))
     try:
-        return renderer.render(claude.HOST.loads(root), Limit(claude.SESSION_START_CHARACTERS, "characters"))
+        limit = Limit(claude.SESSION_START_CHARACTERS, "characters")
+        return renderer.render(claude.HOST.loads(root), limit).text
     except OverBudget as problem:
         # The session starts whether or not its hook fails, and would then have no rules at all.
         log.warning(f"{problem} Until then, Claude is told to read the package's file.")

@@ -16,8 +16,8 @@ def test_the_checkouts_instructions_come_first_byte_for_byte(provision, shop):
     own = b"\xef\xbb\xbfCaf\xe9 rules\r\nNo last line end"
     (shop / "AGENTS.md").symlink_to("CLAUDE.md")
     commit(shop, {"CLAUDE.md": own})
-    done = provision(shop, hosts=["codex"])
-    assert (shop / "AGENTS.override.md").read_bytes().startswith(own + b"\n\n" + done.context.read_bytes())
+    provision(shop, hosts=["codex"])
+    assert (shop / "AGENTS.override.md").read_bytes().startswith(own + b"\n\n# Context for acme/shop")
 
 
 def test_instructions_outside_the_checkout_are_named_and_not_copied(provision, shop, tmp_path):
@@ -40,14 +40,16 @@ def test_files_above_and_below_share_the_limit(project, provision, shop):
     assert done.context.stat().st_size > LIMIT
     assert 0.85 * LIMIT < len(override) + sum(map(len, chain.values())) <= LIMIT
     assert b"Never round money." in override
+    assert 0 < done.hosts[0].tokens < 0.7 * done.tokens
 
 
 def test_long_instructions_leave_a_pointer_or_nothing(provision, shop, caplog):
-    commit(shop, {"AGENTS.md": filler(LIMIT - 400)})
+    commit(shop, {"AGENTS.md": filler(LIMIT - 500)})
     provision(shop, hosts=["codex"])
     override = (shop / "AGENTS.override.md").read_text()
     assert len(override) <= LIMIT
     assert "read all of `.knowledge/CONTEXT.md`" in override
+    assert "findings file" in override
     assert "leave too little of Codex's 32 KiB" in caplog.text
 
     commit(shop, {"AGENTS.md": filler(LIMIT)})

@@ -156,6 +156,7 @@ class Tour:
     def _read_and_check(self):
         self("sandbox provision D-3 sandbox --host claude --host codex --clone")
         self("sandbox verify sandbox")
+        self("sandbox run sandbox --host claude --dry-run")
         write_files(self.here, {"sandbox/.knowledge/shelf/demand/D-3/findings-2.md": "- Cards hold cents.\n"})
         self("sandbox collect sandbox")
         with contextlib.chdir("sandbox"):

@@ -3,6 +3,7 @@ import tomllib
 
 import pytest
 
+from orchestrator.hosts import host_registry
 from orchestrator.text import frontmatter
 from tests.helpers import commit, configure, git, put, write_files
 from tests.sandbox.setting import contents, lock_of, status
@@ -15,15 +16,17 @@ FILES = {
 }
 
 
-def test_each_host_gets_the_package_where_it_always_loads(provision):
+def test_each_host_gets_the_package_where_it_always_loads(provision, monkeypatch):
+    monkeypatch.setattr("shutil.which", lambda name: f"/bin/{name}")
     done = provision(hosts=list(FILES))
     package = done.context.read_text()
 
     parsed = {
         host: frontmatter.parse((done.directory / path).read_text(), path) for host, path in FILES.items()
     }
-    assert all(body.startswith(package) for _, body in parsed.values())
-    assert parsed["claude"][0] == {}
+    assert all(body.startswith(package) for host, (_, body) in parsed.items() if host != "codex")
+    assert package.partition("\n## ")[2] in parsed["codex"][1]
+    assert parsed["claude"][0] == {"excludeAgent": "coding-agent"}
     assert parsed["cursor"][0]["alwaysApply"] == "true"
     assert parsed["copilot"][0] == {"applyTo": "**"}
     assert set(FILES.values()) < set(lock_of(done.directory)["written"])
@@ -54,7 +57,7 @@ def test_a_rule_that_the_host_loads_from_the_checkout_is_not_repeated(project, p
     assert left_out(provision(shop, hosts=list(FILES)).context) == set()
     assert left_out(shop / FILES["claude"]) == {"cherries"}
     assert left_out(shop / FILES["cursor"]) == {"apples", "currants"}
-    assert left_out(shop / FILES["copilot"]) == {"apples", "coconuts"}
+    assert left_out(shop / FILES["copilot"]) == {"apples", "cherries", "coconuts"}
     assert [(shop / FILES["codex"]).read_text().count(word) for word in fruit] == [1, 1, 1, 1]
 
     # Above a clone, and in a checkout that lacks the file, the host has not loaded it.
@@ -62,7 +65,8 @@ def test_a_rule_that_the_host_loads_from_the_checkout_is_not_repeated(project, p
     assert left_out(beside / FILES["claude"]) == set()
     (shop / "CLAUDE.md").unlink()
     provision(shop, hosts=["claude"])
-    assert left_out(shop / FILES["claude"]) == set()
+    assert left_out(shop / FILES["claude"]) == {"apples"}
+    assert (shop / FILES["claude"]).read_text().startswith("# Context")
 
 
 def test_a_host_that_is_no_longer_chosen_loses_its_files(provision, shop):
@@ -92,6 +96,7 @@ def test_other_peoples_files_are_left_alone(provision, shop, caplog, tracked):
         FILES["codex"],
         FILES["cursor"],
         ".cursor/mcp.json",
+        ".cursor/hooks.json",
     ]
     assert "Run `claude mcp add orchestrator -- " in caplog.text
     assert "Tell the agent to read .knowledge/CONTEXT.md" in caplog.text
@@ -163,3 +168,72 @@ def test_the_server_is_registered_in_each_hosts_format(provision, monkeypatch, o
         command = [server["orchestrator"]["command"], *server["orchestrator"]["args"]]
         assert command[-2:] == ["orchestrator", "serve"]
         assert (len(command) == 2) == on_path
+
+
+@pytest.mark.parametrize(
+    ("host", "options", "way"),
+    [
+        ("claude", {}, "memory add"),
+        ("claude", {"mcp": True}, "`remember`"),
+        ("codex", {}, None),
+        ("codex", {"mcp": True}, "`remember`"),
+        ("copilot", {"hooks": False}, None),
+    ],
+)
+def test_the_package_recommends_only_what_works(refresh, host, options, way):
+    done = refresh(hosts=[host], **options)
+    package = (done.directory / done.hosts[0].path).read_text()
+    assert [word for word in ("memory add", "`remember`") if word in package] == ([way] if way else [])
+    assert "findings file" in package
+
+
+def test_a_server_that_could_not_be_registered_is_not_recommended(refresh, tmp_path):
+    write_files(tmp_path / "box", {".codex/config.toml": "", ".gemini/settings.json": "{}"})
+    root = refresh(hosts=["codex", "gemini"], mcp=True).directory
+    for path in (FILES["codex"], "GEMINI.md"):
+        assert "`remember`" not in (root / path).read_text()
+        assert "memory add" not in (root / path).read_text()
+
+
+def test_no_permission_reaches_beyond_reading_and_recording(refresh):
+    done = refresh(hosts=host_registry.NAMES, mcp=True)
+    settings = [file for file in (*done.hosts, *done.settings) if file.tokens is None]
+    assert not [file for file in settings if "close" in (done.directory / file.path).read_text()]
+    allowed = json.loads((done.directory / ".claude/settings.local.json").read_text())["permissions"]["allow"]
+    assert "mcp__orchestrator__remember" in allowed
+    assert tomllib.loads((done.directory / ".codex/config.toml").read_text())["mcp_servers"]["orchestrator"][
+        "required"
+    ]
+
+
+def test_no_hooks_takes_every_hook_away_even_without_the_lock(refresh, cli):
+    root = refresh(hosts=host_registry.NAMES).directory
+
+    def hooked():
+        return {path for path, data in contents(root).items() if b"sandbox hook" in data or b'"hook"' in data}
+
+    assert len(hooked()) == len(host_registry.NAMES)
+    (root / ".knowledge/lock.json").unlink()
+    hosts = [f"--host={name}" for name in host_registry.NAMES]
+    assert cli("sandbox", "provision", "PROJ-1", root, *hosts, "--no-hooks").err == ""
+    assert hooked() == set()
+    assert not (root / ".knowledge/file-notes.tsv").exists()
+
+
+def test_settings_that_the_host_has_added_to_are_kept_and_stay_hidden(provision, shop):
+    provision(shop, hosts=["claude"])
+    file = shop / ".claude/settings.local.json"
+    settings = json.loads(file.read_text())
+    settings["permissions"]["allow"].append("Bash(make test)")
+    file.write_text(json.dumps(settings))
+
+    assert provision(shop, hosts=["claude"]).skipped == []
+    assert (json.loads(file.read_text()), status(shop)) == (settings, "")
+    assert "sandbox run" in provision(shop, hosts=["claude"], mcp=True).skipped[0].reason
+
+
+def test_provisioning_says_where_the_package_does_not_reach(cli, demand, tmp_path):
+    out = cli("sandbox", "provision", demand, tmp_path / "a box", "--clone", "--host", "codex").out
+    assert f"`orchestrator sandbox run '{tmp_path}/a box'`" in out
+    assert "--worktree has no package" in out
+    assert "started in shop/" in out

@@ -1,0 +1,100 @@
+"""Gemini CLI."""
+
+import re
+from collections.abc import Mapping
+
+from orchestrator.hosts import hook_calls
+from orchestrator.hosts.host_protocol import Ability, Dialect, Host, Job, Launch, Place, Settings, Setup
+from orchestrator.hosts.own_program import (
+    DEMANDS,
+    NAME,
+    NOTES,
+    TOOLS,
+    commands,
+    json_file,
+    serve_line,
+    server_entry,
+)
+
+_USUAL, _OWN = "GEMINI.md", ".gemini/orchestrator.md"
+_POLICY = ".gemini/orchestrator.toml"
+#: Naming any policy makes Gemini CLI pass over this folder, unless it is named too.
+_USERS_POLICIES = "${GEMINI_CLI_HOME:-~}/.gemini/policies"
+#: It keeps from a server whatever looks like a secret, unless that is named.
+_SECRETS = {name: f"${{{name}:-}}" for name in ("ORCHESTRATOR_TOKEN", "SSH_AUTH_SOCK")}
+_EDITS = ("write_file", "replace")
+#: Code as Gemini CLI finds it, or else an `@` that it would replace with a file or with an error.
+_CODE_OR_IMPORT = re.compile(r"(`+).*?\1|(?<![^ \t\r\n])@(?=[A-Za-z./])", re.DOTALL)
+
+
+class Gemini(Host):
+    name = "gemini"
+    folder = ".gemini"
+    dialects = (Dialect(r"GEMINI\.md", has_imports=True),)
+    instructions = (_USUAL,)
+    looks_up = True
+    package_paths = (_USUAL, _OWN)
+
+    def package(self, place: Place, path: str) -> bytes:
+        text = place.render(self.loads(place.root))
+        return _CODE_OR_IMPORT.sub(lambda found: found[0] if found[1] else r"\@", text).encode()
+
+    def settings(self, setup: Setup) -> list[Settings]:
+        # Not `tools.allowed`: naming a command there forbids every other, even to a person.
+        content: dict[str, object] = {"policyPaths": [_USERS_POLICIES, _POLICY]}
+        gives: list[Ability] = ["shell"]
+        by_hand = f'Add "{_POLICY}" and "~/.gemini/policies" to its `policyPaths`.'
+        if setup.package == _OWN:
+            content["context"] = {"fileName": [_USUAL, _OWN]}
+            gives.append("package")
+        if setup.mcp:
+            content["mcpServers"] = {NAME: server_entry(setup.program) | {"env": _SECRETS}}
+            gives.append("server")
+            by_hand += f" Run `gemini mcp add --scope user orchestrator {serve_line(setup.program)}`."
+        if setup.hooks:
+            tools = f"^(read_file|run_shell_command|{'|'.join(_EDITS)})$"
+            content["hooks"] = {
+                "AfterTool": hook_calls.entry(setup.program, "file", self.name, tools, per_second=1000),
+                "AfterAgent": hook_calls.entry(setup.program, "stop", self.name, per_second=1000),
+            }
+            by_hand += f" {hook_calls.BY_HAND}"
+        return [
+            Settings(".gemini/settings.json", json_file(content), by_hand, gives),
+            Settings(_POLICY, _policy(setup), "Move it away.", {"shell"}),
+            # Its tools refuse to read what Git ignores.
+            Settings(
+                ".geminiignore",
+                "!/.knowledge/\n!/.knowledge/**\n/.knowledge/shelf/.git/\n",
+                "Add `!/.knowledge/` and `!/.knowledge/**` to it, so that the agent can read the shelf.",
+            ),
+        ]
+
+    def launch(self, job: Job) -> Launch:
+        command = ["gemini", f"--allowed-tools={','.join(_EDITS)}", *job.arguments, f"--prompt={job.prompt}"]
+        # `--skip-trust` takes effect only after the folder's settings have been passed over.
+        return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
+
+    def after_tool(self, text: str) -> Mapping[str, object]:
+        return hook_calls.context(text, "AfterTool")
+
+
+def _policy(setup: Setup) -> str:
+    import tomlkit
+
+    names = "|".join(map(re.escape, NOTES))
+    rules: list[dict[str, object]] = [
+        {"toolName": "run_shell_command", "commandPrefix": commands(setup.program)},
+        {
+            "toolName": list(_EDITS),
+            # It is matched against the arguments as JSON, with a NUL around each.
+            "argsPattern": rf'\x00"file_path":"[^"]*{re.escape(DEMANDS)}/\w[^"/]*/(?:{names})"\x00',
+        },
+    ]
+    if setup.mcp:
+        rules.append({"mcpName": NAME, "toolName": list(TOOLS)})
+    # Any rule of the user's outranks these, and plan mode stays read-only.
+    allow = {"decision": "allow", "priority": 0, "modes": ["default", "autoEdit"]}
+    return tomlkit.dumps({"rule": [rule | allow for rule in rules]})
+
+
+HOST = Gemini()

@@ -1,0 +1,57 @@
+"""The rules and memories of each source file, written out at provisioning.
+
+The file hook runs after most of an agent's tool calls, and has no time to open the knowledge.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Set
+
+from orchestrator.memory import memory_paths, staleness
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.package import notes
+from orchestrator.package.material import Material
+from orchestrator.package.segment import Piece, note_piece, rule_piece
+from orchestrator.sandbox import file_hook
+from orchestrator.search.memories.hits import Hit
+
+#: More would not fit in the hook's answer.
+_MOST_OF_A_FILE = 8
+
+
+def encoded(revision: Revision, material: Material, repos: Collection[str], held: Set[str]) -> bytes:
+    """For `file_hook` to read. What every host's package `held` is left out."""
+    rules = [
+        rule for rule in material.rules if rule.paths and rule.load == "always" and rule.path not in held
+    ]
+    by_file = _by_file(revision, repos, held)
+    kept = {memory.ref: memory for found in by_file.values() for memory in found[:_MOST_OF_A_FILE]}
+    reasons = staleness.reasons(revision, list(kept.values()))
+    hits = [Hit(memory, 0, (), reason) for memory, reason in zip(kept.values(), reasons, strict=True)]
+    stale = {hit.memory.ref for hit in hits if hit.stale_reason}
+    pieces: list[Piece] = [*map(rule_piece, rules), *(note_piece(*notes.ranked([hit], ())) for hit in hits)]
+    return file_hook.encode(
+        rules=[(rule.path, rule.repos, rule.paths) for rule in rules],
+        files={
+            file: (sorted((m.ref for m in found[:_MOST_OF_A_FILE]), key=stale.__contains__), len(found))
+            for file, found in by_file.items()
+        },
+        texts={piece.ref: piece.text for piece in pieces},
+    )
+
+
+def _by_file(revision: Revision, repos: Collection[str], held: Set[str]) -> dict[str, list[Memory]]:
+    """Those that their authors anchored to the file come before those that name it, each newest first."""
+    memories = [
+        memory
+        for memory in revision.catalogue.recallable()
+        if memory.about and memory.ref not in held and memory_paths.area(memory.path) != memory_paths.PAST
+    ]
+    memories.sort(key=lambda memory: memory.date, reverse=True)
+    found: dict[str, dict[str, Memory]] = defaultdict(dict)
+    for is_given in (True, False):
+        for memory in memories:
+            for anchor in memory.anchors if is_given else memory.mentions:
+                if anchor.repo in repos:
+                    found[anchor.file].setdefault(memory.words_id, memory)
+    return {file: list(distinct.values()) for file, distinct in found.items()}

@@ -1,0 +1,66 @@
+import json
+import shutil
+
+import pytest
+
+from tests.helpers import SHOP, commit_count, write_files
+from tests.sandbox.setting import open_demand
+
+FINDINGS = ".knowledge/shelf/demand/PROJ-1/findings.md"
+
+
+@pytest.fixture
+def box(project, make_repo):
+    shop = make_repo(SHOP)
+    project.repos.add("shop", str(shop))
+    open_demand(project, "PROJ-1")
+    return project.sandboxes.provision("PROJ-1", shop, hosts=["codex"]).directory
+
+
+@pytest.fixture
+def stop(cli, box):
+    def run(**payload):
+        ran = cli(
+            "sandbox", "hook", "stop", "--host", "codex", stdin=json.dumps({"cwd": str(box), **payload})
+        )
+        return ran.json["reason"] if ran.out else ""
+
+    return run
+
+
+def test_it_asks_once_after_a_change_and_then_collects(project, box, stop):
+    assert stop() == ""
+    write_files(box, {"new.py": ""})
+    assert stop(stop_hook_active=True) == stop(status="aborted") == ""
+
+    question = stop()
+
+    assert [words in question for words in ('"none"', FINDINGS, "memory add")] == [True, True, False]
+    assert stop() == ""
+    write_files(box, {FINDINGS: "- Coupons never stack.\n"})
+    assert stop(stop_hook_active=True) == ""
+    assert [memory.text for memory in project.memories.list(demand="PROJ-1")] == ["Coupons never stack."]
+    commits = commit_count(project)
+    assert (stop(), commit_count(project)) == ("", commits)
+
+
+@pytest.mark.parametrize("way", ["command", "file"])
+def test_an_agent_that_has_recorded_is_not_asked(project, box, stop, way):
+    write_files(box, {"new.py": ""})
+    if way == "file":
+        write_files(box, {FINDINGS: "- Coupons never stack.\n"})
+    else:
+        project.memories.add("Coupons never stack.", demand="PROJ-1")
+    assert stop() == ""
+
+
+def test_it_asks_while_the_knowledge_is_out_of_reach(project, box, stop):
+    write_files(box, {"new.py": ""})
+    shutil.rmtree(project.location)
+    assert FINDINGS in stop()
+
+
+def test_it_does_nothing_when_a_runs_lock_has_been_edited(project, box, stop, monkeypatch):
+    write_files(box, {FINDINGS: "- Coupons never stack.\n"})
+    monkeypatch.setenv("ORCHESTRATOR_LOCK", "0" * 64)
+    assert (stop(), project.memories.list(demand="PROJ-1")) == ("", [])

@@ -1,0 +1,112 @@
+"""`sandbox run`, with a shell script in the place of the host."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from orchestrator import Project
+from orchestrator.hosts import host_registry
+from orchestrator.sandbox import host_process
+from tests.helpers import PROGRAM, commit_count, write_files
+from tests.sandbox.setting import contents, open_demand
+
+RECORD = "echo '- Coupons never stack.' >.knowledge/shelf/demand/PROJ-1/findings.md"
+
+
+@pytest.fixture
+def box(refresh):
+    return refresh(hosts=["claude"]).directory
+
+
+@pytest.fixture(autouse=True)
+def host(tmp_path, monkeypatch):
+    """`host(script)` is what `claude` does. No real host can be found."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    for name in ("git", "sed", "mv", "sleep"):
+        (folder / name).symlink_to(shutil.which(name))
+    monkeypatch.setenv("PATH", str(folder))
+
+    def write(script):
+        write_files(folder, {"claude": f"#!/bin/sh\n{script}\n"})
+        (folder / "claude").chmod(0o755)
+
+    return write
+
+
+def recorded(project):
+    return [memory.text for memory in project.memories.list(demand="PROJ-1")]
+
+
+@pytest.mark.parametrize(("ending", "code"), [("true", 0), ("exit 7", 7), ("kill -KILL $$", 137)])
+def test_it_collects_however_the_host_ends(project, box, host, cli, ending, code):
+    host(f"{RECORD}; printf '%s\\n' \"$@\" >arguments; {ending}")
+
+    done = cli("sandbox", "run", box, "--prompt=-a $b", "--json", "--", "--model", "m", code=code).json
+
+    assert done["exit_code"] == code
+    assert (box / "arguments").read_text().splitlines() == done["command"][1:]
+    assert done["command"][-4:] == ["--model", "m", "--", "-a $b"]
+    assert recorded(project) == ["Coupons never stack."]
+
+
+def test_a_signal_goes_to_the_host_and_what_it_then_writes_is_collected(project, box, host):
+    host(f'trap "{RECORD}; exit 9" TERM; echo up; sleep 100 & wait')
+    runner = subprocess.Popen([*PROGRAM, "sandbox", "run", box, "--json"], stdout=-1, stderr=-1)
+    assert runner.stderr.readline() == b"up\n"
+    runner.send_signal(signal.SIGTERM)
+    assert json.loads(runner.communicate()[0])["exit_code"] == runner.returncode == 9
+    assert recorded(project) == ["Coupons never stack."]
+
+
+def test_a_host_that_ignores_the_signal_is_killed(project, box, host, cli, monkeypatch):
+    monkeypatch.setattr(host_process, "_GRACE_SECONDS", 0)
+    host(f"trap '' HUP; {RECORD}; kill -HUP {os.getpid()}; sleep 100")
+    cli("sandbox", "run", box, code=137)
+    assert recorded(project) == ["Coupons never stack."]
+
+
+def test_an_edit_of_the_lock_redirects_nothing(project, box, host, cli, tmp_path, monkeypatch):
+    other = Project.init(tmp_path / "other.git", account="acme", project="shop", bare=True)
+    open_demand(other, "PROJ-2")
+    commits = commit_count(other)
+    monkeypatch.delenv("ORCHESTRATOR_KB")
+    host(f"{RECORD}; sed -i 's/kb.git/other.git/; s/PROJ-1/PROJ-2/' .knowledge/lock.json")
+    cli("sandbox", "run", box)
+    assert (recorded(project), commit_count(other)) == (["Coupons never stack."], commits)
+
+
+@pytest.mark.parametrize(("exits", "code"), [(0, 4), (7, 7)])
+def test_what_cannot_be_sent_stays(project, box, host, cli, exits, code):
+    host(f"{RECORD}; mv {project.location} away.git; exit {exits}")
+    assert "Nothing was sent" in cli("sandbox", "run", box, code=code).err
+    (box / "away.git").rename(project.location)
+    cli("sandbox", "collect", box)
+    assert recorded(project) == ["Coupons never stack."]
+
+
+def test_a_dry_run_starts_nothing_and_no_flag_turns_a_guard_off(refresh, cli):
+    root = refresh(hosts=host_registry.NAMES, mcp=True).directory
+    before = contents(root)
+    for name in host_registry.NAMES:
+        printed = cli("sandbox", "run", root, "--host", name, "--dry-run").out
+        assert "Resolve the demand PROJ-1" in shlex.split(printed)[-1]
+        for guard in ("danger", "bypass", "yolo", "allow-all", "--auto", "--force", "-mode", "approv"):
+            assert guard not in printed
+    assert contents(root) == before
+    assert "Choose one with --host" in cli("sandbox", "run", root, code=2).err
+
+
+def test_what_cannot_work_is_refused_and_a_missing_package_is_pointed_to(box, cli):
+    assert "`claude` is not on PATH" in cli("sandbox", "run", box, code=2).err
+    assert "git worktree add" in cli("sandbox", "run", box, "--", "--worktree=x", code=2).err
+    assert "prompt is empty" in cli("sandbox", "run", box, "--prompt= ", code=2).err
+    printed = cli("sandbox", "run", box, "--host=codex", "--dry-run", "--", "-s", "read-only").out
+    assert "read all of `.knowledge/CONTEXT.md`" in printed
+    assert "--skip-git-repo-check" in printed
+    assert "workspace-write" not in printed
