@@ -8,9 +8,11 @@ from orchestrator import limits
 from orchestrator.index import index_format, outline, scan
 from orchestrator.index.attributes import Attributes
 from orchestrator.index.file_record import UNREAD, Job, Record
-from orchestrator.index.map.compose import build_map
+from orchestrator.index.map.compose import build_map, tree_of
 from orchestrator.index.map.summary import DamagedSummary
 from orchestrator.index.model import FILE_BYTES, GARBLED, MISSING, Changes, File, Listed, Plan
+from orchestrator.index.one_test import runner_table
+from orchestrator.index.one_test.runner_registry import runners_in
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Blob, Source
 from orchestrator.index.vendor_folders import own_folders
@@ -60,7 +62,7 @@ class Builder:
         else:
             changes = _tables(edits, lambda path: snapshot.read(f"{self._folder}/{path}"))
         try:
-            changes[index_format.MAP] = self._map(snapshot, source, tree, listing).encode()
+            changes |= self._overviews(snapshot, source, tree, listing)
         except DamagedSummary:
             raise index.damaged() from None
         parsed = sum(record.parsed for record in records.values())
@@ -82,16 +84,22 @@ class Builder:
             )
         return {job.path: self._made[job] for job in jobs}
 
-    def _map(
+    def _overviews(
         self, snapshot: Snapshot, source: Source, tree: dict[str, Blob], listing: dict[str, Listed]
-    ) -> str:
+    ) -> Changes:
+        """The map and the test runners."""
+
         def read(paths: Sequence[str]) -> Mapping[str, bytes]:
             indexed = {path: tree[path] for path in paths if path in tree and not listing[path].skipped}
             return source.read(indexed, limits.MIB)
 
         path = f"{self._folder}/{index_format.NOTES}"
         notes = decoding.decode(snapshot.read(path) or b"", path, limits.PAGE_BYTES)
-        return build_map(self._name, listing.values(), read, notes)
+        seen = tree_of(listing.values(), read)
+        return {
+            index_format.MAP: build_map(self._name, listing.values(), seen, notes).encode(),
+            runner_table.PATH: runner_table.table(runners_in(seen)),
+        }
 
 
 def _untouched(stored: Mapping[str, Listed], tree: Mapping[str, Blob]) -> dict[str, Listed]:

@@ -9,6 +9,7 @@ from orchestrator.errors import BadInput, NeedsRepair
 from orchestrator.index import index_format
 from orchestrator.index.gaps import Gaps, file_notices, gaps_in
 from orchestrator.index.model import Change, File, Listed, Role
+from orchestrator.index.one_test import runner_table
 from orchestrator.store.snapshot import Snapshot
 
 
@@ -104,6 +105,14 @@ class RepoIndex:
             for line in index_format.lines(self._snapshot.blob(month.oid))
         )
         return [Change(row[0], row[1], row[2], tuple(row[3:])) for row in rows if len(row) >= 3]
+
+    def test_command(self, path: str) -> str:
+        """What runs this one file's tests, typed at the repository's root. Empty if that is not known."""
+        return runner_table.command_for(self._runners, self.file(path))
+
+    @cached_property
+    def _runners(self) -> list[runner_table.Runner]:
+        return runner_table.read(self._snapshot, self.name)
 
     def _lines(self, table: str) -> Iterator[str]:
         for entry in self._snapshot.walk(f"{self._folder}/{table}"):

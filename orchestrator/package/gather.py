@@ -120,7 +120,8 @@ def _candidate_files(
             symbols = tuple(defined[name] for name in hit.symbols if name in defined)[:_SYMBOLS_SHOWN]
             tests = hit.tests[:_TESTS_SHOWN]
             tests_named.update((hit.repo, test) for test in tests)
-            yield CandidateFile(hit.repo, hit.path, hit.why, True, symbols, tests)
+            commands = tuple(map(indexes[hit.repo].test_command, tests))
+            yield CandidateFile(hit.repo, hit.path, hit.why, True, symbols, tests, commands)
         elif share >= _NAMED_FROM and (hit.repo, hit.path) not in tests_named:
             yield CandidateFile(hit.repo, hit.path, hit.why, likely=False)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from orchestrator.index.model import Symbol
 from orchestrator.package.material import CandidateFile, Omission
@@ -54,8 +55,17 @@ def _details(candidate: CandidateFile) -> list[str]:
     """The lines below a file's name, most useful first."""
     lines = [f"  {symbol.start}: {one_line(_qualified(symbol), 120)}\n" for symbol in candidate.symbols]
     if candidate.tests:
-        lines.insert(1, f"  tests: {one_line(', '.join(candidate.tests), 400)}\n")
+        tests = [_test(*pair) for pair in zip_longest(candidate.tests, candidate.commands, fillvalue="")]
+        lines[1:1] = tests[:1]
+        lines += tests[1:]
     return lines
+
+
+def _test(path: str, command: str) -> str:
+    """A command that names its file says it all."""
+    if command.endswith(f" {path}"):
+        return f"  test: {command}\n"
+    return f"  test: {one_line(path, 400)}" + (f", run by {command}\n" if command else "\n")
 
 
 def _qualified(symbol: Symbol) -> str:

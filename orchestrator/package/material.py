@@ -24,6 +24,8 @@ class CandidateFile:
     likely: bool
     symbols: tuple[Symbol, ...] = ()
     tests: tuple[str, ...] = ()
+    #: For each of `tests`, what runs that one file. Empty where that is not known.
+    commands: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def test_a_package_names_the_code_with_its_lines_and_tests(packages):
     package = packages.build("D-1")
     assert package.files[0].path == "shop/cart.py"
     assert "  9: def Cart.total(self, coupon=None)\n" in package.text
-    assert "  tests: tests/test_cart.py\n" in package.text
+    assert "  test: pytest tests/test_cart.py\n" in package.text
     assert SPEC in package.text and "No stored memory is relevant" in package.text
     assert package.text == "".join(block.text for block in package.blocks)
     assert package.omitted == []

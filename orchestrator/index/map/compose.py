@@ -20,9 +20,12 @@ from orchestrator.text.tokens import estimate
 TOKENS = 1500
 
 
-def build_map(name: str, files: Collection[Listed], read: Reader, notes: str = "") -> str:
-    """The text of `map.md`. `read` is called at most three times."""
-    tree = Tree(((row.path, row.role, row.summary) for row in files), read)
+def tree_of(files: Collection[Listed], read: Reader) -> Tree:
+    return Tree(((row.path, row.role, row.summary) for row in files), read)
+
+
+def build_map(name: str, files: Collection[Listed], tree: Tree, notes: str = "") -> str:
+    """The text of `map.md`. It reads files in at most two batches."""
     found = Manifests(tree)
     layout = Layout(tree)
     tree.load([*found.paths(), *ci_paths(tree), prose.readme_of(tree, ""), *layout.purposes.paths()])

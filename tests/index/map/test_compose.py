@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.index.map.compose import TOKENS, build_map
+from orchestrator.index.map.compose import TOKENS, build_map, tree_of
 from orchestrator.text.tokens import estimate
 from tests.helpers import SHOP, put, stored
 from tests.index.map.trees import map_of, python_class, row, section
@@ -176,9 +176,9 @@ def test_a_huge_tree_fits_in_any_order(notes):
     rows = [
         listed._replace(path=f"area{a}/part{p}/m{m}.py") for a in range(60) for p in range(20) for m in "ab"
     ]
-    text = build_map("shop", rows, lambda paths: {}, notes)
+    text = build_map("shop", rows, tree_of(rows, lambda paths: {}), notes)
     assert TOKENS * 0.8 < estimate(text) <= TOKENS
-    assert build_map("shop", rows[::-1], lambda paths: {}, notes) == text
+    assert build_map("shop", rows[::-1], tree_of(rows[::-1], lambda paths: {}), notes) == text
     assert ("index/shop/notes.md" in text) == bool(notes)
 
 

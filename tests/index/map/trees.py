@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.index.file_record import Job
-from orchestrator.index.map.compose import build_map
+from orchestrator.index.map.compose import build_map, tree_of
 from orchestrator.index.recorder import record
 
 
@@ -11,10 +11,15 @@ def row(path, data):
     return record(Job(path, "", ()), data, None).listed
 
 
-def map_of(files, notes=""):
+def seen(files):
+    """The listing and the tree."""
     data = {path: text.encode() if isinstance(text, str) else text for path, text in files.items()}
     rows = [row(path, content) for path, content in data.items()]
-    return build_map("shop", rows, lambda paths: {path: data[path] for path in paths}, notes)
+    return rows, tree_of(rows, lambda paths: {path: data[path] for path in paths})
+
+
+def map_of(files, notes=""):
+    return build_map("shop", *seen(files), notes)
 
 
 def section(text, heading):

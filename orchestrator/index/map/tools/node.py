@@ -35,7 +35,7 @@ def package(tree: Tree, path: str) -> Manifest:
     folder = manifest.folder
     pinned = (tree.text(folder + name) for name in _VERSION_FILES)
     manifest.require("Node", data["engines"]["node"].text, data["volta"]["node"].text, *pinned)
-    manager, lock = _manager(tree, folder, data)
+    manager, lock = manager_of(tree, folder, data)
     manifest.add("Install", "npm ci" if manager == "npm" and lock else f"{manager} install", lock)
     for name, script in data["scripts"].table().items():
         # `npm init` writes a test script that only fails.
@@ -71,7 +71,7 @@ def _sources_of_export(data: Data) -> list[str]:
     return [f"src/{stem}{ending}" for ending in (".ts", ".tsx", ".js")]
 
 
-def _manager(tree: Tree, folder: str, data: Data) -> tuple[str, str]:
+def manager_of(tree: Tree, folder: str, data: Data) -> tuple[str, str]:
     """The package manager, and its lock file if there is one. A declared one wins over stray lock files."""
     declared = data["packageManager"].text.partition("@")[0]
     if declared in _SELECTORS:
@@ -79,7 +79,7 @@ def _manager(tree: Tree, folder: str, data: Data) -> tuple[str, str]:
     if lock := tree.nearest(folder, *_LOCKS):
         return _LOCKS[name_of(lock)], lock
     if folder and (parent := tree.nearest(folder_of(folder), "package.json")):
-        return _manager(tree, folder_of(parent), from_json(tree.text(parent)))
+        return manager_of(tree, folder_of(parent), from_json(tree.text(parent)))
     return "npm", ""
 
 
