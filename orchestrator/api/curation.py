@@ -4,12 +4,14 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from orchestrator import periods
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput
 from orchestrator.models import as_tuple
 from orchestrator.store.snapshot import Draft
 
 if TYPE_CHECKING:
+    from orchestrator.app.digest import Digest
     from orchestrator.app.harvesting import Harvested
     from orchestrator.app.ingestion import Ingested
     from orchestrator.app.review import Reviewed, ReviewItem, ReviewVerdict
@@ -76,6 +78,14 @@ class Curation:
             return archive.archive(draft, name, words, debts)
 
         return self._workspace.write(change)
+
+    def digest(self, since: str = "7d") -> "Digest":
+        """What was learned since a date or within a span, what needs a person, and what gets used."""
+        from orchestrator.app import digest, status, survey
+
+        start, revision = periods.start_of(since), self._workspace.revision()
+        snapshot = revision.snapshot
+        return digest.digest(snapshot, survey.Survey(revision), start, status.indexes(snapshot))
 
     def status(self) -> "ProjectStatus":
         """The working memory, the freshness of each index, and what waits for review."""

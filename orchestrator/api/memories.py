@@ -10,6 +10,7 @@ from orchestrator import clock, limits
 from orchestrator.app.memory_views import (
     AddedMemory,
     ChangedMemories,
+    EditedMemory,
     ListedMemory,
     MemoryImport,
     MemorySearch,
@@ -19,7 +20,7 @@ from orchestrator.app.memory_views import (
 )
 from orchestrator.app.workspace import Workspace
 from orchestrator.demands import ids
-from orchestrator.errors import BadInput, Refused, Unavailable
+from orchestrator.errors import BadInput, Conflict, Refused, Unavailable
 from orchestrator.memory import deliveries, lookup, memory_file, mentions
 from orchestrator.memory import evidence as citing
 from orchestrator.memory.catalogue import queries
@@ -102,6 +103,26 @@ class Memories:
             anchors=tuple(anchor.target for anchor in memory.about),
             twin=twin.ref if twin and twin.id not in (memory.id, *memory.supersedes) else None,
         )
+
+    def edit(self, memory: str, text: str, *, based_on: str | None = None) -> EditedMemory:
+        """Give a memory new words. It keeps its id, pin and sources, and is no longer stale.
+
+        With `based_on`, its hash as it was read, a memory whose text has changed since is not edited.
+        """
+        words = memory_file.clean_text(text)
+
+        def change(writer: "Writer") -> Memory:
+            stored = lookup.require(writer.draft, memory, self._demand(None))
+            if based_on not in (None, stored.hash) and stored.text != words:
+                raise Conflict(
+                    f"The memory {stored.id} has changed since you read it. Make your edit again on the "
+                    f"text below, whose hash is {stored.hash}.\n\n{stored.text}"
+                )
+            writer.draft.describe(f"Edit {stored.id}: {headline(words, 60)}")
+            return writer.reword(stored, words)
+
+        edited = self._write(change)
+        return EditedMemory(edited.id, edited.status, edited.text, edited.hash)
 
     def import_lines(self, lines: str) -> MemoryImport:
         """Add JSON Lines in one commit, or nothing if a line is bad. A forgotten memory stays forgotten."""
@@ -270,8 +291,11 @@ class Memories:
         chosen = [*filter(_concerning(snapshot, as_tuple(repos)), chosen)]
         chosen.sort(key=memory_file.chronologically, reverse=True)
         used = deliveries.counts(snapshot)
-        shown = (one for one in described(revision, chosen) if one.stale or not stale)
-        return [ListedMemory(**vars(one), twin=twin_of.get(one.ref), used=used[one.ref]) for one in shown]
+        return [
+            ListedMemory(**vars(one), twin=twin_of.get(one.ref), used=used[one.ref], hash=memory.hash)
+            for memory, one in zip(chosen, described(revision, chosen), strict=True)
+            if one.stale or not stale
+        ]
 
     def export(self) -> Sequence[dict[str, object]]:
         """Every field of every memory, by id. As JSON Lines, `import_lines` takes them back."""

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from orchestrator import limits
+from orchestrator import limits, periods
+from orchestrator.app.differences import Difference
 from orchestrator.app.outlines import outline
 from orchestrator.app.workspace import Workspace
 from orchestrator.code_refs import CodeRef
@@ -37,6 +38,8 @@ class Shown:
     stale_reason: str = ""
     cites: list[Link] = field(default_factory=list)
     cited_by: list[Link] = field(default_factory=list)
+    #: For a memory: what an edit can name as what it was based on.
+    hash: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,15 +65,23 @@ class Records:
         revision = self._workspace.revision(at)
         return Reading(revision.snapshot.commit, [_show(revision, ref) for ref in refs])
 
-    def log(self, ref: str | None = None, *, limit: int = 20) -> list[LogEntry]:
-        """The newest commits, or those that touched a path, a memory or a demand."""
+    def log(
+        self, ref: str | None = None, *, limit: int = 20, since: str | None = None, diff: bool = False
+    ) -> list[LogEntry]:
+        """The newest commits, or those that touched a path, a memory or a demand.
+
+        `since` is a span such as `7d`, or a date. With `diff`, each has what it changed there.
+        """
         if not 1 <= limit <= 1_000_000:
             raise BadInput(f"The limit is {limit}. Give a number of commits from 1 to 1,000,000.")
-        snapshot = self._workspace.read()
-        paths = [] if ref is None else _paths_of(snapshot, ref)
-        entries = read_log(self._workspace.store.branch.objects, snapshot.commit, paths, limit)
-        if ref is not None and not entries:
+        start = None if since is None else periods.start_of(since)
+        snapshot, store = self._workspace.read(), self._workspace.store
+        paths = [] if ref is None else paths_of(snapshot, ref)
+        entries = read_log(store.branch.objects, snapshot.commit, paths, limit, since=start)
+        if ref is not None and not (entries or read_log(store.branch.objects, snapshot.commit, paths, 1)):
             raise _unknown(ref)
+        if diff:
+            return [replace(one, diff=Difference(store, one.commit).unified(paths)) for one in entries]
         return entries
 
 
@@ -103,7 +114,8 @@ def _unknown(ref: str) -> NotFound:
     )
 
 
-def _paths_of(snapshot: Snapshot, ref: str) -> list[str]:
+def paths_of(snapshot: Snapshot, ref: str) -> list[str]:
+    """Where the history of a path, a memory or a demand is."""
     path = _path(ref)
     if not path or snapshot.oid(path):
         return [path or "."]
@@ -129,7 +141,9 @@ def _open(revision: Revision, ref: str) -> Shown:
         if memory is None:
             raise _unknown(ref)
         stale = staleness.reason(revision, memory)
-        whole = Shown(ref, memory.path, memory.text, status=memory.status, stale_reason=stale)
+        whole = Shown(
+            ref, memory.path, memory.text, status=memory.status, stale_reason=stale, hash=memory.hash
+        )
     else:
         whole = Shown(ref, path, redact(decoding.decode(data, path, limits.SHOWN_BYTES)))
     if fragment and fragment["key"] != "section":

@@ -45,6 +45,8 @@ class ListedMemory(MemoryInfo):
     twin: str | None
     #: How many demands were given it.
     used: int
+    #: Of its text. An edit can name it as what it was based on.
+    hash: str
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,15 @@ class AddedMemory:
     anchors: tuple[str, ...]
     #: The reference of a memory that says nearly the same.
     twin: str | None
+
+
+@dataclass(frozen=True)
+class EditedMemory:
+    #: That of another memory, if that one had the new words already.
+    id: str
+    status: str
+    text: str
+    hash: str
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What waits for a person's judgement, and that judgement in one commit."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, get_args
 
@@ -87,9 +87,14 @@ def waiting(revision: Revision, known: Sequence[Memory]) -> list[Pending]:
     proposed, active = ([one for one in known if one.status == status] for status in ("proposed", "active"))
     twin_of = {newer.ref: older for newer, older in pairs.twin_pairs(active, twins.LEAST_OVERLAP)}
     memories = sorted(proposed + active, key=lambda memory: memory.date, reverse=True)
+    reasons = staleness.reasons(revision, memories)
+    return in_order(zip(memories, reasons, (twin_of.get(one.ref) for one in memories), strict=True))
+
+
+def in_order(standing: Iterable[tuple[Memory, str, Memory | None]]) -> list[Pending]:
+    """Those that need a person, out of memories that each come with why it is stale and its older twin."""
     found = []
-    for memory, stale in zip(memories, staleness.reasons(revision, memories), strict=True):
-        twin = twin_of.get(memory.ref)
+    for memory, stale, twin in standing:
         reason: Reason = "wrong" if memory.wrong else "stale" if stale else "twin"
         if memory.status == "proposed" or (memory.kind == HOWTO and not (memory.is_accepted or memory.wrong)):
             reason = "proposed"
@@ -99,24 +104,22 @@ def waiting(revision: Revision, known: Sequence[Memory]) -> list[Pending]:
 
 
 def items(workspace: Workspace) -> list[ReviewItem]:
-    revision, found = workspace.revision(), []
-    for reason, memory, stale, twin in waiting(revision, revision.catalogue.memories()):
-        if reason == "proposed":
-            twin = next(
-                (other for other in look_alikes(revision.catalogue, memory) if not other.section), None
-            )
-        shown, other = vars(describe(memory, stale)), describe(twin, "") if twin else None
-        found.append(
-            ReviewItem(
-                **shown,
-                reason=reason,
-                quote=memory.quote,
-                complaints=dict(memory.wrong),
-                supersedes=memory.supersedes,
-                twin=other,
-            )
-        )
-    return found
+    revision = workspace.revision()
+    return [item_of(revision, one) for one in waiting(revision, revision.catalogue.memories())]
+
+
+def item_of(revision: Revision, pending: Pending) -> ReviewItem:
+    reason, memory, stale, twin = pending
+    if reason == "proposed":
+        twin = next((other for other in look_alikes(revision.catalogue, memory) if not other.section), None)
+    return ReviewItem(
+        **vars(describe(memory, stale)),
+        reason=reason,
+        quote=memory.quote,
+        complaints=dict(memory.wrong),
+        supersedes=memory.supersedes,
+        twin=describe(twin, "") if twin else None,
+    )
 
 
 def changes_to_code(

@@ -102,10 +102,7 @@ def status(workspace: Workspace) -> ProjectStatus:
         open_demands=sum(demand.status == "open" for demand in demands),
         memories=len(active),
         pages=len(pages),
-        repos=tuple(
-            replace(_freshness(snapshot, name), notices=RepoIndex(snapshot, name).notices())
-            for name in sorted(snapshot.config.repos)
-        ),
+        repos=indexes(snapshot),
         chronicle=_chronicle(snapshot, demands),
         state=_document(snapshot, memory_paths.SYSTEM_STATE),
         past_summary=_document(snapshot, memory_paths.PAST_SUMMARY),
@@ -115,7 +112,14 @@ def status(workspace: Workspace) -> ProjectStatus:
     )
 
 
-def _freshness(snapshot: Snapshot, name: str) -> IndexFreshness:
+def indexes(snapshot: Snapshot) -> tuple[IndexFreshness, ...]:
+    return tuple(
+        replace(freshness(snapshot, name), notices=RepoIndex(snapshot, name).notices())
+        for name in sorted(snapshot.config.repos)
+    )
+
+
+def freshness(snapshot: Snapshot, name: str) -> IndexFreshness:
     repo, indexed = snapshot.config.repo(name), RepoIndex(snapshot, name).commit
     if indexed is None:
         return IndexFreshness(name, None, None, "missing", "not indexed: run `index update`")

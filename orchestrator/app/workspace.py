@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -97,6 +97,12 @@ class Workspace:
             return change(draft)
 
         return self.store.write(checked, self.actor)
+
+    def rehearsal(self) -> "Workspace":
+        """A copy whose writes only it can read, and which stores nothing."""
+        from orchestrator.store.rehearsal import Rehearsal
+
+        return replace(self, store=KnowledgeStore(Rehearsal(self.store.branch)))
 
     def _fall_back(self, outage: Unavailable, at: str | None) -> Snapshot:
         branch = self.store.branch

@@ -88,17 +88,26 @@ def _harvested_lines(harvested: "Harvested") -> Iterator[str]:
 
 
 @click.command()
+@click.option("--since", metavar="WHEN", help="Sum up a period in Markdown: 12h, 7d, 2w, or since a date.")
 @with_app
-def status(app: App) -> None:
+def status(app: App, since: str | None) -> None:
     """Show the working memory, the indexes and what waits for review.
 
     The working memory is the chronicle of this cycle's closed demands, the system state, the open debts
     and the summary of the past. Each source is asked for its tip, and nothing is fetched.
 
     \b
-    Example:
+    Examples:
       orchestrator status --json | jq .review
+      orchestrator status --since 7d
     """
+    if since is not None:
+        from orchestrator.app.digest_markdown import as_markdown
+
+        digest = app.project.curation.digest(since)
+        usual = vars(app.project.curation.status()) if app.as_json else {}
+        app.emit(usual | vars(digest), as_markdown(digest))
+        return
     found = app.project.curation.status()
     app.emit(found, _status_lines(found))
 

@@ -84,12 +84,22 @@ def _shown(shown: "Shown", *, titled: bool) -> Iterator[str]:
 
 @click.command()
 @click.argument("ref", required=False)
-@click.option("--limit", type=int, default=20, show_default=True, metavar="N", help="How many commits.")
+@click.option("--limit", type=int, metavar="N", help="How many commits. Default: 20, or all since WHEN.")
+@click.option("--since", metavar="WHEN", help="A span such as 12h, 7d or 2w, or a date.")
+@click.option("--diff", is_flag=True, help="Show what each commit changed.")
 @with_app
-def log(app: App, ref: str | None, limit: int) -> None:
+def log(app: App, ref: str | None, limit: int | None, since: str | None, diff: bool) -> None:
     """Show who changed what in the knowledge repository.
 
     REF narrows it to a path, a memory or a demand.
+
+    \b
+    Example:
+      orchestrator log rules --since 7d --diff
     """
-    entries = app.project.records.log(ref, limit=limit)
-    app.emit({"commits": entries}, table((e.commit[:12], e.date, e.actor, e.subject) for e in entries))
+    if limit is None:
+        limit = 20 if since is None else 1_000_000
+    entries = app.project.records.log(ref, limit=limit, since=since, diff=diff)
+    rows = table((e.commit[:12], e.date, e.actor, e.subject) for e in entries)
+    shown = (f"{row}\n\n{one.diff}" if diff else row for row, one in zip(rows, entries, strict=True))
+    app.emit({"commits": entries}, shown)

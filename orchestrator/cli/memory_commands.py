@@ -12,7 +12,7 @@ from orchestrator import limits
 from orchestrator.cli import review_commands
 from orchestrator.cli.context import FILE, App, table, with_app
 from orchestrator.errors import BadInput
-from orchestrator.text.display import human_size, plural
+from orchestrator.text.display import human_size, one_line, plural
 
 if TYPE_CHECKING:
     from orchestrator.app.memory_views import ChangedMemories, MemoryHit, MemoryInfo
@@ -86,6 +86,25 @@ def add(
     outcome = "Remembered" if added.created else "Already known as"
     lines = [f"{outcome} {added.id} ({scope}, {plural(added.count, 'source')})."]
     app.emit(added, lines + [f"  anchored to {anchor}" for anchor in added.anchors])
+
+
+@memory.command()
+@click.argument("memory_id", metavar="ID")
+@click.argument("text")
+@click.option("--based-on", metavar="HASH", help="Refuse if its `hash` in `show --json` is no longer this.")
+@with_app
+def edit(app: App, memory_id: str, text: str, based_on: str | None) -> None:
+    """Reword a memory. TEXT may be - for standard input.
+
+    It keeps its id, pin and sources, and is tied to the code as it is now.
+
+    \b
+    Example:
+      orchestrator memory edit 3f2a9c41d07b "Cart.total must round once, before tax"
+    """
+    words = app.read("-", limits.MEMORY_BYTES) if text == "-" else text
+    edited = app.project.memories.edit(memory_id, words, based_on=based_on)
+    app.emit(edited, f"{edited.id} ({edited.status}) now says: {one_line(edited.text, 200)}")
 
 
 @memory.command("import")

@@ -140,6 +140,11 @@ class Memory(Model):
         return id_of(self.text)
 
     @property
+    def hash(self) -> str:
+        """Of its exact text, for an edit to name as what it was based on."""
+        return hashlib.sha256(self.text.encode()).hexdigest()[:16]
+
+    @property
     def is_protected(self) -> bool:
         """Whether only a person may change or replace it."""
         return self.pinned or self.kind in (FACT, INSTRUCTION)

@@ -87,3 +87,16 @@ def test_an_outside_retriever_is_fused_and_may_be_down(project):
 
     assert [hit.matched_by for hit in found.hits] == [("words", "shortest"), ("shortest",)]
     assert found.notices == ("Searched without remote. It is down.",)
+
+
+def test_an_edit_keeps_the_id_pin_and_sources_and_can_be_based_on_a_hash(project, cli):
+    memory = project.memories.add("Round once.").id
+    project.memories.pin(memory)
+    read = cli("show", memory, "--json").json["records"][0]["hash"]
+    edited = cli("memory", "edit", memory, "-", "--based-on", read, "--json", stdin="Round last.\r\n").json
+    (one,) = project.memories.list()
+    assert (edited["id"], edited["status"], edited["hash"]) == (memory, "active", one.hash)
+    assert (one.id, one.text, one.pinned, one.sources) == (memory, "Round last.", True, ("tester",))
+    refusal = cli("memory", "edit", memory, "Round first.", "--based-on", read, code=3).err
+    assert one.hash in refusal and "Round last." in refusal
+    cli("memory", "edit", memory, "Round last.", "--based-on", read)

@@ -141,6 +141,7 @@ class Tour:
             "memory add 'Receipts block checkout.' --kind debt --anchor shop:shop/mail.py#send_receipt"
         )["id"]
         wrong = self("memory add 'Coupons stack.' --kind lesson")["id"]
+        self(f"memory edit {wrong} 'Coupons add up.'")
         for step in (f"pin {debt}", f"unpin {debt}", f"pin {new}", f"confirm {debt}", f"forget {wrong}"):
             self(f"memory {step}")
         self(f"memory restore {wrong}")
@@ -170,6 +171,8 @@ class Tour:
             "outline shop/cart.py",
             "memory search 'cart total'",
             "memory list",
+            "status --since 7d",
+            "log --since 1d --diff --limit 2",
         ):
             self(line)
         for line in (

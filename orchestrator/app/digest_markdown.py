@@ -1,0 +1,56 @@
+"""A digest as Markdown, for a chat or an email."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from orchestrator.app.digest import Digest, SomeMemories
+from orchestrator.app.memory_views import ListedMemory
+from orchestrator.text import markdown
+from orchestrator.text.display import one_line, plural
+
+_CODE_OR_MARK = re.compile(r"((?<!`)(`+)(?!`).+?(?<!`)\2(?!`))|[\\`*\[\]<>&~]|(?<!\w)_|_(?!\w)")
+
+
+def as_markdown(found: Digest) -> str:
+    return "\n".join(_lines(found)) + "\n"
+
+
+def _lines(found: Digest) -> Iterator[str]:
+    waiting = found.review
+    yield f"# {_plain(found.project)} since {found.since[:10]}\n"
+    yield (
+        f"{plural(found.learned.count, 'memory', 'memories')} learned, "
+        f"{plural(found.closed_demands, 'demand')} closed. "
+        f"Waiting for review: {waiting.proposed:,} proposed, "
+        f"{waiting.wrong:,} rated wrong, {waiting.stale:,} stale, {plural(waiting.twins, 'twin')}."
+    )
+    yield from _section("Learned", found.learned, _origin)
+    yield from _section("Proposed", found.proposed, _origin)
+    yield from _section("Stale", found.stale, lambda one: one.stale_reason)
+    yield from _section("Rated wrong", found.wrong, lambda one: plural(one.wrong, "rating"))
+    yield from _section("Most used", found.most_used, lambda one: f"given to {plural(one.used, 'demand')}")
+    yield from _section("Never used", found.never_used, lambda one: one.date[:10])
+    yield "\n## Indexes\n"
+    yield from (f"- {markdown.code(repo.name)}: {_plain(repo.note)}" for repo in found.repos)
+    if not found.repos:
+        yield "No source repository is registered."
+
+
+def _origin(memory: ListedMemory) -> str:
+    return f"from {memory.sources[0]}" if memory.sources else ""
+
+
+def _section(title: str, some: SomeMemories, remark: Callable[[ListedMemory], str]) -> Iterator[str]:
+    if some.count:
+        yield f"\n## {title} ({some.count:,})\n"
+    for one in some.memories:
+        said = f" ({_plain(remark(one))})" if remark(one) else ""
+        yield f"- {markdown.code(one.ref)} {_plain(one.text)}{said}"
+    if others := some.count - len(some.memories):
+        yield f"- and {others:,} more"
+
+
+def _plain(words: str) -> str:
+    """One line, in which only code spans keep their meaning, and which mentions nobody."""
+    line = re.sub(r"(?<![\w`])@(?=\w)", "@\u2060", one_line(words, 200))
+    return _CODE_OR_MARK.sub(lambda found: found[1] or f"\\{found[0]}", line)

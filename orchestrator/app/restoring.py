@@ -1,0 +1,72 @@
+"""Put an earlier version of a record back, as a new commit and under the rules of any other edit."""
+
+from orchestrator import limits
+from orchestrator.app.workspace import Workspace
+from orchestrator.errors import BadInput, Conflict, NotFound
+from orchestrator.index import index_format
+from orchestrator.memory import entries, memory_file, memory_paths
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.writer import Writer
+from orchestrator.rules.edits import save_rule
+from orchestrator.rules.rule_file import is_rule_path
+from orchestrator.store.snapshot import Draft
+from orchestrator.text import decoding
+from orchestrator.text.redaction import redact
+
+#: What a memory says. Its sources and ratings are a record of what happened, and stay.
+_RESTORED = {"kind", "topic", "evidence", "anchors", "repos"}
+
+
+def is_restorable(path: str) -> bool:
+    """What people write. The settings, the index and the demands' records have commands of their own."""
+    if path.startswith(f"{memory_paths.FOLDER}/"):
+        return path.lower().endswith(".md") and memory_paths.area(path) != memory_paths.CLOSED_DEMANDS
+    name = [*path.split("/"), ""][1]
+    return is_rule_path(path) or path == f"{index_format.folder(name)}/{index_format.NOTES}"
+
+
+def restore(workspace: Workspace, path: str, at: str, *, seen: str) -> bool:
+    """Make `path` as it was in the commit `at`. `seen` is the id of the file that is to be replaced.
+
+    False if there was nothing to change.
+    """
+    earlier = workspace.read(at)
+    data = earlier.read(path)
+    if data is None:
+        raise NotFound(f"The commit {earlier.commit[:12]} has no file {path}.")
+    if not is_restorable(path):
+        raise BadInput(f"{path} is no rule, memory or document, so it cannot be restored here.")
+
+    def change(draft: Draft) -> bool:
+        if draft.read(path) == data:
+            return False
+        if (draft.oid(path) or "") != seen:
+            raise Conflict(f"{path} has changed since it was shown. Look at its history again.")
+        draft.describe(f"Restore {path} from {earlier.commit[:12]}")
+        if is_rule_path(path):
+            # A text with no front matter would otherwise keep the scope that the rule has now.
+            draft.delete(path)
+            save_rule(draft, path, decoding.decode(data, path, limits.RULE_BYTES), {})
+        elif memory_paths.is_memory(path):
+            _restore_memory(Writer(draft, workspace.actor, workspace.agent), memory_file.parse(path, data))
+        else:
+            entries.of_file(path, data)
+            draft.put(path, redact(decoding.decode(data, path, limits.SHOWN_BYTES)))
+        return draft.changed
+
+    return workspace.write(change)
+
+
+def _restore_memory(writer: Writer, earlier: Memory) -> None:
+    memory = memory_file.load(writer.draft, earlier.path)
+    if memory is None:
+        writer.admit(earlier, by_person=True)
+    elif earlier.is_withdrawn:
+        writer.forget(memory)
+    else:
+        said = {key: getattr(earlier, key) for key in _RESTORED}
+        memory = writer.restore(memory.changed(text=memory.text or earlier.text, pinned=earlier.pinned))
+        if memory.text != earlier.text or memory != memory.changed(**said):
+            memory = writer.reword(memory.changed(**said), earlier.text)
+        if memory.status == "proposed" and earlier.status == "active":
+            writer.accept(memory)
