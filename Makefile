@@ -13,7 +13,7 @@ test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
 
-# Runs the real agent hosts against a scripted model. Needs Linux x64, micromamba, unshare and ip.
+# Runs the real agent hosts against a scripted model. Needs Linux x64, micromamba and unshare.
 test-hosts: $(VENV)/.developing
 	.ci/hosts
 	$(MAKE) test TESTS=tests/real_hosts

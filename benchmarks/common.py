@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,13 +28,18 @@ class Run(NamedTuple):
     output: str = ""
 
 
-def run(command: Sequence[object], env: Mapping[str, object] | None = None, cwd: Path | None = None) -> Run:
+def run(
+    command: Sequence[object],
+    env: Mapping[str, object] | None = None,
+    cwd: Path | None = None,
+    stdin: IO[bytes] | None = None,
+) -> Run:
     """Time a whole process. `env` is added to this one's environment."""
     added = {name: str(value) for name, value in (env or {}).items()}
     with tempfile.TemporaryFile() as output:
         start = time.perf_counter()
         process = subprocess.Popen(
-            [str(part) for part in command], stdout=output, env=os.environ | added, cwd=cwd
+            [str(part) for part in command], stdin=stdin, stdout=output, env=os.environ | added, cwd=cwd
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start

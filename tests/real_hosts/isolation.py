@@ -95,7 +95,7 @@ def run_isolated(scratch, command, turns=(), *, cwd, env=None, home_files=None):
     (folder / "bin").mkdir()
     (folder / "bin/orchestrator").symlink_to(Path(sys.executable).with_name("orchestrator"))
     variables = {
-        "PATH": f"{PROGRAMS}:{folder}/bin:/usr/bin:/bin:/usr/sbin",
+        "PATH": f"{PROGRAMS}:{folder}/bin:/usr/bin:/bin",
         "HOME": home,
         "TMPDIR": home / "tmp",
         "CLAUDE_CONFIG_DIR": home / ".claude",

@@ -6,7 +6,10 @@ FOLDER/turns.json lists what the model says, one turn for each request that offe
 `[TOOL, ARGUMENTS]`. After the last it says "Done". Those requests are appended to FOLDER/requests.jsonl.
 """
 
+import fcntl
 import json
+import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -15,6 +18,7 @@ from pathlib import Path
 from uuid import uuid4
 
 PORT = 8431
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
 def named_events(*events):
@@ -110,7 +114,9 @@ class Model(BaseHTTPRequestHandler):
 
 
 def main(folder, *command):
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # A new namespace's loopback is down.
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
     server = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
     server.folder = Path(folder)
     server.turns = iter(json.loads((server.folder / "turns.json").read_text()))
