@@ -27,7 +27,7 @@ def file_hook(sandbox, session=None):
         stdin.write(json.dumps(payload).encode())
         stdin.seek(0)
         command = [Path(sys.executable).with_name("orchestrator"), "sandbox", "hook", "file"]
-        return run(command, cwd=sandbox, stdin=stdin)
+        return run([*command, "--host", "claude"], cwd=sandbox, stdin=stdin)
 
 
 def main():

@@ -1,10 +1,7 @@
 """`sandbox provision`, `run`, `collect`, `verify` and `hook`."""
 
-import json
-import logging
 import os
 import shlex
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,10 +15,10 @@ from orchestrator.text.display import plural
 
 if TYPE_CHECKING:
     from orchestrator.api.sandboxes import Sandboxes
+    from orchestrator.hosts.hook_calls import Call
+    from orchestrator.hosts.host_protocol import Host
     from orchestrator.sandbox.provision import Provisioned
     from orchestrator.sandbox.verify_sandbox import SandboxVerification
-
-log = logging.getLogger(__name__)
 
 _SHOWN = 10
 
@@ -151,9 +148,9 @@ def verify(app: App, directory: str) -> int:
 
 @sandbox.command()
 @click.argument("event", type=click.Choice(["start", "file", "stop", "permit"]), default="start")
-@click.option("--host", metavar="NAME", help="The host that calls. Default: Claude Code.")
+@click.option("--host", "host_name", metavar="NAME", help="The host that calls. Default: Claude Code.")
 @with_app
-def hook(app: App, event: str, host: str | None) -> None:
+def hook(app: App, event: str, host_name: str | None) -> None:
     """Answer a host's hook. Outside a sandbox, nothing is printed.
 
     `start` prints the package for a Claude Code SessionStart hook, rebuilt from the shelf to fit its 10,000
@@ -168,32 +165,21 @@ def hook(app: App, event: str, host: str | None) -> None:
       {"hooks": {"SessionStart": [{"hooks": [
         {"type": "command", "command": "orchestrator sandbox hook"}]}]}}
     """
-    if event == "start":
+    from orchestrator.sandbox import file_hook, hook_process
+
+    def at_stop(host: "Host", call: "Call", root: Path) -> Mapping[str, object]:
+        question = _sandboxes_of(app, root).at_stop(root, host.name, may_ask=not call.is_last_stop)
+        return host.go_on(question) if question else {}
+
+    answers: dict[str, hook_process.Answer] = {
+        "file": file_hook.answer,
+        "stop": at_stop,
+        "permit": lambda host, call, root: host.permit(call, root),
+    }
+    if event in answers:
+        hook_process.respond(host_name or host_registry.NAMES[0], answers[event])
+    else:
         _start_session(app)
-        return
-    try:
-        if answer := _answer(app, event, host or host_registry.NAMES[0]):
-            click.echo(json.dumps(answer))
-    except Exception as problem:
-        # Whatever went wrong, the agent must be able to go on.
-        log.warning(f"The {event} hook failed ({type(problem).__name__}: {problem}).")
-
-
-def _answer(app: App, event: str, name: str) -> Mapping[str, object]:
-    from orchestrator.hosts import hook_calls
-    from orchestrator.sandbox import file_hook
-
-    host, call = host_registry.named(name), hook_calls.parse(sys.stdin.buffer.read())
-    root = sandbox_paths.root_around(Path(call.folder)) or sandbox_paths.root_around(Path.cwd())
-    if root is None:
-        return {}
-    if event == "permit":
-        return host.permit(call, root)
-    if event == "file":
-        notes = file_hook.notes_for(root, name, call)
-        return host.after_tool(notes) if notes else {}
-    question = _sandboxes_of(app, root).at_stop(root, name, may_ask=not call.is_last_stop)
-    return host.go_on(question) if question else {}
 
 
 def _start_session(app: App) -> None:

@@ -8,7 +8,7 @@ from orchestrator.hosts.own_program import Command, Event, hook_line
 
 #: A stop waits for a push. The others read only the sandbox.
 SECONDS: dict[Event, int] = {"file": 10, "permit": 10, "stop": 120}
-BY_HAND = "Add the hooks of `orchestrator sandbox hook --help` to it, or provision with --no-hooks."
+BY_HAND = "Add the hooks that docs/hosts.md lists to it, or provision with --no-hooks."
 
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
 _SCRIPT_KEYS = ("command", "patchText", "input")

@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator import globs, limits
 from orchestrator.hosts.hook_calls import Call
+from orchestrator.hosts.host_protocol import Host
 from orchestrator.sandbox import agent_files, sandbox_paths
 from orchestrator.sandbox.journal import Journal
 from orchestrator.text import tokens
@@ -32,6 +33,11 @@ def encode(
     table |= {f"file {file}": found for file, found in sorted(files.items())}
     table |= {f"text {ref}": text for ref, text in sorted(texts.items())}
     return "".join(f"{json.dumps(key)}\t{json.dumps(value)}\n" for key, value in table.items()).encode()
+
+
+def answer(host: Host, call: Call, root: Path) -> Mapping[str, object]:
+    notes = notes_for(root, host.name, call)
+    return host.after_tool(notes) if notes else {}
 
 
 def notes_for(root: Path, host: str, call: Call) -> str:

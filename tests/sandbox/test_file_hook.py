@@ -58,9 +58,11 @@ def test_the_hook_imports_nothing_heavy(project, provision, shop):
     provision(shop, hosts=["claude"])
     command = [sys.executable, "-X", "importtime", "-m", "orchestrator", "sandbox", "hook", "file"]
     payload = '{"tool_input": {"path": "shop/mail.py"}}'
-    done = subprocess.run(command, input=payload, cwd=shop, capture_output=True, text=True)
+    done = subprocess.run(
+        [*command, "--host", "claude"], input=payload, cwd=shop, capture_output=True, text=True
+    )
     assert LESSON in done.stdout
-    assert not {"pydantic", "pygit2", "jinja2", "sqlite3", "yaml"} & set(done.stderr.split())
+    assert not {"click", "pydantic", "pygit2", "jinja2", "sqlite3", "yaml"} & set(done.stderr.split())
 
 
 @pytest.mark.parametrize("event", ["file", "stop", "permit"])
