@@ -28,7 +28,11 @@ class FileChange:
         """Why it has no `hunks`. Empty if it has."""
         versions = (self.before or b"", self.after or b"")
         top, _, part = [*self.path.split("/"), "", ""][:3]
-        if top == "index" and part in (index_format.DATA, index_format.HISTORY.partition("/")[0]):
+        if top == "index" and part in (
+            index_format.DATA,
+            index_format.LANDED,
+            index_format.HISTORY.partition("/")[0],
+        ):
             return "generated"
         if max(map(len, versions)) > limits.RULE_BYTES:
             return "too large to compare"

@@ -1,14 +1,16 @@
-"""`history/`: recent commits of a source repository, in a file for each month."""
+"""`history/` and `changes/`: a repository's recent commits and what landed, in a file for each month."""
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from orchestrator import clock
 from orchestrator.config import Repo
-from orchestrator.index import index_format
-from orchestrator.index.model import Change, Changes
+from orchestrator.index import history_landed, index_format
+from orchestrator.index.model import Change, Changes, Plan
+from orchestrator.index.reader import RepoIndex
 from orchestrator.index.scan import path_filter
 from orchestrator.index.source import Commit, storable
 from orchestrator.index.target import Target
@@ -25,10 +27,17 @@ _SUBJECT_WIDTH = 200
 _LAST_SECOND = 253_402_300_799
 
 
-def updated(
-    stored: Sequence[Change], target: Target, commit: str, repo: Repo, *, reread: bool
-) -> list[Change]:
-    """The history of `commit`, newest first.
+class History(NamedTuple):
+    """Both are newest first."""
+
+    #: Without merges.
+    commits: list[Change]
+    #: Along first parents, so that each merge is one change.
+    landed: list[Change]
+
+
+def updated(stored: History, target: Target, commit: str, repo: Repo, *, reread: bool) -> History:
+    """The history of `commit`.
 
     What a shallow clone cannot see is kept from `stored`. The rest is read again only with `reread`.
     """
@@ -36,32 +45,48 @@ def updated(
     keeps = path_filter(repo)
     ends = source.cut_off(commit)
     # A boundary commit seems to touch every file.
-    visible = [id for id in source.ancestors(commit, COMMITS) if id not in ends]
-    known = {change.commit: change for change in stored}
-    wanted = [id for id in visible if reread or id not in known]
+    visible = [
+        [id for id in source.ancestors(commit, COMMITS, landed=landed) if id not in ends]
+        for landed in (False, True)
+    ]
+    known = [{change.commit: change for change in changes} for changes in stored]
+    wanted = {
+        id: None for ids, own in zip(visible, known, strict=True) for id in ids if reread or id not in own
+    }
+    read = {}
     try:
-        known |= {change.commit: change for change in _changes(source.commits(wanted), keeps)}
+        read = _as_stored(source.commits(wanted), keeps)
     except GitFailed as failure:
         # A clone made with `--filter=tree:0` has the commits, but not what they touched.
         log.warning(f"The history is not extended, since Git cannot read it ({failure.reason}).")
-    changes = {id: known[id] for id in visible if id in known}
-    if ends:
-        unseen = [change for change in stored if change.commit not in changes]
-        if not continues:
-            # The branch may have been rewritten, so only what is older than the boundary is kept.
-            horizon = _stamp(max(source.commit(end).time for end in ends))
-            unseen = [change for change in unseen if change.date <= horizon]
+    # The branch may have been rewritten, and then only what is older than the boundary is kept.
+    horizon = _stamp(max(source.commit(end).time for end in ends) if ends and not continues else _LAST_SECOND)
+
+    def joined(
+        ids: list[str], own: Mapping[str, Change], make: Callable[[Commit], Change], mark: int
+    ) -> list[Change]:
+        changes = {id: make(read[id]) if id in read else own[id] for id in ids if id in read or id in own}
+        unseen = [c for c in own.values() if ends and c.commit not in changes and c.date <= horizon]
         if reread:
-            unseen = [change._replace(paths=tuple(filter(keeps, change.paths))) for change in unseen]
-        changes |= {change.commit: change for change in unseen}
-    return _newest(changes.values())
+            unseen = [c._replace(paths=tuple(p for p in c.paths if keeps(p[mark:]))) for c in unseen]
+        return _newest([*changes.values(), *unseen])
+
+    return History(joined(visible[0], known[0], _change, 0), joined(visible[1], known[1], _landed, 1))
 
 
-def including(changes: Sequence[Change], commit: Commit, touched: Sequence[str]) -> list[Change]:
-    """`changes` and a commit whose paths Git cannot tell, and that are given as they are stored."""
-    if any(change.commit == commit.id for change in changes):
-        return list(changes)
-    return _newest([_change(commit, touched), *changes])
+def including(history: History, commit: Commit, plan: Plan, before: RepoIndex, *, is_merge: bool) -> History:
+    """`history` and a commit whose paths Git cannot tell. Its first parent is what `before` indexed."""
+    now = {row.path for row in plan.listing}
+    statuses = "".join(
+        "D" if path not in now else "M" if before.listed(path) else "A" for path in plan.touched
+    )
+    commit = commit._replace(paths=tuple(plan.touched), statuses=statuses)
+
+    def with_it(changes: list[Change], change: Change) -> list[Change]:
+        return changes if any(one.commit == commit.id for one in changes) else _newest([change, *changes])
+
+    commits = history.commits if is_merge else with_it(history.commits, _change(commit))
+    return History(commits, with_it(history.landed, _landed(commit)))
 
 
 def _newest(changes: Iterable[Change]) -> list[Change]:
@@ -72,22 +97,33 @@ def _stamp(seconds: int) -> str:
     return clock.stamp(datetime.fromtimestamp(min(max(seconds, 0), _LAST_SECOND), UTC))
 
 
-def _changes(commits: list[Commit], keeps: Callable[[str], bool]) -> Iterator[Change]:
+def _as_stored(commits: list[Commit], keeps: Callable[[str], bool]) -> dict[str, Commit]:
+    """By id, with only the paths that are kept, as they are stored."""
     paths = list(filter(keeps, {path: None for commit in commits for path in commit.paths}))
     stored_as = dict(zip(paths, storable(paths), strict=True))
+    found = {}
     for commit in commits:
-        yield _change(commit, [stored_as[path] for path in commit.paths if path in stored_as])
+        own = {stored_as[p]: s for p, s in zip(commit.paths, commit.statuses, strict=True) if p in stored_as}
+        found[commit.id] = commit._replace(paths=tuple(own), statuses="".join(own.values()))
+    return found
 
 
-def _change(commit: Commit, touched: Sequence[str]) -> Change:
+def _change(commit: Commit) -> Change:
     subject = one_line(redact(commit.subject.encode(errors="replace").decode()), _SUBJECT_WIDTH)
-    return Change(commit.id, _stamp(commit.time), subject, tuple(touched[:_PATHS]))
+    return Change(commit.id, _stamp(commit.time), subject, commit.paths[:_PATHS])
 
 
-def files(changes: Sequence[Change]) -> Changes:
+def _landed(commit: Commit) -> Change:
+    marked = history_landed.marked(commit.subject, dict(zip(commit.paths, commit.statuses, strict=True)))
+    return Change(commit.id, _stamp(commit.time), "", marked)
+
+
+def files(history: History) -> Changes:
+    return _months(index_format.HISTORY, history.commits) | _months(index_format.LANDED, history.landed)
+
+
+def _months(folder: str, changes: Sequence[Change]) -> Changes:
     months = defaultdict(list)
     for change in changes:
-        months[f"{index_format.HISTORY}/{change.date[:7]}.tsv"].append(
-            "\t".join([*change[:3], *change.paths]) + "\n"
-        )
+        months[f"{folder}/{change.date[:7]}.tsv"].append("\t".join([*change[:3], *change.paths]) + "\n")
     return {path: "".join(lines).encode() for path, lines in months.items()}

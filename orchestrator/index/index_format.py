@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 INDEXER = 2
 
 STATE, MAP, NOTES, DATA, OUTLINE, HISTORY = "state.json", "map.md", "notes.md", "data", "outline", "history"
+LANDED = "changes"
 #: Tables with a line for each file, which starts with its path and a tab.
 FILES, SYMBOLS, WORDS = "data/files", "data/symbols", "data/words"
 

@@ -65,6 +65,10 @@ class Listed(NamedTuple):
     summary: str
 
 
+#: In `changes/`, each path starts with one of these.
+EDITED_SOURCE, NEW_SOURCE, EDITED, NEW = "M", "A", "m", "a"
+
+
 class Change(NamedTuple):
     """A commit of a source repository."""
 

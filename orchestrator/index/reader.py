@@ -98,7 +98,14 @@ class RepoIndex:
 
     def history(self) -> list[Change]:
         """Recent commits, newest first."""
-        months = sorted(self._snapshot.walk(f"{self._folder}/{index_format.HISTORY}"), reverse=True)
+        return self._changes(index_format.HISTORY)
+
+    def landed(self) -> list[Change]:
+        """What landed, newest first, each merge as one change. Paths have marks, and subjects are empty."""
+        return self._changes(index_format.LANDED)
+
+    def _changes(self, folder: str) -> list[Change]:
+        months = sorted(self._snapshot.walk(f"{self._folder}/{folder}"), reverse=True)
         rows = (
             line.split("\t")
             for month in months

@@ -36,6 +36,8 @@ class Commit(NamedTuple):
     time: int
     subject: str
     paths: tuple[str, ...]
+    #: Git's letter for each path, such as `A` for an added one.
+    statuses: str = ""
 
 
 def escaped(path: str) -> str:
@@ -186,9 +188,10 @@ class Source:
             return False
         return None
 
-    def ancestors(self, commit: str, limit: int) -> list[str]:
-        """`commit` and its ancestors, newest first, without merges."""
-        return self.git("rev-list", "--no-merges", f"--max-count={limit}", commit).decode().split()
+    def ancestors(self, commit: str, limit: int, *, landed: bool = False) -> list[str]:
+        """`commit` and its ancestors, newest first: without merges, or if `landed` along first parents."""
+        which = "--first-parent" if landed else "--no-merges"
+        return self.git("rev-list", which, f"--max-count={limit}", commit).decode().split()
 
     def commits(self, ids: Collection[str]) -> list[Commit]:
         """Each commit with the paths that it touched. Do not ask about one on the boundary."""
@@ -200,7 +203,8 @@ class Source:
             "--always",
             "-r",
             "-z",
-            "--name-only",
+            "--name-status",
+            "--diff-merges=first-parent",
             "--no-renames",
             "--encoding=UTF-8",
         )
@@ -211,7 +215,7 @@ class Source:
             header, _, paths = entry.partition("\0")
             commit, time, subject = header.split(" ", 2)
             touched = tuple(filter(None, paths.removeprefix("\n").split("\0")))
-            commits.append(Commit(commit, int(time or 0), subject, touched))
+            commits.append(Commit(commit, int(time or 0), subject, touched[1::2], "".join(touched[::2])))
         return commits
 
     def changed_paths(self, commit: str) -> list[str] | None:

@@ -145,17 +145,20 @@ class Update:
 
         from orchestrator.index import history
 
-        source, stored = self.source, index.history()
+        source, stored = self.source, history.History(index.history(), index.landed())
         repo = snapshot.config.repo(self.name)
         # Git reads the history while the files are parsed.
         with ThreadPoolExecutor(1) as thread:
             recent = thread.submit(history.updated, stored, self._target, self.commit, repo, reread=reread)
             plan = self._builder.build(snapshot, source, self.commit, full=full)
         commits = recent.result()
-        if not reread and self.commit in source.boundary and source.parents(self.commit) == [index.commit]:
+        parents = source.parents(self.commit) if not reread and self.commit in source.boundary else []
+        if parents[:1] == [index.commit]:
             # Git lacks the parent to compare with, but the stored listing is the parent's.
-            commits = history.including(commits, source.commit(self.commit), plan.touched)
-        old_months = index_format.paths(snapshot, self.name, index_format.HISTORY)
+            commits = history.including(
+                commits, source.commit(self.commit), plan, index, is_merge=len(parents) > 1
+            )
+        old_months = index_format.paths(snapshot, self.name, index_format.HISTORY, index_format.LANDED)
         return plan._replace(changes=dict.fromkeys(old_months) | history.files(commits) | plan.changes)
 
     @cached_property
