@@ -30,7 +30,7 @@ _TASKS = {
     },
     "Find things": {"locate": "find", "outline": "find", "memory": "memory", "show": "find", "log": "find"},
     "Run unattended": {"event": "event", "index": "index", "serve": "serve", "token": "serve"},
-    "Check": {"status": "curation", "verify": "check", "doctor": "check"},
+    "Check": {"ui": "serve", "status": "curation", "verify": "check", "doctor": "check"},
 }
 _MODULES = {name: module for commands in _TASKS.values() for name, module in commands.items()}
 

@@ -1,7 +1,9 @@
-"""`orchestrator serve` and `orchestrator token`"""
+"""`orchestrator serve`, `ui` and `token`"""
 
 import gc
 import importlib.util
+import logging
+import threading
 from typing import TYPE_CHECKING
 
 import click
@@ -24,7 +26,7 @@ _HTTP_ONLY = ("host", "port", "allow_host", "rate", "tokens")
 
 
 @click.command()
-@click.option("--http", is_flag=True, help="Serve MCP at /mcp and REST at /v1, to callers with a token.")
+@click.option("--http", is_flag=True, help="Serve MCP, REST and the pages at /ui, to callers with a token.")
 @click.option("--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", help="Where to listen.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8765, metavar="N", help="8765 unless given; 0 picks one."
@@ -63,8 +65,7 @@ def serve(
     Example:
       orchestrator serve --http --kb git@host:shop/knowledge.git --kb git@host:bank/knowledge.git
     """
-    if not all(map(importlib.util.find_spec, ("mcp", "starlette", "uvicorn"))):
-        raise BadInput("`serve` needs the server extra. Run `pip install 'knowledge-orchestrator[server]'`.")
+    _require_extra("serve")
     given = [name for name in _HTTP_ONLY if context.get_parameter_source(name) != ParameterSource.DEFAULT]
     if not http and (given or len(kb) > 1):
         option = f"--{given[0].replace('_', '-')}" if given else "A second --kb"
@@ -84,17 +85,59 @@ def serve(
     from orchestrator.server import http as web
     from orchestrator.server import logs
     from orchestrator.server.auth.token_file import TokenFile
+    from orchestrator.web import site
 
     projects, token_file = [Project.open(location) for location in kb or [None]], TokenFile(tokens)
     with logs.as_json(), web.listen(host, port) as listener:
         web.check(projects, token_file)
-        application = web.application(projects, token_file, hosts=[host, *allow_host], rate=rate)
+        application = web.application(
+            projects, token_file, hosts=[host, *allow_host], rate=rate, pages=site.routes
+        )
         url = web.url_of(listener)
         logs.event("listening", url=url, projects=[project.location for project in projects])
-        App(None, as_json).emit({"url": url}, f"Serving MCP at {url}/mcp and REST at {url}/v1.")
+        App(None, as_json).emit(
+            {"url": url}, f"Serving MCP at {url}/mcp and REST at {url}/v1. The pages are at {url}/ui"
+        )
         # The collector would otherwise stop every call for 100 ms, to walk the libraries that were loaded.
         gc.freeze()
         web.runner(application).run([listener])
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: a free one.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@with_app
+def ui(app: App, port: int, no_browser: bool) -> None:
+    """See and correct what agents are told, in a browser.
+
+    It listens on this machine only, until Ctrl-C. Whoever has the address that it prints can act in your
+    name. For a team, `serve --http` has the same pages at /ui.
+    """
+    _require_extra("ui")
+    import webbrowser
+
+    from orchestrator.project import Project
+    from orchestrator.server import http, logs
+    from orchestrator.web import site
+
+    project = Project.open(app.kb)
+    project.workspace.read()
+    application, path = site.application(project)
+    with logs.as_json(logging.WARNING), http.listen("127.0.0.1", port) as listener:
+        url = http.url_of(listener) + path
+        app.emit({"url": url}, url)
+        if not no_browser:
+            # A browser in the terminal does not return until it is closed.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        gc.freeze()
+        http.runner(application).run([listener])
+
+
+def _require_extra(command: str) -> None:
+    if not all(map(importlib.util.find_spec, ("mcp", "starlette", "uvicorn"))):
+        raise BadInput(
+            f"`{command}` needs the server extra. Run `pip install 'knowledge-orchestrator[server]'`."
+        )
 
 
 @click.group()

@@ -13,7 +13,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
 from orchestrator import limits
@@ -41,8 +41,9 @@ def application(
     *,
     hosts: Collection[str] = (),
     rate: int = limits.REQUESTS_PER_MINUTE,
+    pages: Callable[[Gate], Sequence[BaseRoute]] = lambda _: (),
 ) -> Starlette:
-    """The ASGI application. `hosts` are its names beside the loopback ones."""
+    """The ASGI application. `hosts` are its names beside the loopback ones, and `pages` gives more routes."""
     gate = Gate([Served(project) for project in projects], [BearerTokens(tokens)], hosts, rate)
     mcp = _Mcp(gate)
     description = cache(openapi.description)
@@ -60,6 +61,7 @@ def application(
             Route("/openapi.json", describe),
             Route("/mcp", mcp),
             *(Route(openapi.path_of(verb), _rest(gate, verb), methods=["POST"]) for verb in VERBS.values()),
+            *pages(gate),
         ],
         exception_handlers={TurnedAway: _turn_away, HTTPException: _turn_away},
         lifespan=lambda _: mcp.sessions.run(),
@@ -119,7 +121,7 @@ def _rest(gate: Gate, verb: Verb) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         caller = gate.admit(request)
         try:
-            arguments = from_json((await _body(request)).removeprefix(b"\xef\xbb\xbf") or b"{}")
+            arguments = from_json((await body_of(request)).removeprefix(b"\xef\xbb\xbf") or b"{}")
         except ValueError as error:
             problem = BadInput(f"The body is not valid JSON: {error}.")
             raise TurnedAway(400, problem, f"malformed JSON from {caller.principal.actor}") from None
@@ -141,7 +143,7 @@ class _Mcp:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         request.state.caller = self._gate.admit(request)
-        unread: list[Message] = [{"type": "http.request", "body": await _body(request)}]
+        unread: list[Message] = [{"type": "http.request", "body": await body_of(request)}]
 
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
@@ -154,7 +156,7 @@ def _connection(context: Context) -> Connection:
     return Connection.of(context.request.state.caller)
 
 
-async def _body(request: Request) -> bytes:
+async def body_of(request: Request) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
@@ -173,17 +175,21 @@ async def _turn_away(request: Request, refusal: Exception) -> Response:
         error = kind("There is no such route, or not with this method. /openapi.json describes them.")
         refusal = TurnedAway(refusal.status_code, error, "route", refusal.headers)
     assert isinstance(refusal, TurnedAway)
+    log_refusal(request, refusal)
+    response = _json(failures.body(refusal.error), refusal.status)
+    response.headers.update(refusal.headers or {})
+    return response
+
+
+def log_refusal(request: Request, refusal: TurnedAway, level: int = logging.WARNING) -> None:
     logs.event(
         "refusal",
-        level=logging.WARNING,
+        level=level,
         status=refusal.status,
         path=one_line(redact(request.scope["path"]), 200),
         client=request.client.host if request.client else None,
         cause=one_line(redact(refusal.cause), 500),
     )
-    response = _json(failures.body(refusal.error), refusal.status)
-    response.headers.update(refusal.headers or {})
-    return response
 
 
 def _json(body: dict[str, Any], status: int = 200) -> Response:

@@ -31,14 +31,14 @@ class _Json(logging.Formatter):
 
 
 @contextmanager
-def as_json() -> Iterator[None]:
+def as_json(level: int = logging.INFO) -> Iterator[None]:
     """Send this program's log, and its libraries' warnings, to standard error and nowhere else."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Json())
     root, own = logging.getLogger(), logging.getLogger("orchestrator")
     handlers, own.handlers = own.handlers, []
     root.addHandler(handler)
-    _log.setLevel(logging.INFO)
+    _log.setLevel(level)
     try:
         yield
     finally:

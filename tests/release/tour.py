@@ -14,7 +14,7 @@ from tests.helpers import SHOP, commit, git, write_files
 KNOWLEDGE = "https://git.example.com/acme/knowledge.git"
 SOURCE = "https://git.example.com/acme/shop.git"
 #: These never end, so the tour cannot run them.
-NOT_TOURED = {"serve"}
+NOT_TOURED = {"serve", "ui"}
 
 _SOURCE_FILES = SHOP | {
     "AGENTS.md": "Keep prices in cents.\n",

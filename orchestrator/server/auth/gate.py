@@ -56,10 +56,11 @@ class Gate:
                 message = "The server does not answer pages from this Origin."
                 raise TurnedAway(403, Refused(message), f"origin {origin}")
 
-    def admit(self, request: Request) -> Caller:
+    def admit(self, request: Request, headers: Mapping[str, str] | None = None) -> Caller:
+        """`headers` hold the credential in place of the request's own. A page gives those of its session."""
         self.check_addressing(request)
         try:
-            principal = self._principal(request)
+            principal = self._principal(request.headers if headers is None else headers)
             if principal.location not in self._served:
                 raise InvalidCredential(f"{principal.actor} is for {principal.location}")
         except InvalidCredential as cause:
@@ -70,10 +71,10 @@ class Gate:
         self._count(principal, principal.actor)
         return Caller(self._served[principal.location], principal)
 
-    def _principal(self, request: Request) -> Principal:
+    def _principal(self, headers: Mapping[str, str]) -> Principal:
         try:
             for authenticator in self._authenticators:
-                if principal := authenticator.authenticate(request.headers):
+                if principal := authenticator.authenticate(headers):
                     return principal
         except (OrchestratorError, OSError) as problem:
             message = "The server cannot read its tokens. Its log has the cause."

@@ -1,0 +1,83 @@
+"""Why each rule, memory and file is in a package, for the person who reads it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator.memory import lookup
+from orchestrator.memory.revision import Revision
+from orchestrator.package import gather
+from orchestrator.package.build import Package, assemble
+from orchestrator.package.material import Material, Note
+from orchestrator.rules.rule_file import Rule
+from orchestrator.text.display import one_line
+from orchestrator.text.stop_words import EVERYDAY
+from orchestrator.text.terms import terms
+
+_MOST_WORDS = 6
+
+
+@dataclass(frozen=True)
+class Reason:
+    #: `Rules`, `Memories`, `Documents` or `Files`.
+    group: str
+    #: What `show` opens.
+    ref: str
+    about: str
+    why: str
+    stale: str = ""
+
+
+def explained(revision: Revision, demand_id: str) -> tuple[Package, list[Reason]]:
+    material = gather.gather(revision, demand_id)
+    package = assemble(material, revision.snapshot)
+    return package, list(_reasons(revision, material, package))
+
+
+def _reasons(revision: Revision, material: Material, package: Package) -> Iterator[Reason]:
+    for rule in material.rules:
+        if rule.path in package.rules:
+            yield Reason("Rules", rule.path, rule.description, _why_rule(rule, material))
+    unsaid = {memory.id for memory in package.memories}
+    for group, notes, why in (
+        ("Memories", material.instructions, "A person's instruction, which every package gets."),
+        ("Memories", material.pinned, "Pinned, so every package gets it."),
+        ("Memories", material.howtos, "A how-to, which every package of its repositories gets."),
+        ("Memories", material.memories, ""),
+        ("Documents", material.passages, ""),
+    ):
+        for note in notes:
+            if note.ref in unsaid:
+                unsaid.remove(note.ref)
+                reason = why or _why_recalled(revision, note, material)
+                yield Reason(group, note.ref, one_line(note.text, 200), reason, note.stale)
+    named = {(file.repo, file.path) for file in package.files}
+    for file in material.files:
+        if (file.repo, file.path) in named:
+            rank = "Likely" if file.likely else "Less likely"
+            yield Reason("Files", f"{file.repo}:{file.path}", file.path, f"{rank}: {file.why}")
+
+
+def _why_rule(rule: Rule, material: Material) -> str:
+    if rule.load == "on-demand":
+        return "Loaded on demand, and it shares words with the ticket."
+    if rule.paths:
+        covered = [f.path for f in material.files if f.likely and rule.applies_to(f.repo, f.path)]
+        return (
+            f"Its scope covers {covered[0]}, a likely file." if covered else f"For {', '.join(rule.paths)}."
+        )
+    return f"Always loaded for {', '.join(rule.repos)}." if rule.repos else "Always loaded."
+
+
+def _why_recalled(revision: Revision, note: Note, material: Material) -> str:
+    memory = lookup.find(revision.snapshot, note.ref) if "#" not in note.ref else None
+    likely = {(file.repo, file.path) for file in material.files if file.likely}
+    about = [
+        anchor.path for anchor in (memory.about if memory else ()) if (anchor.repo, anchor.path) in likely
+    ]
+    telling = set(terms(material.query[:20_000])) - set(EVERYDAY)
+    words = dict.fromkeys(re.findall(r"\w+", note.text[:4000].lower()))
+    shared = [word for word in words if telling.intersection(terms(word))][:_MOST_WORDS]
+    said = [f"About {about[0]}, a likely file."] if about else []
+    said += [f"Shares words with the ticket: {', '.join(shared)}."] if shared else []
+    return " ".join(said) or "Recalled as relevant to the ticket."

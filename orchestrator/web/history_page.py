@@ -1,0 +1,70 @@
+"""History: the commits of the project or of one record, what each changed, and restoring a version."""
+
+from itertools import islice
+
+from orchestrator import periods
+from orchestrator.api.show_and_log import paths_of
+from orchestrator.app import restoring
+from orchestrator.app.differences import Difference, FileChange
+from orchestrator.store.commit_log import read_log
+from orchestrator.web.addresses import address
+from orchestrator.web.page import Action, Done, Html, Page
+from orchestrator.web.visit import PER_PAGE, Slice, Visit
+
+#: A record's own history shows this many of each commit's files.
+_FILES_INLINE = 3
+
+
+def _shown(visit: Visit, difference: Difference, path: str) -> tuple[FileChange, str, dict[str, str]]:
+    """The change, the id of the file as it is now, and the commits from which it can be restored."""
+    now = visit.snapshot.oid(path) or ""
+    versions = {"Restore the version before": difference.before, "Restore this version": difference.after}
+    offered = {label: one.commit for label, one in versions.items() if one.oid(path) not in (None, now)}
+    may_restore = visit.may("restore") and restoring.is_restorable(path)
+    return difference.of(path), now, offered if may_restore else {}
+
+
+def history(visit: Visit) -> Html:
+    ref, since, number = visit.asked("ref"), visit.asked("since"), visit.number("page")
+    store, paths = visit.project.workspace.store, paths_of(visit.snapshot, ref) if ref else []
+    entries = read_log(
+        store.branch.objects,
+        visit.snapshot.commit,
+        paths,
+        PER_PAGE + 1,
+        since=periods.start_of(since) if since else None,
+        skip=(number - 1) * PER_PAGE,
+        with_paths=False,
+    )
+    changes = {}
+    for entry in entries[:PER_PAGE] if ref else ():
+        difference = Difference(store, entry.commit)
+        first = islice(difference.paths(paths), _FILES_INLINE)
+        changes[entry.commit] = [_shown(visit, difference, path) for path in first]
+    listed = Slice(entries[:PER_PAGE], number, len(entries) > PER_PAGE)
+    return Html("history", {"listed": listed, "changes": changes})
+
+
+def commit(visit: Visit) -> Html:
+    workspace, number = visit.project.workspace, visit.number("page")
+    found = workspace.store.snapshot(visit.sent.name).commit
+    (entry,) = read_log(workspace.store.branch.objects, found, [], 1, with_paths=False)
+    difference = Difference(workspace.store, found)
+    paths = list(islice(difference.paths(), (number - 1) * PER_PAGE, number * PER_PAGE + 1))
+    changes = [_shown(visit, difference, path) for path in paths[:PER_PAGE]]
+    return Html("commit", {"entry": entry, "listed": Slice(changes, number, len(paths) > PER_PAGE)})
+
+
+def _restore(visit: Visit) -> Done:
+    path = visit.field("name")
+    changed = restoring.restore(visit.project.workspace, path, visit.field("at"), seen=visit.field("seen"))
+    return Done(
+        "Restored, as a new commit." if changed else "It says that already.", address("history", ref=path)
+    )
+
+
+_ACTIONS = {"restore": Action("restore", _restore)}
+PAGES = [
+    Page("/history", "History", history, _ACTIONS, spans_demands=True),
+    Page("/history/{name}", "History", commit, _ACTIONS, spans_demands=True),
+]

@@ -1,0 +1,76 @@
+"""Stored text as HTML. Agents and strangers wrote it, so it brings no tag, script or image of its own."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markupsafe import Markup, escape
+
+from orchestrator.web.addresses import address_of
+
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_CODE_SPANS = MarkdownIt("zero").enable("backticks")
+#: Longer texts take too long to parse, or to compare word by word.
+_MOST_PARSED, _MOST_COMPARED = 300_000, 3000
+
+
+def prose(text: str, path: str = "", top: int = 3) -> Markup:
+    """Markdown, with headings from level `top` down. Relative links start at the file `path`."""
+    if len(text) > _MOST_PARSED:
+        return Markup("<pre>{}</pre>").format(text)
+    tokens = _MARKDOWN.parse(text)
+    levels = sorted({token.tag for token in tokens if token.type == "heading_open"})
+    for token in tokens:
+        if token.type.startswith("heading_"):
+            token.tag = f"h{min(6, top + levels.index(token.tag))}"
+        # A table's alignment is an inline style, and a fence's language would choose a class.
+        token.attrs.pop("style", None)
+        token.info = ""
+        token.children = token.children and list(_tamed(token.children, path))
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _tamed(tokens: Sequence[Token], path: str) -> Iterator[Token]:
+    target = ""
+    for token in tokens:
+        if token.type == "image":
+            yield Token("text", "", 0, content=f"[image: {token.content}]" if token.content else "[image]")
+        elif token.type == "link_open":
+            if target := _target(str(token.attrs["href"]), path):
+                yield Token("link_open", "a", 1, attrs={"href": target, "rel": "nofollow noreferrer"})
+        elif token.type != "link_close" or target:
+            yield token
+
+
+def _target(written: str, path: str) -> str:
+    """Empty for a link that is to stay plain text."""
+    if re.match(r"(?i)https?://|mailto:", written):
+        return written
+    file, _, section = unquote(written).partition("#")
+    if not path or ":" in file or file.startswith("/"):
+        return ""
+    found = posixpath.normpath(posixpath.join(posixpath.dirname(path), file)) if file else path
+    is_record = found.endswith(".md") and not found.startswith("../")
+    return address_of(f"{found}#section={section}" if section else found) if is_record else ""
+
+
+def line(text: str) -> Markup:
+    """Text in which only code spans are marked, so that it can stand inside a link."""
+    return Markup(_CODE_SPANS.renderInline(text))
+
+
+def compared(old: str, new: str) -> tuple[Markup, Markup]:
+    """Both texts, each with the words that the other lacks marked."""
+    first, second = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
+    if max(len(first), len(second)) > _MOST_COMPARED:
+        first, second = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    left, right = [], []
+    for kind, a, b, c, d in difflib.SequenceMatcher(str.isspace, first, second).get_opcodes():
+        gone, come = "".join(first[a:b]), "".join(second[c:d])
+        left.append(Markup("<del>{}</del>").format(gone) if gone and kind != "equal" else escape(gone))
+        right.append(Markup("<ins>{}</ins>").format(come) if come and kind != "equal" else escape(come))
+    return Markup().join(left), Markup().join(right)

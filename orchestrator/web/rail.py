@@ -1,0 +1,32 @@
+"""The navigation beside every page, with its counts."""
+
+from dataclasses import dataclass
+
+from orchestrator.app import digest
+from orchestrator.memory import memory_paths
+from orchestrator.rules import rule_file
+from orchestrator.web.addresses import address
+from orchestrator.web.visit import Visit
+
+
+@dataclass(frozen=True)
+class Item:
+    area: str
+    address: str
+    count: int | None = None
+
+
+def items(visit: Visit) -> list[Item]:
+    survey, snapshot = visit.survey, visit.snapshot
+    rules = sum(rule_file.is_rule_path(entry.path) for entry in snapshot.walk(rule_file.FOLDER))
+    documents = survey.once("pages", lambda: sum(1 for _ in snapshot.walk(memory_paths.PAGES)))
+    return [
+        Item("Overview", address()),
+        Item("Memories", address("memories"), len(digest.groups(survey).active)),
+        *([Item("Review", address("review"), len(survey.waiting))] if visit.may("proposals") else []),
+        Item("Rules", address("rules"), rules),
+        Item("Demands", address("demands"), sum(demand.status == "open" for demand in survey.demands)),
+        Item("Repositories", address("repos"), len(snapshot.config.repos)),
+        Item("Documents", address("documents"), documents),
+        *([Item("History", address("history"))] if visit.sees_all_demands else []),
+    ]

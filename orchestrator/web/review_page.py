@@ -1,0 +1,62 @@
+"""Review: one item at a time, as `memory review` offers them."""
+
+from typing import cast
+
+from orchestrator.app import digest, review
+from orchestrator.errors import Conflict, Refused
+from orchestrator.text.display import headline
+from orchestrator.web import memory_actions
+from orchestrator.web.page import Action, Done, Html, Page
+from orchestrator.web.visit import Visit
+
+_PAST = {"accept": "Accepted", "edit": "Saved", "supersede": "Replaced its twin", "forget": "Forgotten"}
+
+
+def _place(visit: Visit, ref: str) -> int | None:
+    return next((at for at, one in enumerate(visit.survey.waiting) if one.memory.ref == ref), None)
+
+
+def reviewing(visit: Visit) -> Html:
+    waiting = visit.survey.waiting
+    if not waiting:
+        return Html("review", {"item": None})
+    ref = visit.field("id") or visit.asked("id")
+    at = _place(visit, ref) if ref else None
+    at = min(visit.number("at"), len(waiting)) - 1 if at is None else at
+    item, memory = review.item_of(visit.revision, waiting[at]), waiting[at].memory
+    return Html(
+        "review",
+        {
+            "item": item,
+            "memory": memory,
+            "at": at + 1,
+            "total": len(waiting),
+            "counts": digest.groups(visit.survey).review,
+            "changes": visit.project.curation.code_changes(item),
+        },
+    )
+
+
+def _judge(visit: Visit) -> Done:
+    ref, action = visit.field("id"), visit.field("verdict")
+    at = _place(visit, ref)
+    if at is None:
+        raise Conflict("That memory no longer waits for review: someone else has dealt with it.")
+    pending = visit.survey.waiting[at]
+    item = review.item_of(visit.revision, pending)
+    if (visit.field("based_on"), visit.field("twin")) != (
+        pending.memory.hash,
+        item.twin.ref if item.twin else "",
+    ):
+        raise Conflict("The memory or its twin has changed since it was shown. Review it again.")
+    verdict = item.verdict(cast(review.Action, action), visit.field("text") if action == "edit" else "")
+    (done,) = visit.project.curation.settle([verdict])
+    if done.problem:
+        raise Refused(done.problem)
+    message = f"{_PAST[action]}: {headline(verdict.text or item.text, 70)}"
+    undo = {"do": "restore", "id": ref} if action == "forget" else {}
+    return Done(message, visit.sent.here(id="", at=at + 1), undo)
+
+
+_ACTIONS = {"judge": Action("accept", _judge), "restore": memory_actions.ACTIONS["restore"]}
+PAGES = [Page("/review", "Review", reviewing, _ACTIONS, "proposals")]

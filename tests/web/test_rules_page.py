@@ -1,0 +1,64 @@
+import re
+
+from tests.helpers import commit_count, put, stored
+
+KEY = "ghp_" + "aB3dE6gH9" * 4
+
+
+def test_adding_editing_and_removing(filled, me):
+    assert "from AGENTS.md in shop" in me.get("/rules").text
+    assert "Imported from AGENTS.md in shop" in me.get("/rules/imported/shop/agents-md.md").text
+    new = me.get("/new-rule").form(do="save")
+    assert "has this name already" in me.send(new, 409, name="style", text="Other words.").text
+    page = me.send(new, name="sql", text="Name indexes.", paths="*.{sql,ddl}, db/**", repos="shop")
+    rule, before = filled.rules.get("sql"), commit_count(filled)
+    assert (rule.paths, rule.repos) == (("*.{sql,ddl}", "db/**"), ("shop",))
+    assert "Nothing had changed" in me.send(page.form(do="save")).text and commit_count(filled) == before
+    page = me.send(page.form(do="save"), paths="", repos="")
+    assert stored(filled, "rules/sql.md") == "Name indexes.\n"
+    removed = me.send(page.form(do="remove"))
+    assert stored(filled, "rules/sql.md") is None
+    me.send(removed.form(do="bring_back"))
+    assert stored(filled, "rules/sql.md") == "Name indexes.\n"
+
+
+def test_the_second_to_save_keeps_their_text_and_sees_both(filled, me):
+    form = me.get("/rules/style.md").form(do="save")
+    filled.rules.add("style", "Name things grandly.")
+    overtaken = me.send(form, 409, text="Name things simply.")
+    assert "<del>grandly</del>" in overtaken.html and "<ins>simply</ins>" in overtaken.html
+    assert filled.rules.get("style").text == "Name things grandly."
+    me.send(overtaken.form(do="save"))
+    assert filled.rules.get("style").text == "Name things simply."
+
+
+def test_a_rule_that_was_removed_meanwhile_keeps_what_was_typed(filled, me):
+    form = me.get("/rules/style.md").form(do="save")
+    filled.rules.remove("style")
+    assert "Name things simply." in me.send(form, 404, text="Name things simply.").text
+
+
+def test_the_meter_follows_a_draft_that_is_not_stored(filled, me):
+    form, before = me.get("/rules/style.md").form(do="save"), commit_count(filled)
+    text = "Weigh every word. " * 100
+    drafted = int(
+        re.search(r"([\d,]+) of 8,000", me.send(form, do="try", text=text).text)[1].replace(",", "")
+    )
+    assert "always-loaded rules" in me.send(form, do="try", text=text * 40).text
+    assert commit_count(filled) == before
+    me.send(form, text=text)
+    assert drafted == filled.packages.meter().tokens
+
+
+def test_a_credential_is_refused_and_never_echoed(filled, me):
+    form = me.get("/rules/style.md").form(do="save")
+    for key in ("text", "description", "paths"):
+        for action, status in (("save", 400), ("try", 200)):
+            seen = me.send(form, status, do=action, **{key: f"Use {KEY}"})
+            assert "holds a credential" in seen.text and KEY not in seen.html
+    put(filled, {"rules/style.md": f"Use {KEY}"})
+    assert "stops every package" in me.get("/rules").text
+    page = me.get("/rules/style.md")
+    assert KEY not in page.html
+    me.send(page.form(do="save"), text="Use the vault.")
+    assert filled.rules.get("style").text == "Use the vault."
