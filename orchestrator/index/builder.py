@@ -8,11 +8,7 @@ from orchestrator import limits
 from orchestrator.index import index_format, outline, scan
 from orchestrator.index.attributes import Attributes
 from orchestrator.index.file_record import UNREAD, Job, Record
-from orchestrator.index.map.compose import build_map, tree_of
-from orchestrator.index.map.summary import DamagedSummary
 from orchestrator.index.model import FILE_BYTES, GARBLED, MISSING, Changes, File, Listed, Plan
-from orchestrator.index.one_test import runner_table
-from orchestrator.index.one_test.runner_registry import runners_in
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Blob, Source
 from orchestrator.index.vendor_folders import own_folders
@@ -61,10 +57,10 @@ class Builder:
             changes |= _tables(edits, lambda path: None)
         else:
             changes = _tables(edits, lambda path: snapshot.read(f"{self._folder}/{path}"))
-        try:
-            changes |= self._overviews(snapshot, source, tree, listing)
-        except DamagedSummary:
-            raise index.damaged() from None
+        if full or gone or not same_rules or self._may_change_map(snapshot, stored, records):
+            changes |= self._overviews(index, snapshot, source, tree, listing)
+        else:
+            changes[index_format.MAP] = index.map().encode()
         parsed = sum(record.parsed for record in records.values())
         touched = [row.path for row in gone]
         touched += [path for path in records if path not in stored or stored[path].blob != jobs[path].blob]
@@ -84,22 +80,50 @@ class Builder:
             )
         return {job.path: self._made[job] for job in jobs}
 
+    def _may_change_map(
+        self, snapshot: Snapshot, stored: Mapping[str, Listed], records: Mapping[str, Record]
+    ) -> bool:
+        sources = index_format.lines(snapshot.read(f"{self._folder}/{index_format.MAP_SOURCES}"))
+        return any(
+            path in sources
+            or path not in stored
+            or stored[path] != record.listed._replace(blob=stored[path].blob)
+            for path, record in records.items()
+        )
+
     def _overviews(
-        self, snapshot: Snapshot, source: Source, tree: dict[str, Blob], listing: dict[str, Listed]
+        self,
+        index: RepoIndex,
+        snapshot: Snapshot,
+        source: Source,
+        tree: dict[str, Blob],
+        listing: dict[str, Listed],
     ) -> Changes:
         """The map and the test runners."""
+        from orchestrator.index.map.compose import build_map, tree_of
+        from orchestrator.index.map.summary import DamagedSummary
+        from orchestrator.index.one_test import runner_table
+        from orchestrator.index.one_test.runner_registry import runners_in
+
+        sources: set[str] = set()
 
         def read(paths: Sequence[str]) -> Mapping[str, bytes]:
+            sources.update(paths)
             indexed = {path: tree[path] for path in paths if path in tree and not listing[path].skipped}
             return source.read(indexed, limits.MIB)
 
         path = f"{self._folder}/{index_format.NOTES}"
         notes = decoding.decode(snapshot.read(path) or b"", path, limits.PAGE_BYTES)
-        seen = tree_of(listing.values(), read)
-        return {
+        try:
+            seen = tree_of(listing.values(), read)
+        except DamagedSummary:
+            raise index.damaged() from None
+        overviews = {
             index_format.MAP: build_map(self._name, listing.values(), seen, notes).encode(),
             runner_table.PATH: runner_table.table(runners_in(seen)),
         }
+        listed = "".join(f"{path}\n" for path in sorted(sources))
+        return overviews | {index_format.MAP_SOURCES: listed.encode() or None}
 
 
 def _untouched(stored: Mapping[str, Listed], tree: Mapping[str, Blob]) -> dict[str, Listed]:

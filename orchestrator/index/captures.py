@@ -34,6 +34,7 @@ _SEPARATORS = re.compile(r"::|\\|(?<=\w):(?=\w)|\.prototype\.")
 _REWRITES = dict.fromkeys(("c", "cpp", "objc"), rewrites.of_c) | {
     "csharp": rewrites.of_csharp,
     "kotlin": rewrites.of_kotlin,
+    "python": rewrites.of_python,
 }
 
 
@@ -71,16 +72,17 @@ def _read(language: Language, source: bytes) -> Syntax:
     spans = {"comment": syntax.comments, "attribute": syntax.attributes, "docstring": syntax.docstrings}
     by_name: dict[int, tuple[int, Definition]] = {}
     for pattern, matched in grammar.matches(language, source):
-        captures = _resolved(source, matched)
+        captures = _resolved(source, matched) if "function" in matched or "declarator" in matched else matched
         for capture, nodes in captures.items():
+            if capture == "name":
+                continue
             if capture in spans:
                 spans[capture].append((nodes[0].start_byte, nodes[-1].end_byte))
             elif capture == "import":
                 syntax.imports.append(_import(source, captures, language.separator))
-            elif capture.startswith("definition."):
-                named_at = captures.get("selector", captures["name"])[0].start_byte
+            elif (kind := capture.removeprefix("definition.")) != capture:
+                named_at = (captures.get("selector") or captures["name"])[0].start_byte
                 if named_at not in by_name or pattern < by_name[named_at][0]:
-                    kind = capture.removeprefix("definition.")
                     by_name[named_at] = pattern, _definition(source, kind, nodes[0], captures)
     syntax.definitions = [found for _, found in by_name.values()]
     return syntax
@@ -93,26 +95,24 @@ def _resolved(source: bytes, captures: Captures) -> Captures:
         if not function:
             return {}
         return captures | {"body": [function.child_by_field_name("body") or function.children[-1]]}
-    if "declarator" in captures:
-        node: Node | None = captures["declarator"][0]
-        value = node and node.child_by_field_name("value")
-        while node and node.type.endswith("_declarator"):
-            node = node.child_by_field_name("declarator") or next(reversed(node.named_children), None)
-        if not node or node.has_error:
-            return {}
-        return captures | {"name": [node]} | ({"body": [value]} if value else {})
-    return captures
+    node: Node | None = captures["declarator"][0]
+    value = node and node.child_by_field_name("value")
+    while node and node.type.endswith("_declarator"):
+        node = node.child_by_field_name("declarator") or next(reversed(node.named_children), None)
+    if not node or node.has_error:
+        return {}
+    return captures | {"name": [node]} | ({"body": [value]} if value else {})
 
 
 def _definition(source: bytes, kind: str, node: Node, captures: Captures) -> Definition:
     body = captures["body"][0] if "body" in captures else node.child_by_field_name("body")
-    return Definition(
-        kind,
-        _name(source, kind, captures),
-        *node.byte_range,
-        captures["name"][-1].end_byte,
-        body.start_byte if body else None,
-    )
+    last = captures["name"][-1]
+    named_at = last.end_byte
+    name = text_of(source, last.start_byte, named_at)
+    # Nearly every name is one plain word.
+    if not name.isidentifier() or len(captures["name"]) > 1 or "owner" in captures or "selector" in captures:
+        name = _name(source, kind, captures)
+    return Definition(kind, name, node.start_byte, node.end_byte, named_at, body.start_byte if body else None)
 
 
 def _name(source: bytes, kind: str, captures: Captures) -> str:

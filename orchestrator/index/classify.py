@@ -78,6 +78,10 @@ _AMALGAMATED_HEADER = re.compile(
 )
 _C_ENDINGS = _set(".h .hh .hpp .hxx .c .cc .cpp .cxx")
 _MINIFIED_ENDINGS = _set(".js .mjs .cjs .css")
+_BINARY_ENDINGS = _set(
+    ".png .jpg .jpeg .gif .webp .avif .ico .icns .mp3 .mp4 .webm .ogg .wav .woff .woff2 .ttf .otf .eot "
+    ".zip .gz .jar .class .pyc .dll .exe .so .wasm .mo"
+)
 _MINIFIED_LINE = 250
 
 _LINGUIST: dict[str, Role] = {"vendored": "vendored", "generated": "generated", "documentation": "docs"}
@@ -93,7 +97,16 @@ def holds_secrets(path: str) -> bool:
 
 def is_opaque(path: str, role: Role) -> bool:
     """Whether a file is indexed by its path alone. Translations repeat the source once for each language."""
-    return role in ("generated", "vendored") or ending(path) in (".po", ".pot", ".xlf", ".xliff")
+    return role in ("generated", "vendored") or is_translation(path)
+
+
+def is_translation(path: str) -> bool:
+    return path.endswith((".po", ".pot", ".xlf", ".xliff"))
+
+
+def is_binary(path: str) -> bool:
+    """Whether its name is enough to tell, so that it need not be read."""
+    return ending(path) in _BINARY_ENDINGS
 
 
 def role_of(path: str, text: str = "", marks: Marks | None = None) -> Role:

@@ -5,7 +5,6 @@ from orchestrator.errors import BadInput
 from orchestrator.index import components, headings, symbols
 from orchestrator.index.languages import COMPONENTS, MARKDOWN, ending, is_notebook, language_of
 from orchestrator.index.model import BINARY, File, Role, Unreadable
-from orchestrator.index.notebooks import Notebook
 from orchestrator.text.decoding import composed
 from orchestrator.text.redaction import redact
 
@@ -50,6 +49,8 @@ def extract(path: str, blob: str, text: str, role: Role) -> File:
 
 def extract_notebook(path: str, blob: str, text: str, role: Role) -> tuple[File, str]:
     """The file, and the text of its cells. `text` need not be cleaned, which would take long for outputs."""
+    from orchestrator.index.notebooks import Notebook
+
     notebook = Notebook(text, cleaned)
     return File(path, blob, role, notebook.language, _lines(text), *notebook.outline()), notebook.words()
 

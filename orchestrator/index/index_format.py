@@ -19,6 +19,8 @@ STATE, MAP, NOTES, DATA, OUTLINE, HISTORY = "state.json", "map.md", "notes.md", 
 LANDED = "changes"
 #: Tables with a line for each file, which starts with its path and a tab.
 FILES, SYMBOLS, WORDS = "data/files", "data/symbols", "data/words"
+#: The paths of the files whose text the map was made from.
+MAP_SOURCES = "data/map-sources.tsv"
 
 # Only a symbol is an array of four strings and then a number. A quote inside a string is escaped.
 _SHORT_NAME = re.compile(r'\["[a-z]+","(?:[^"]*\.)?([^".]+)","(?:[^"\\]++|\\.)*+","(?:[^"\\]++|\\.)*+",\d')

@@ -91,6 +91,7 @@ _C = re.compile(r"(?m)^(?:#|//|/\*)")
 NAMED = {language.name: language for language in LANGUAGES}
 _BY_FILE = {file: language for language in LANGUAGES for file in language.files.split()}
 _BY_INTERPRETER = {program: language for language in LANGUAGES for program in language.interpreters.split()}
+_TEXT = frozenset((*_BY_FILE, *_UNPARSED_BY_ENDING, *MARKDOWN))
 
 
 def ending(path: str) -> str:
@@ -125,4 +126,4 @@ def is_notebook(path: str) -> bool:
 
 def is_text(path: str) -> bool:
     """Whether its name says that it is code or Markdown."""
-    return bool(language_of(path) or unparsed_language(path)) or ending(path) in MARKDOWN
+    return ending(path) in _TEXT

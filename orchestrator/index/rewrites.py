@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from orchestrator.index.masking import Masked, blanked, comments_and_strings
+from orchestrator.index.python_bodies import without_plain_bodies
 from orchestrator.index.syntax import Span
 
 _MOST_VARIANTS = 6
@@ -85,6 +86,10 @@ def of_kotlin(source: bytes) -> Rewritten:
     """The grammar often takes an annotated declaration for an expression, and loses what follows."""
     runs = [run.span(1) for run in re.finditer(_KOTLIN_ANNOTATIONS, source)]
     return Rewritten([blanked(source, runs)], [], runs)
+
+
+def of_python(source: bytes) -> Rewritten:
+    return Rewritten([without_plain_bodies(source)], [], [])
 
 
 def _code_and_directives(source: bytes) -> tuple[bytes, list[re.Match[bytes]]]:

@@ -6,10 +6,11 @@ from contextlib import AbstractContextManager
 from orchestrator import globs, limits
 from orchestrator.config import Repo
 from orchestrator.index import attributes, workers
-from orchestrator.index.classify import holds_secrets
+from orchestrator.index.classify import holds_secrets, is_binary, is_translation
 from orchestrator.index.file_record import Batch, Job, Record, skip
 from orchestrator.index.languages import is_notebook
 from orchestrator.index.model import (
+    BINARY,
     FILE_BYTES,
     LINK_SKIPPED,
     MISSING,
@@ -66,38 +67,41 @@ def records_for(
     twin: Callable[[Job], File | None],
     progress: Callable[[int], AbstractContextManager[Advance]],
 ) -> dict[Job, Record]:
-    sizes = source.sizes({job.oid for job in jobs if not job.skipped})
-    records = {}
-    readable = []
-    for job in jobs:
-        if job.skipped or job.oid not in sizes:
-            records[job] = skip(job, job.skipped or MISSING)
-        elif sizes[job.oid] > (NOTEBOOK_BYTES if is_notebook(job.path) else FILE_BYTES):
+    records = {job: skip(job, job.skipped or BINARY) for job in jobs if job.skipped or is_binary(job.path)}
+    jobs = [job for job in jobs if job not in records]
+    # Only the path of a translation is indexed, so it counts as empty.
+    sizes = {job: 0 for job in jobs if is_translation(job.path)}
+    supplied = source.sizes({job.oid for job in jobs if job not in sizes})
+    for job in (job for job in jobs if job not in sizes):
+        if job.oid not in supplied:
+            records[job] = skip(job, MISSING)
+        elif supplied[job.oid] > (NOTEBOOK_BYTES if is_notebook(job.path) else FILE_BYTES):
             records[job] = skip(job, TOO_LARGE)
         else:
-            readable.append(job)
+            sizes[job] = supplied[job.oid]
 
-    total = sum(sizes[job.oid] for job in readable)
+    total = sum(sizes.values())
     count = min(workers.cores(), 1 + total // _SMALL_TOTAL_BYTES)
-    is_small = total < _SMALL_TOTAL_BYTES and all(sizes[job.oid] < _SMALL_FILE_BYTES for job in readable)
+    is_small = total < _SMALL_TOTAL_BYTES and all(size < _SMALL_FILE_BYTES for size in sizes.values())
 
     def batches() -> Iterator[Batch]:
-        for group in _groups(readable, sizes, min(_BATCH_BYTES, total // count + 1)):
-            contents = source.blobs(dict.fromkeys(job.oid for job in group))
-            records.update({job: skip(job, MISSING) for job in group if job.oid not in contents})
-            yield [(job, contents[job.oid], twin(job)) for job in group if job.oid in contents]
+        for group in _groups(sizes, min(_BATCH_BYTES, total // count + 1)):
+            read = source.blobs(dict.fromkeys(job.oid for job in group if sizes[job]))
+            contents = {job: read.get(job.oid) if sizes[job] else b"" for job in group}
+            records.update({job: skip(job, MISSING) for job, data in contents.items() if data is None})
+            yield [(job, data, twin(job)) for job, data in contents.items() if data is not None]
 
-    by_path = {job.path: job for job in readable}
+    by_path = {job.path: job for job in sizes}
     results = workers.run_here(batches()) if is_small else workers.run_in_workers(batches(), count)
     with progress(total) as advance:
         for made in results:
             done = {by_path[record.listed.path]: record for record in made}
             records.update(done)
-            advance(sum(sizes[job.oid] for job in done))
+            advance(sum(map(sizes.__getitem__, done)))
     return records
 
 
-def _groups(jobs: list[Job], sizes: Mapping[str, int], limit: int) -> Iterator[list[Job]]:
+def _groups(sizes: Mapping[Job, int], limit: int) -> Iterator[list[Job]]:
     """Groups of about `limit` bytes.
 
     Large files come first, so that the workers end together. The rest keep their order, since
@@ -105,11 +109,11 @@ def _groups(jobs: list[Job], sizes: Mapping[str, int], limit: int) -> Iterator[l
     """
     group: list[Job] = []
     size = 0
-    for job in sorted(jobs, key=lambda job: -(sizes[job.oid] * 8 // limit)):
-        if group and size + sizes[job.oid] // 2 > limit:
+    for job in sorted(sizes, key=lambda job: -(sizes[job] * 8 // limit)):
+        if group and size + sizes[job] // 2 > limit:
             yield group
             group, size = [], 0
         group.append(job)
-        size += sizes[job.oid]
+        size += sizes[job]
     if group:
         yield group

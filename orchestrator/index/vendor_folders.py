@@ -27,7 +27,11 @@ def own_folders(paths: Collection[str]) -> list[str]:
     """Each ends in a slash."""
     contents = defaultdict(list)
     for path in paths:
-        if found := _AMBIGUOUS.search(path):
+        lowered = path.lower()
+        # The pattern alone would take ten times as long.
+        if ("vendor" in lowered or "pods" in lowered or "extern" in lowered) and (
+            found := _AMBIGUOUS.search(path)
+        ):
             contents[path[: found.end() + 1]].append(path[found.end() + 1 :])
     return sorted(folder for folder, files in contents.items() if _is_own(folder, files, paths))
 

@@ -56,7 +56,18 @@ class _Known(dict[bytes, tuple[str, ...]]):
     """The terms of the tokens seen so far. Most tokens repeat, and this is faster than `lru_cache`."""
 
     def __missing__(self, token: bytes) -> tuple[str, ...]:
-        found = _token_terms(token)
+        # Most new tokens are old words, joined by underscores.
+        whole, parts = token.replace(b"_", b""), token.split(b"_")
+        if (
+            len(parts) > 1
+            and all(parts)
+            and whole.isalpha()
+            and whole.islower()
+            and len(token) <= _LONGEST_WORD
+        ):
+            found = sum(map(self.__getitem__, parts), (stem,) if (stem := _stem(whole.decode())) else ())
+        else:
+            found = _token_terms(token)
         if len(self) >= _REMEMBERED:
             self.clear()
         if len(token) <= _LONGEST_WORD:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from orchestrator import BadInput, NotFound, Project, Refused, limits
 from orchestrator.index import index_format, recorder
+from orchestrator.index.map import compose
 from orchestrator.index.reader import RepoIndex
 from tests.helpers import SHOP, commit, commit_count, configure, git, put, stored, write_files
 
@@ -309,3 +310,19 @@ def test_bad_options_change_nothing(project, shop, make_repo, tmp_path):
     with pytest.raises(BadInput, match="Name a Git checkout"):
         project.index.update("shop", source=tmp_path / "home")
     assert commit_count(project) == before
+
+
+def test_the_map_is_rebuilt_only_when_what_it_is_made_from_changes(project, shop, monkeypatch):
+    build, built = compose.build_map, []
+    monkeypatch.setattr(compose, "build_map", lambda *args: built.append(1) or build(*args))
+    for files, rebuilds in (
+        ({"shop/cart.py": SHOP["shop/cart.py"].replace("sum(", "max(")}, False),
+        ({"README.md": "# Shop\n\nSells shoes to horses.\n"}, True),
+        ({"shop/cart.py": "class Basket: ...\n"}, True),
+        ({"shop/cart.py": None}, True),
+    ):
+        built.clear()
+        head = commit(shop, files)
+        update(project)
+        assert (index_of(project).commit, bool(built)) == (head, rebuilds)
+        assert project.index.check().problems == ()

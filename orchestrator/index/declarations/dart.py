@@ -36,7 +36,8 @@ _PARENTHESES = re.compile(rb"[()]")
 
 def read(source: bytes) -> Syntax:
     code = Masked(source, _comments_and_strings(source))
-    syntax = Syntax(comments=code.comments, definitions=list(_tests(source, code.text)))
+    syntax = Syntax(code.comments)
+    syntax.definitions += _tests(source, code.text)
     for found, header in _declarations(code, 0, len(source), syntax.attributes):
         if imported := _IMPORT.match(header):
             path = source[found.start + imported.start(1) : found.start + imported.end(1)]

@@ -28,7 +28,8 @@ def read(source: bytes) -> Syntax:
         for span, is_comment in comments_and_strings(_TOKENS, source)
     ]
     code = Masked(source, tokens)
-    syntax = Syntax(comments=code.comments, imports=[path.decode() for path in _IMPORT.findall(source)])
+    syntax = Syntax(code.comments)
+    syntax.imports += (path.decode() for path in _IMPORT.findall(source))
     top = code.level(0, len(source))
     heads = list(_DEFINITION.finditer(top))
     for head, limit in zip(heads, [*(head.start() for head in heads[1:]), len(top)], strict=False):

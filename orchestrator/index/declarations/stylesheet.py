@@ -24,7 +24,8 @@ _IMPORT = re.compile(rb"""@(?:import|use|forward)\s++(?:url\(?|\(\w+\)\s*)?["'(]
 def read(source: bytes) -> Syntax:
     code = Masked(source, comments_and_strings(_TOKENS, source))
     imported = (source[slice(*found.span(1))] for found in _IMPORT.finditer(code.text))
-    syntax = Syntax(comments=code.comments, imports=[_text(path) for path in imported])
+    syntax = Syntax(code.comments)
+    syntax.imports += map(_text, imported)
     code.text = _INTERPOLATION.sub(lambda found: b"\0" * len(found[0]), code.text)
     first: dict[tuple[str, str], Definition] = {}
     for found in _definitions(code, 0, len(source), "", 0):

@@ -5,7 +5,8 @@
 (module
   [(if_statement (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable)))
    (try_statement (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable)))
-   (_ (else_clause (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable))))])
+   (try_statement (else_clause (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable))))
+   (if_statement (else_clause (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable))))])
 (class_definition
   body: (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.constant))
   (#match? @name "^[A-Z][A-Z0-9_]*$"))
