@@ -6,9 +6,10 @@ The file hook runs after most of an agent's tool calls, and has no time to open 
 from collections import defaultdict
 from collections.abc import Collection, Set
 
-from orchestrator.memory import memory_paths, staleness
-from orchestrator.memory.memory_file import Memory
+from orchestrator.memory import anchors, memory_paths, staleness
+from orchestrator.memory.memory_file import Anchor, Memory
 from orchestrator.memory.revision import Revision
+from orchestrator.memory.source_code import Code
 from orchestrator.package import notes
 from orchestrator.package.material import Material
 from orchestrator.package.segment import Piece, note_piece, rule_piece
@@ -48,10 +49,21 @@ def _by_file(revision: Revision, repos: Collection[str], held: Set[str]) -> dict
         if memory.about and memory.ref not in held and memory_paths.area(memory.path) != memory_paths.PAST
     ]
     memories.sort(key=lambda memory: memory.date, reverse=True)
+    moved = _moved(revision.code, {a for memory in memories for a in memory.about if a.repo in repos})
     found: dict[str, dict[str, Memory]] = defaultdict(dict)
     for is_given in (True, False):
         for memory in memories:
             for anchor in memory.anchors if is_given else memory.mentions:
                 if anchor.repo in repos:
-                    found[anchor.file].setdefault(memory.words_id, memory)
+                    found[moved.get(anchor, anchor).file].setdefault(memory.words_id, memory)
     return {file: list(distinct.values()) for file, distinct in found.items()}
+
+
+def _moved(code: Code, wanted: Collection[Anchor]) -> dict[Anchor, Anchor]:
+    """Where the code went, for the anchors whose files were renamed."""
+    moved: dict[Anchor, Anchor] = {}
+    for name, repo in code.items():
+        gone = [anchor for anchor in wanted if anchor.repo == name and anchor.path not in repo.listing]
+        repo.defining({anchors.short_name(anchor) for anchor in gone if anchor.symbol})
+        moved |= {old: old._replace(path=path) for old in gone if (path := anchors.place(repo, old))}
+    return moved

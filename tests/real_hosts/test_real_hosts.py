@@ -74,6 +74,7 @@ def test_what_is_recorded_in_a_run_outlives_the_sandbox(project, provision, star
     root = provision(host, folder=tmp_path / "a box", clone=True, mcp=True, hooks=False).directory
     turns, texts = records(host, root, in_shell=host != "copilot")
     turns += [*create(host, root / "shop/new.py", "# New."), *mcp(host, "close")]
+    turns += create(host, tmp_path / "outside.py", "# New.")
 
     session = start(run(root, "--prompt=--help is only text"), turns, cwd=tmp_path)
 
@@ -82,7 +83,7 @@ def test_what_is_recorded_in_a_run_outlives_the_sandbox(project, provision, star
     assert [line for line in package.splitlines() if line.strip() not in session.requests[0]] == []
     assert session.requests[-1].count(PACKAGE) == 1
     assert "--help is only text" in session.requests[0]
-    assert (root / "shop/new.py").exists()
+    assert [(root / "shop/new.py").exists(), (tmp_path / "outside.py").exists()] == [True, False]
     assert (session.home / ".codex/config.toml").read_text() == HOME[".codex/config.toml"]
     shutil.rmtree(root)
     assert recorded(project) == texts
@@ -193,8 +194,8 @@ def test_the_loop_closes_through_the_server_alone(project, provision, start, sho
     put(project, {"rules/style.md": "Be brief.\n"})
     provision(host, mcp=True)
     tokens = ["--tokens", tmp_path / "tokens.json"]
-    token = cli("token", "create", "agent", "--demand", "PROJ-1", *tokens).out.strip()
     away = Path(project.location).rename(tmp_path / "away.git")
+    token = cli("token", "create", "agent", "--demand", "PROJ-1", "--kb", away, *tokens).out.strip()
     serve = shlex.join(map(str, ["orchestrator", "serve", "--http", "--json", "--kb", away, *tokens]))
     # The server prints its address once it listens, and ends with the namespace.
     script = f"read -r < <({serve}); ORCHESTRATOR_URL=http://127.0.0.1:8765 orchestrator sandbox run ."

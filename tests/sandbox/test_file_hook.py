@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from orchestrator.hosts.hook_calls import Call
 from orchestrator.sandbox import file_hook
 from orchestrator.text import tokens
-from tests.helpers import commit, put, stored, write_files
+from tests.helpers import SHOP, commit, put, stored, write_files
 
 LESSON = "The relay drops a receipt whose subject is empty."
 
@@ -51,6 +51,15 @@ def test_what_the_package_lacks_is_shown_once_a_session_and_recorded(project, pr
     project.sandboxes.collect(shop)
     delivered = json.loads(stored(project, "demand/PROJ-1/demand.json"))["delivered"]
     assert {lesson, held, "rules/mail.md"} == set(delivered)
+
+
+def test_a_memory_follows_its_file_through_a_rename(project, provision, shop, after):
+    project.index.update()
+    project.memories.add(LESSON, anchors=["shop:shop/mail.py#send_receipt"])
+    commit(shop, {"shop/mail.py": None, "shop/post.py": SHOP["shop/mail.py"]})
+    project.index.update()
+    provision(shop, hosts=["claude"])
+    assert LESSON in after(file_path="shop/post.py")
 
 
 def test_the_hook_imports_nothing_heavy(project, provision, shop):
