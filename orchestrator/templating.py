@@ -32,3 +32,8 @@ def _environment() -> "Environment":
 def render(template: str, **values: object) -> str:
     """Fill a file of `templates/`. People's text is only ever a value, never a template."""
     return _environment().get_template(template).render(values)
+
+
+def fill(template: str, **values: object) -> str:
+    """Like `render`, for a file with only `{name}` fields. A package would spend long on importing Jinja."""
+    return (shipped("templates") / template).read_text(encoding="utf-8").format_map(values)

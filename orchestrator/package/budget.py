@@ -31,7 +31,7 @@ _RULES_SHARE = 3 / 4
 #: The most that the list of what is left out may take from the demand block.
 _LEFT_OUT_SHARE = 1 / 6
 #: Of the memories beyond the most that a package takes, the text names these and counts the rest.
-_FURTHER_LISTED = 6
+_FURTHER_LISTED = 4
 _ORDER = ("spec", "work", "scoped rules", "rule sections", "files", "memories", "documents", "stale notices")
 _SCOPED = "\n## Rules for the likely files\n"
 _STALE = "\n## Stale pinned memories and how-tos\n\n"

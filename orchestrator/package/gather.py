@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from orchestrator.code_refs import CodeRef
 from orchestrator.demands import artifact_refs, demand_folder, findings
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
@@ -65,7 +66,8 @@ def gather(revision: Revision, demand_id: str) -> Material:
     work = tuple(_work(snapshot, demand, unreadable))
     for omission in unreadable[:10]:
         log.warning(f"Passed over {omission.ref}: {omission.reason}")
-    recalled = recall.recall(revision, query, likely, repos)
+    definitions = {CodeRef(one.repo, one.path, symbol.name) for one in candidates for symbol in one.symbols}
+    recalled = recall.recall(revision, query, likely, repos, definitions)
     beside = [*always.instructions, *always.pinned, *always.howtos]
     return replace(
         base,

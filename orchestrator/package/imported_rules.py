@@ -107,7 +107,9 @@ def _listed(sections: Sequence[RuleSection], room: int) -> Filled:
         return Filled(text if heads else "", [section.ref for section in sections])
     filled, lines = Filled(), ""
     for rule, own in groupby(heads, key=lambda section: section.rule):
-        more = f"{lines}{one_line(rule.path, 300)}#section= with one of: {' '.join(s.slug for s in own)}\n"
+        names = [section.slug for section in own]
+        choice = f" with one of: {' '.join(names)}" if len(names) > 1 else names[0]
+        more = f"{lines}{one_line(rule.path, 300)}#section={choice}\n"
         if tokens.estimate(text := _OTHERS + markdown.fenced(more)) <= room:
             lines, filled.text = more, text
             filled.taken += [section.ref for section in sections if section.rule.path == rule.path]

@@ -82,7 +82,7 @@ def _required(material: Material, repos: Sequence[str], share: int) -> list[Plac
         return Filled(heading + text if rules else "", [rule.path for rule in rules])
 
     rules = required_rules(material, repos)
-    guide = templating.render("guide.md.j2", project=material.project, recording=material.recording)
+    guide = templating.fill("guide.md", project=material.project, recording=material.recording)
     return [
         Placed("guide", "project", None, Filled(guide)),
         Placed("rules", "project", share, whole("\n## Rules\n", [r for r in rules if not r.repos])),

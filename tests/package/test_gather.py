@@ -42,4 +42,4 @@ def test_relevant_memories_beyond_the_eighth_are_named(project, packages):
     )
     package = packages.build("D-1")
     assert (len(package.memories), len(package.omitted)) == (8, 12)
-    assert package.text.count("relevant, but ranked lower") == 6 and "6 more left out" in package.text
+    assert package.text.count("relevant, but ranked lower") == 4 and "8 more left out" in package.text

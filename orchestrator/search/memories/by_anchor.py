@@ -1,6 +1,6 @@
 """Rank by anchors: memories about given files, wherever their code has moved since."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from orchestrator import limits
 from orchestrator.code_refs import CodeRef
@@ -15,6 +15,7 @@ NAME = "anchor"
 
 #: Scores for the first file. An author's own anchor says more than a name in the text.
 _GIVEN_SCORE, _MENTIONED_SCORE = 600, 300
+_DEFINITION_SCORE = 300
 #: The score has halved at this place in the list of files.
 _HALF_RANK = 4
 _LEADING_FILES = 3
@@ -51,6 +52,29 @@ def rank(
         if scores:
             found.append(Ranked(memory, max(scores), (NAME,)))
     return found
+
+
+def favouring(definitions: Collection[CodeRef], found: Ranked) -> Ranked:
+    """One about the very definition that a ticket is likely to change says more than one about its file."""
+    return (
+        found._replace(score=found.score + _DEFINITION_SCORE)
+        if _is_about(found.memory, definitions)
+        else found
+    )
+
+
+def is_pointed(found: Ranked, definitions: Collection[CodeRef]) -> bool:
+    """Whether its author chose its anchors, or it names one of `definitions`."""
+    return bool(found.memory.anchors) or _is_about(found.memory, definitions)
+
+
+def is_close(found: Ranked, definitions: Collection[CodeRef]) -> bool:
+    """Whether it is pointed, or names something in the first file."""
+    return is_pointed(found, definitions) or found.score >= _MENTIONED_SCORE
+
+
+def _is_about(memory: Memory, definitions: Collection[CodeRef]) -> bool:
+    return any(CodeRef(anchor.repo, anchor.path, anchor.symbol) in definitions for anchor in memory.about)
 
 
 def is_remote(found: Ranked) -> bool:

@@ -35,6 +35,8 @@ class Scored(NamedTuple):
     score: float
     #: Whether it shares more words with the query than chance would give.
     is_related: bool
+    #: Whether it shares far more.
+    is_striking: bool
 
 
 class _Query:
@@ -118,9 +120,12 @@ def scored(
     idle = set(terms(commonplace))
     chance = floor.Chance(set(query.title) - idle, set(query.terms) - idle, query.frequencies, query.entries)
     margin = floor.PASSAGE_MARGIN if corpus == tables.PASSAGES else 0
+    judged = (
+        (memory, score, chance.excess(found.title + found.body)) for memory, score, found in query.best(limit)
+    )
     return [
-        Scored(memory, score, chance.is_exceeded_by(found.title + found.body, margin))
-        for memory, score, found in query.best(limit)
+        Scored(memory, score, excess >= margin, excess >= floor.STRIKING_MARGIN)
+        for memory, score, excess in judged
     ]
 
 

@@ -23,6 +23,8 @@ _USUAL_TERMS = 20
 _TITLE_MARGIN, _WHOLE_MARGIN, _TRIES_EFFECT = 0.5, 1.0, 0.7
 #: Added to both for a passage, which costs several memories' room and which nobody wrote for an agent.
 PASSAGE_MARGIN = 1.0
+#: So far above the floor, words count even against a ranking of the files that points elsewhere.
+STRIKING_MARGIN = 8.0
 
 
 class Chance:
@@ -37,10 +39,10 @@ class Chance:
         ]
         self._chances = {term: _chance(term, holding.get(term, 0), entries) for term in {*title, *whole}}
 
-    def is_exceeded_by(self, memory: Collection[str], margin: float = 0) -> bool:
-        """The title is also judged alone, or a long description would drown a match with it."""
+    def excess(self, memory: Collection[str]) -> float:
+        """How far above the floor it is. The title is also judged alone, or a long text would drown it."""
         held = _words(memory)
-        return any(self._surprise(offered, held) >= needed + margin for offered, needed in self._tests)
+        return max(self._surprise(offered, held) - needed for offered, needed in self._tests)
 
     def _surprise(self, offered: frozenset[str], held: frozenset[str]) -> float:
         """Minus the logarithm of the chance of sharing the most telling of the shared terms."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrator import limits
+from orchestrator.code_refs import CodeRef
 from orchestrator.memory import closed_demands, entries, entry_terms, memory_paths
 from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Total
@@ -27,6 +28,8 @@ _KEPT_FOR_ANCHORS = 2
 _MOST_OF_A_DOCUMENT = 2
 #: Hundreds of memories can name something in a central file. With nothing else for them, few are taken.
 _MOST_BY_MENTION = 4
+#: Of the memories that name code, those about other code only fill up to this many.
+_FILLED_UP_TO = 2
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,13 @@ class Recalled(NamedTuple):
 
 
 def recall(
-    revision: Revision, text: str, files: Sequence[tuple[str, str]] = (), repos: Collection[str] | None = None
+    revision: Revision,
+    text: str,
+    files: Sequence[tuple[str, str]] = (),
+    repos: Collection[str] | None = None,
+    definitions: Collection[CodeRef] = (),
 ) -> Recalled:
-    """For a ticket, its likely files (repository and path, best first) and the repositories involved.
+    """For a ticket, its likely files (repository and path, best first) and definitions, and its repositories.
 
     Memories and passages are ranked apart, so that no number of documents changes which memories come.
     """
@@ -83,10 +90,15 @@ def recall(
         catalogue, code, files, _CONSIDERED, (one.memory for one in matched + in_documents)
     )
     anchored = [one for one in found if is_offered(one.memory)]
-    relevant = _above_floor(matched, [one for one in anchored if not one.memory.section], _LEAST_SHARE)
+    about_files = [by_anchor.favouring(definitions, one) for one in anchored if not one.memory.section]
+    relevant = _above_floor(matched, about_files, _LEAST_SHARE, definitions)
     relevant = [one for one in relevant if one.memory.words_id not in shown]
     ranking = [one for one in relevant if not one.memory.is_standing]
-    memories = _with_places_for_anchors(revision, ranking)
+    certain = {one.memory.ref for one in matched if one.is_striking}
+    certain |= {one.memory.ref for one in about_files if by_anchor.is_close(one, definitions)}
+    memories = _with_places_for_anchors(
+        revision, _few_about_other_code(ranking, certain, involved if files else ())
+    )
     naming = [one for one in anchored if one.memory.section and by_anchor.is_leading(one)]
     documents = _above_floor(in_documents, naming, _LEAST_PASSAGE_SHARE)
     shown.update(hit.memory.words_id for hit in memories)
@@ -99,6 +111,23 @@ def recall(
         passages,
         [one.memory for one in (*ranking, *documents) if one.memory.words_id not in shown],
     )
+
+
+def _few_about_other_code(
+    ranking: Sequence[Ranked], certain: Collection[str], repos: Collection[str]
+) -> list[Ranked]:
+    """If the ranking of the files in `repos` puts a memory's code low, shared words prove little."""
+
+    naming = [
+        one.memory.ref
+        for one in ranking
+        if one.memory.mentions
+        and not one.memory.anchors
+        and all(anchor.repo in repos for anchor in one.memory.mentions)
+    ]
+    doubtful = [ref for ref in naming if ref not in certain]
+    dropped = set(doubtful[max(0, _FILLED_UP_TO - (len(naming) - len(doubtful))) :])
+    return [one for one in ranking if one.memory.ref not in dropped]
 
 
 def _with_places_for_anchors(revision: Revision, ranking: Sequence[Ranked]) -> list[Hit]:
@@ -128,12 +157,15 @@ def _few_of_each_file(ranking: Iterable[Ranked]) -> list[Ranked]:
 
 
 def _above_floor(
-    matched: Sequence[by_words.Scored], anchored: Sequence[Ranked], least: float
+    matched: Sequence[by_words.Scored],
+    anchored: Sequence[Ranked],
+    least: float,
+    definitions: Collection[CodeRef] = (),
 ) -> list[Ranked]:
     """Best first. Words that are not enough by themselves still order the memories that anchors found."""
     shares = [(found, found.score / matched[0].score) for found in matched]
     sure = {found.memory.ref for found, share in shares if found.is_related and share >= least}
-    sure |= {one.memory.ref for one in anchored if one.memory.anchors}
+    sure |= {one.memory.ref for one in anchored if by_anchor.is_pointed(one, definitions)}
     worded = [
         Ranked(found.memory, round(1000 * share), (by_words.WordRetriever.name,)) for found, share in shares
     ]

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from orchestrator.code_refs import CodeRef
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.memory import closed_demands, memory_file
 from orchestrator.search.memories import recall, standing
@@ -94,6 +95,35 @@ def test_memories_that_only_name_a_likely_file_do_not_fill_the_package(project, 
     hits = recalled(project, "Receipts\n\n" + LOG[:500] + " slow", [("shop", "shop/cart.py")])
 
     assert (len(hits), hits[0].memory.text) == (4, "Cart.clear is slow")
+
+
+def test_a_memory_about_a_likely_definition_goes_before_others_about_its_file(project, shop):
+    load(project, [f"Cart.total case{n}" for n in range(10)] + ["Cart.clear is slow"])
+    files, definitions = [("shop", "shop/cart.py")], {CodeRef("shop", "shop/cart.py", "Cart.clear")}
+
+    found = recall.recall(project.workspace.revision(), "Zebra", files, definitions=definitions)
+
+    assert found.memories[0].memory.text == "Cart.clear is slow"
+
+
+def test_memories_about_other_code_only_fill_up_to_two_unless_their_words_are_striking(project, shop):
+    load(
+        project,
+        [
+            f"`send_receipt` prints the kiosk voucher barcode for franchise outlets, case{n}."
+            for n in range(6)
+        ],
+    )
+    revision, elsewhere = project.workspace.revision(), [("shop", "shop/cart.py")]
+
+    found = recall.recall(revision, "Kiosk voucher", elsewhere)
+
+    assert (len(found.memories), len(found.further)) == (2, 4)
+    assert (
+        len(recall.recall(revision, "Kiosk voucher barcode for franchise outlets", elsewhere).memories) == 6
+    )
+    assert len(recall.recall(revision, "Kiosk voucher", [("shop", "shop/mail.py")]).memories) == 6
+    assert len(recall.recall(revision, "Kiosk voucher", [("web", "page.js")], ["web"]).memories) == 6
 
 
 def test_a_hand_written_memory_is_recalled_by_the_path_that_it_names(project, shop):
