@@ -7,7 +7,7 @@ from functools import partial
 from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import OverBudget
 from orchestrator.memory.memory_paths import SYSTEM_STATE
-from orchestrator.package import excerpt, imported_rules, likely_files, omissions, stable
+from orchestrator.package import excerpt, history_segment, imported_rules, likely_files, omissions, stable
 from orchestrator.package.material import Material, Note, Omission
 from orchestrator.package.segment import (
     Filled,
@@ -23,16 +23,26 @@ from orchestrator.rules.rule_file import Rule
 from orchestrator.text import tokens
 
 #: Parts of what the demand block has after its rules.
-_SHARES = {"spec": 0.33, "work": 0.10, "memories": 0.24, "files": 0.26, "documents": 0.07}
+_SHARES = {"spec": 0.33, "work": 0.10, "memories": 0.24, "files": 0.19, "history": 0.07, "documents": 0.07}
 #: Who may use what the others left of their shares, in order.
-_SECOND_HELPINGS = ("memories", "spec", "work", "files", "documents")
+_SECOND_HELPINGS = ("memories", "spec", "work", "files", "history", "documents")
 #: Even rules leave something of the demand block for the spec: without it the agent has no task.
 _RULES_SHARE = 3 / 4
 #: The most that the list of what is left out may take from the demand block.
 _LEFT_OUT_SHARE = 1 / 6
 #: Of the memories beyond the most that a package takes, the text names these and counts the rest.
 _FURTHER_LISTED = 4
-_ORDER = ("spec", "work", "scoped rules", "rule sections", "files", "memories", "documents", "stale notices")
+_ORDER = (
+    "spec",
+    "work",
+    "scoped rules",
+    "rule sections",
+    "files",
+    "history",
+    "memories",
+    "documents",
+    "stale notices",
+)
 _SCOPED = "\n## Rules for the likely files\n"
 _STALE = "\n## Stale pinned memories and how-tos\n\n"
 _NO_MEMORY = "\n## Memories\n\nNo stored memory is relevant to this demand.\n"
@@ -226,6 +236,7 @@ def _fills(material: Material, blocks: Stable) -> dict[str, Fill]:
         "work": notes("\n## Work so far\n", material.work),
         "memories": notes("\n## Memories\n", memories) if memories or passages else no_memory,
         "files": partial(likely_files.fill, material.files, len(material.maps) > 1),
+        "history": partial(history_segment.fill, material.past, len(material.maps) > 1),
         "documents": notes("\n## From documents\n", passages),
     }
 

@@ -2,17 +2,19 @@
 
 import hashlib
 from collections.abc import Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, get_args
 
 from orchestrator.errors import BadInput, OverBudget
 from orchestrator.memory.revision import Revision
-from orchestrator.package import gather
+from orchestrator.package import gather, history_segment
 from orchestrator.package.budget import Layout, lay_out, lay_out_stable, least_budget, refusal
 from orchestrator.package.host_limit import Limit
 from orchestrator.package.likely_files import reference
 from orchestrator.package.material import RECORDING, Material, Omission
 from orchestrator.package.segment import BlockName, Placed
+from orchestrator.search.companions import Companion
+from orchestrator.search.precedents import Precedent
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import tokens
 
@@ -83,6 +85,9 @@ class Package:
     rules: list[str]
     omitted: list[Omission]
     segments: list[Segment]
+    #: What such a change usually touches too, and earlier commits like it.
+    companions: list[Companion] = field(default_factory=list)
+    precedents: list[Precedent] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -127,6 +132,7 @@ def assemble(
     material = replace(material, rules=rules, recording=recording)
     layout = lay_out(material, budget) if fit is None else _within(fit, material, budget)
     text, files, shown = layout.text, set(layout.taken("files")), set(layout.taken(*_WITH_MEMORIES))
+    past = set(layout.taken("history"))
     notes = (
         *material.instructions,
         *material.pinned,
@@ -154,6 +160,8 @@ def assemble(
         rules=list(dict.fromkeys(layout.taken(*_WITH_RULES))),
         omitted=layout.omitted,
         segments=[_measured(placed) for placed in layout.segments],
+        companions=[one for one in material.past.companions if history_segment.reference(one) in past],
+        precedents=[one for one in material.past.precedents if history_segment.reference(one) in past],
     )
 
 

@@ -12,7 +12,7 @@ from orchestrator.index.reader import RepoIndex
 from orchestrator.memory import lookup, memory_paths
 from orchestrator.memory.cycle.archive import read_document
 from orchestrator.memory.revision import Revision
-from orchestrator.package import notes
+from orchestrator.package import history_segment, notes
 from orchestrator.package.material import CandidateFile, Material, Note, Omission
 from orchestrator.rules.rule_file import Rule, load_rules
 from orchestrator.search import files_for_ticket
@@ -75,6 +75,7 @@ def gather(revision: Revision, demand_id: str) -> Material:
         spec=spec,
         query=query,
         files=candidates,
+        past=history_segment.gather(revision, demand.id, query, indexes, likely),
         memories=notes.ranked([*recalled.memories, *recalled.standing], beside),
         passages=notes.passages(recalled.passages),
         further=tuple(

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from orchestrator.index.model import Symbol
+from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.rules.rule_file import Rule
+from orchestrator.search.companions import Companion
+from orchestrator.search.precedents import Precedent
 
 #: How an agent records what it learns, where nothing is known of its sandbox.
 RECORDING = (
@@ -51,6 +54,15 @@ class Omission:
 
 
 @dataclass(frozen=True)
+class Past:
+    """What the history says of a demand."""
+
+    companions: tuple[Companion, ...] = ()
+    precedents: tuple[Precedent, ...] = ()
+    demands: tuple[ClosedDemand, ...] = ()
+
+
+@dataclass(frozen=True)
 class Material:
     project: str
     #: Every registered repository.
@@ -71,6 +83,7 @@ class Material:
     #: The demand's title, and then the rest of its spec.
     query: str = ""
     files: tuple[CandidateFile, ...] = ()
+    past: Past = Past()
     memories: tuple[Note, ...] = ()
     passages: tuple[Note, ...] = ()
     #: Memories and passages that are relevant too, beyond the most that a package takes.

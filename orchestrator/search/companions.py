@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from orchestrator.index.model import EDITED, EDITED_SOURCE, NEW, NEW_SOURCE, Change
+from orchestrator.index.reader import RepoIndex
 
 # Tuned on `benchmarks/companions.py`. Measure there before changing one.
 #: How many of the newest changes are read for the repository, and for a file or a folder.
@@ -52,6 +53,39 @@ class Habit(NamedTuple):
 def new_file(path: str) -> str:
     """How a new file is spoken of."""
     return f"{path[: path.rfind('/') + 1]}*"
+
+
+def lacking(index: RepoIndex, paths: Collection[str]) -> list[Companion]:
+    """What a change to `paths` lacks. One that the index does not list is a new file."""
+    listed = {path: index.listed(path) for path in paths}
+    if not any((row.role if row else _role_of(path)) == "source" for path, row in listed.items()):
+        return []
+    added = [path for path, row in listed.items() if row is None]
+    found = Habits(index.landed()).of([path for path, row in listed.items() if row], added)
+    # A file that came into a folder may be indexed already, and so may look like an edit.
+    folders = {new_file(path) for path, row in listed.items() if row and row.role != "source"}
+    return _existing(index, (habit for habit in found if habit.path not in folders))
+
+
+def ahead_of(index: RepoIndex, likely: Sequence[str]) -> list[Companion]:
+    """For work that has not begun: also where a new file beside the likeliest one is registered."""
+    habits = Habits(index.landed())
+    found = {habit.path: habit for habit in habits.of(likely)}
+    for habit in habits.of(added=likely[:1]):
+        if habit.trigger and habit.path not in likely:
+            found.setdefault(habit.path, habit)
+    return _existing(index, found.values())
+
+
+def _role_of(path: str) -> str:
+    from orchestrator.index.classify import role_of
+
+    return role_of(path)
+
+
+def _existing(index: RepoIndex, habits: Iterable[Habit]) -> list[Companion]:
+    kept = (habit for habit in habits if habit.path.endswith("*") or index.listed(habit.path))
+    return [Companion(index.name, habit.path, habit.reason) for habit in kept]
 
 
 class Habits:

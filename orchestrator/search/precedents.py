@@ -1,0 +1,80 @@
+"""Earlier commits that did what a ticket asks for, or worked on the same thing."""
+
+import heapq
+from collections.abc import Collection, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from math import fsum, sqrt
+
+from orchestrator.index.model import Change
+from orchestrator.memory.revision import Revision
+from orchestrator.search.bm25 import Field
+from orchestrator.search.files import ticket
+from orchestrator.search.files.postings import Postings
+from orchestrator.text.stop_words import CHATTER
+from orchestrator.text.terms import terms
+
+_MOST = 3
+_EXAMINED = 60
+#: A commit of more files is no example to follow.
+_SWEEP = 15
+#: The least likeness of a commit that touched a likely file, one beside it, and neither.
+_LEAST = (0.38, 0.55, 0.7)
+#: Beside a good precedent, a much weaker one is noise.
+_OF_THE_BEST = 0.7
+
+
+@dataclass(frozen=True)
+class Precedent:
+    repo: str
+    commit: str
+    subject: str
+    #: Source files first.
+    files: list[str]
+
+
+def find(revision: Revision, text: str, likely: Sequence[tuple[str, str]]) -> list[Precedent]:
+    """For the ticket `text`, in the repositories of its `likely` files, best first."""
+    asked, found = ticket.read(text), []
+    for repo in dict.fromkeys(repo for repo, _ in likely):
+        subjects = Field()
+        with closing(Postings(revision, repo)) as postings:
+            postings.add_to(subjects, "subjects", asked.weights)
+        paths = [path for own, path in likely if own == repo]
+        index = postings.index
+        for score, change in alike(asked, subjects, index.history(), paths):
+            rows = {path: index.listed(path) for path in change.paths}
+            sources = [path for path, row in rows.items() if path in paths or (row and row.role == "source")]
+            # A commit to the manual or the change log alone only speaks of the work.
+            if sources:
+                files = list(dict.fromkeys([*sources, *change.paths]))
+                found.append((score, Precedent(repo, change.commit, change.subject, files)))
+    found.sort(key=lambda one: -one[0])
+    return [precedent for score, precedent in found[:_MOST] if score >= _OF_THE_BEST * found[0][0]]
+
+
+def alike(
+    asked: ticket.Ticket, subjects: Field, history: Sequence[Change], likely: Collection[str]
+) -> list[tuple[int, Change]]:
+    """The commits that are like enough, with scores. `subjects` has a document for each of `history`."""
+    worth = subjects.worth({term: weight for term, weight in asked.weights.items() if term not in CHATTER})
+    scores = subjects.scores(worth, length_effect=0.5)
+    title = set(terms(asked.title)) & worth.keys()
+    whole_title = fsum(map(subjects.rarity, title))
+    folders = {path.rpartition("/")[0] for path in likely}
+    numbers = (n for n, score in enumerate(scores) if score and 0 < len(history[n].paths) <= _SWEEP)
+    found: dict[str, tuple[int, Change]] = {}
+    for number in heapq.nlargest(_EXAMINED, numbers, scores.__getitem__):
+        change = history[number]
+        own = {term for term in terms(change.subject) if term not in CHATTER and not term.isdigit()}
+        shared = own & worth.keys()
+        if len(shared) < 2 or not shared & title:
+            continue
+        # How much of the title the subject says, and how much of the subject the ticket says.
+        of_title = fsum(map(subjects.rarity, shared & title)) / whole_title
+        of_subject = fsum(map(subjects.rarity, shared)) / fsum(map(subjects.rarity, own))
+        beside = any(path.rpartition("/")[0] in folders for path in change.paths)
+        least = _LEAST[0 if any(path in likely for path in change.paths) else 1 if beside else 2]
+        if (likeness := sqrt(of_title * of_subject)) >= least:
+            found.setdefault(change.subject, (round(1000 * likeness / sqrt(least)), change))
+    return list(found.values())
