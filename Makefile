@@ -3,10 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-hosts lint reference
+.PHONY: demo ui test test-hosts lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
+
+# Opens the demo's knowledge in the browser.
+ui: $(VENV)/.installed
+	$(PIP) --editable ".[server]"
+	test -d .demo/knowledge || $(MAKE) demo
+	$(BIN)/orchestrator ui --kb .demo/knowledge
 
 # Tests start many processes, which must not each compile the source where Python is told not to cache it.
 test: $(VENV)/.developing

@@ -56,8 +56,8 @@ class Groups(NamedTuple):
 def groups(survey: Survey) -> Groups:
     def work() -> Groups:
         active = [memory for memory in survey.memories if memory.status == "active"]
-        uses = [survey.used.get(memory.ref, 0) for memory in active]
-        used = [memory for memory, count in zip(active, uses, strict=True) if count]
+        given = {memory.path for memory in map(survey.with_ref, survey.used) if memory}
+        used = [memory for memory in active if memory.path in given]
         reasons = Counter(one.reason for one in survey.waiting)
         return Groups(
             active=active,
@@ -65,7 +65,7 @@ def groups(survey: Survey) -> Groups:
             stale=[memory for memory in active if memory.path in survey.stale],
             wrong=[memory for memory in active if memory.wrong],
             most_used=sorted(used, key=lambda memory: -survey.used[memory.ref]),
-            never_used=[memory for memory, count in zip(active, uses, strict=True) if not count][::-1],
+            never_used=[memory for memory in reversed(active) if memory.path not in given],
             review=ReviewCounts(reasons["proposed"], reasons["stale"], reasons["twin"], reasons["wrong"]),
         )
 

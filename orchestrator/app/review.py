@@ -20,7 +20,7 @@ from orchestrator.memory.source_code import Code
 from orchestrator.memory.writer import Writer
 from orchestrator.search.memories import pairs, twins
 from orchestrator.store.snapshot import Draft, Snapshot
-from orchestrator.text.display import headline, plural
+from orchestrator.text.display import headline
 
 log = logging.getLogger(__name__)
 
@@ -157,7 +157,8 @@ def _source(snapshot: Snapshot, name: str) -> Source | None:
 
 def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Reviewed]:
     def change(draft: Draft) -> list[Reviewed]:
-        draft.describe(f"Review {plural(len(verdicts), 'memory', 'memories')}")
+        if len(verdicts) > 1:
+            draft.describe(f"Review {len(verdicts):,} memories")
         writer = Writer(draft, workspace.actor, workspace.agent)
         done = []
         for verdict in verdicts:

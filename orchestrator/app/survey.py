@@ -5,6 +5,7 @@ differ, so that a write does not cost a reading of all the memories.
 """
 
 import threading
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -73,8 +74,9 @@ class Survey:
             with suppress(BadInput):
                 arrived += filter(None, [memory_file.load(revision.snapshot, path)])
         self.memories = [memory for memory in earlier.memories if memory.path not in changed]
-        self.memories = sorted(self.memories + arrived, key=_age, reverse=True) if arrived else self.memories
-        self._by_path = {memory.path: memory for memory in self.memories}
+        self._by_path = {path: memory for path, memory in earlier._by_path.items() if path not in changed}
+        for memory in arrived:
+            self._insert(memory)
 
         if self._code == earlier._code:
             again = [memory for memory in self.memories if memory.evidence or memory.path in changed]
@@ -92,6 +94,11 @@ class Survey:
             found = pairs.twin_pairs(self._near(revision, path), twins.LEAST_OVERLAP)
             self._twins |= {newer.path: older.path for newer, older in found if newer.path == path}
 
+    def _insert(self, memory: Memory) -> None:
+        at = bisect_left(self.memories, True, key=lambda other: _age(other) < _age(memory))
+        self.memories.insert(at, memory)
+        self._by_path[memory.path] = memory
+
     def _near(self, revision: Revision, path: str) -> list[Memory]:
         """An active memory, with those that say nearly the same."""
         memory = self._by_path.get(path)
@@ -103,6 +110,9 @@ class Survey:
 
     def get(self, path: str) -> Memory | None:
         return self._by_path.get(path)
+
+    def with_ref(self, ref: str) -> Memory | None:
+        return self._by_path.get(ref if "/" in ref else memory_paths.memory_path(ref))
 
     def twin(self, memory: Memory) -> Memory | None:
         """The closest older memory that says nearly the same."""

@@ -10,8 +10,12 @@ from orchestrator.store.snapshot import Snapshot
 
 _PATIENCE_SECONDS = 3
 _ASKED_AT_ONCE = 8
+#: A cause quotes Git, and a tip may be that of a repository which the visitor may not read.
+_FOR_OTHERS = {
+    "unknown": "unknown: the server cannot read its source. `orchestrator doctor` there says why.",
+    "behind": "behind its branch: run `index update`",
+}
 _SLOW = "unknown: its source has not answered yet. Reload in a moment."
-_UNREACHABLE = "unknown: the server cannot read its source. `orchestrator doctor` there says why."
 
 
 class Freshness:
@@ -21,7 +25,6 @@ class Freshness:
         self._asked: dict[tuple[object, ...], Future[IndexFreshness]] = {}
 
     def of(self, snapshot: Snapshot, names: list[str], *, with_causes: bool) -> list[IndexFreshness]:
-        """A cause quotes Git, which names hosts and users."""
         asked = {}
         for name in names:
             repo, commit = snapshot.config.repo(name), RepoIndex(snapshot, name).commit
@@ -37,5 +40,5 @@ class Freshness:
                 continue
             self._asked.pop(key, None)
             one = future.result()
-            found.append(one if with_causes or one.state != "unknown" else replace(one, note=_UNREACHABLE))
+            found.append(one if with_causes else replace(one, note=_FOR_OTHERS.get(one.state, one.note)))
         return found

@@ -19,6 +19,9 @@ def _shown(visit: Visit, difference: Difference, path: str) -> tuple[FileChange,
     """The change, the id of the file as it is now, and the commits from which it can be restored."""
     now = visit.snapshot.oid(path) or ""
     versions = {"Restore the version before": difference.before, "Restore this version": difference.after}
+    if visit.asked("ref") and difference.after.oid(path):
+        # A record's history offers that one at the commit below.
+        del versions["Restore the version before"]
     offered = {label: one.commit for label, one in versions.items() if one.oid(path) not in (None, now)}
     may_restore = visit.may("restore") and restoring.is_restorable(path)
     return difference.of(path), now, offered if may_restore else {}

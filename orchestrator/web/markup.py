@@ -14,6 +14,8 @@ from orchestrator.web.addresses import address_of
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _CODE_SPANS = MarkdownIt("zero").enable("backticks")
+_KINDS = {"+": "added", "-": "removed", "@": "hunk", " ": "same"}
+_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 #: Longer texts take too long to parse, or to compare word by word.
 _MOST_PARSED, _MOST_COMPARED = 300_000, 3000
 
@@ -30,6 +32,12 @@ def prose(text: str, path: str = "", top: int = 3) -> Markup:
         # A table's alignment is an inline style, and a fence's language would choose a class.
         token.attrs.pop("style", None)
         token.info = ""
+        if token.type == "table_open":
+            # A wide one scrolls, also by the keyboard.
+            token.attrs["tabindex"] = 0
+        if token.children and token.children[0].type == "text" and token.content[:4] in _BOXES:
+            first = token.children[0]
+            first.content = _BOXES[token.content[:4]] + first.content[4:]
         token.children = token.children and list(_tamed(token.children, path))
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
@@ -65,12 +73,29 @@ def line(text: str) -> Markup:
 
 def compared(old: str, new: str) -> tuple[Markup, Markup]:
     """Both texts, each with the words that the other lacks marked."""
-    first, second = (re.findall(r"\w+|\s+|.", text) for text in (old, new))
+    first, second = (re.findall(r"\w+\s*|\S\s*|\s+", text) for text in (old, new))
     if max(len(first), len(second)) > _MOST_COMPARED:
         first, second = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    words = ([one.strip() for one in side] for side in (first, second))
     left, right = [], []
-    for kind, a, b, c, d in difflib.SequenceMatcher(str.isspace, first, second).get_opcodes():
-        gone, come = "".join(first[a:b]), "".join(second[c:d])
-        left.append(Markup("<del>{}</del>").format(gone) if gone and kind != "equal" else escape(gone))
-        right.append(Markup("<ins>{}</ins>").format(come) if come and kind != "equal" else escape(come))
+    for kind, a, b, c, d in difflib.SequenceMatcher(None, next(words), next(words)).get_opcodes():
+        left.append(_marked("".join(first[a:b]), "" if kind == "equal" else "del"))
+        right.append(_marked("".join(second[c:d]), "" if kind == "equal" else "ins"))
     return Markup().join(left), Markup().join(right)
+
+
+def _marked(text: str, tag: str) -> Markup:
+    words = text.rstrip()
+    if not (tag and words):
+        return escape(text)
+    return Markup("<{0}>{1}</{0}>{2}").format(tag, words, text[len(words) :])
+
+
+def diff_lines(lines: Sequence[str]) -> list[tuple[str, Markup]]:
+    """The kind and HTML of each line of a diff. A line that replaces one other is compared with it."""
+    shown = [(_KINDS.get(one[:1], "said"), escape(one)) for one in lines]
+    for pair in re.finditer(r"(?<!-)-\+(?!\+)", "".join(one[:1] or " " for one in lines)):
+        at = pair.start()
+        old, new = compared(lines[at][1:], lines[at + 1][1:])
+        shown[at : at + 2] = ("removed", "-" + old), ("added", "+" + new)
+    return shown

@@ -44,7 +44,8 @@ def _selection(visit: Visit, view: str, repo: str = "", kind: str = "") -> list[
     view, survey = "active" if view == "all" and not visit.may("proposals") else view, visit.survey
 
     def work() -> list[Memory]:
-        chosen = [one for one in _VIEWS[view](survey) if kind in ("", one.kind)]
+        chosen = _VIEWS[view](survey)
+        chosen = [one for one in chosen if one.kind == kind] if kind else chosen
         # As with `memory list --repo`, what is tied to no repository holds in each.
         return [one for one in chosen if repo in (repos_of(one) or [repo])] if repo else chosen
 

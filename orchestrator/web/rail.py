@@ -20,9 +20,11 @@ def items(visit: Visit) -> list[Item]:
     survey, snapshot = visit.survey, visit.snapshot
     rules = sum(rule_file.is_rule_path(entry.path) for entry in snapshot.walk(rule_file.FOLDER))
     documents = survey.once("pages", lambda: sum(1 for _ in snapshot.walk(memory_paths.PAGES)))
+    proposals = survey.once("proposals", lambda: sum(one.status == "proposed" for one in survey.memories))
+    proposals = proposals if visit.may("proposals") else 0
     return [
         Item("Overview", address()),
-        Item("Memories", address("memories"), len(digest.groups(survey).active)),
+        Item("Memories", address("memories"), len(digest.groups(survey).active) + proposals),
         *([Item("Review", address("review"), len(survey.waiting))] if visit.may("proposals") else []),
         Item("Rules", address("rules"), rules),
         Item("Demands", address("demands"), sum(demand.status == "open" for demand in survey.demands)),

@@ -81,5 +81,6 @@ def _environment() -> Environment:
         "address_of": addresses.address_of,
         "asset": _asset,
         "compared": markup.compared,
+        "diff_lines": markup.diff_lines,
     }
     return environment

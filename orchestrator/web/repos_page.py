@@ -52,8 +52,7 @@ def _file(visit: Visit, index: RepoIndex, path: str) -> Html:
     except NotFound as problem:
         defined, unparsed = None, str(problem)
     citing = {link.ref: link for link in citing_code(visit.revision, code, [])}.values()
-    by_ref = visit.survey.once("by ref", lambda: {one.ref: one for one in visit.survey.memories})
-    memories = [by_ref[link.ref] for link in citing if link.ref in by_ref]
+    memories = filter(None, (visit.survey.with_ref(link.ref) for link in citing))
     files = (entry for entry in snapshot.walk(rule_file.FOLDER) if rule_file.is_rule_path(entry.path))
     rules = filter(None, (rule_file.readable_rule(entry.path, snapshot.blob(entry.oid)) for entry in files))
     return Html(
@@ -64,7 +63,7 @@ def _file(visit: Visit, index: RepoIndex, path: str) -> Html:
             "outline": defined,
             "unparsed": unparsed,
             "listed": visit.page_of([one for one in memories if one.status == "active"]),
-            "cited_by": [link for link in citing if link.ref not in by_ref],
+            "cited_by": [link for link in citing if not visit.survey.with_ref(link.ref)],
             "rules": [rule for rule in rules if rule.applies_to(index.name, path)],
             "demands": [one for one in visit.survey.demands if code.file in one.files][:_MOST_SHOWN],
             "commits": list(islice((one for one in index.history() if path in one.paths), _MOST_SHOWN)),

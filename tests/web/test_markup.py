@@ -46,7 +46,7 @@ TAGS = {
 
 class Checked(HTMLParser):
     def handle_starttag(self, tag, attributes):
-        assert tag in TAGS and dict(attributes).keys() <= {"href", "rel"}
+        assert tag in TAGS and dict(attributes).keys() <= {"href", "rel", "tabindex"}
         assert dict(attributes).get("href", "/ui/").startswith(("https://", "/ui/"))
 
 
@@ -66,6 +66,10 @@ def test_links_lead_to_records_and_headings_fit_below_the_pages_own():
     )
     assert "<h3>A</h3>" in html and "<h4>D</h4>" in html
     assert markup.compared("Round it once.", "Round it twice.")[1] == "Round it <ins>twice</ins>."
+    assert (
+        markup.compared("It only keeps a key", "It keeps a key only")[0] == "It <del>only</del> keeps a key"
+    )
+    assert "<li>☐ Test it</li>" in markup.prose("- [ ] Test it")
 
 
 def test_no_page_runs_what_was_stored(filled, me):

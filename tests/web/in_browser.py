@@ -1,0 +1,224 @@
+"""Each page's main job in Chromium, with axe. `.ci/browser` runs this file, which `make test` passes over."""
+
+import shutil
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from orchestrator import Project
+from orchestrator.memory.memory_file import id_of
+from orchestrator.server.auth.token_file import TokenFile
+from tests.helpers import commit_count
+from tests.web.browsing import ADDRESSES, LESSON, NEWER, PLAIN, PROPOSAL
+
+LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    assert program, "chromium is not on PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def tab(browser):
+    """It fails a test in which a script throws, the policy is broken or another host is asked."""
+    context, faults = browser.new_context(viewport=LAPTOP), []
+    context.set_default_timeout(60_000)
+    page = context.new_page()
+    page.on("pageerror", faults.append)
+    page.on("console", lambda said: "Content Security Policy" in said.text and faults.append(said.text))
+    page.on("request", lambda asked: asked.url.startswith("http://127.0.0.1:") or faults.append(asked.url))
+    page.on("dialog", lambda dialog: dialog.accept())
+    yield page
+    context.close()
+    assert faults == []
+
+
+@pytest.fixture
+def page(tab, filled, launch):
+    server, path = launch(filled.location)
+    tab.goto(server.url + path)
+    return tab
+
+
+def go(page, address):
+    page.goto(page.url.partition("/ui")[0] + "/ui" + address)
+
+
+def follow(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def says(page, words):
+    expect(page.get_by_role("main")).to_contain_text(words)
+    page.wait_for_load_state()
+
+
+def check(page, *looks):
+    """Nothing serious for axe, and no scrolling sideways."""
+    for size, scheme in looks or [(LAPTOP, "light")]:
+        page.set_viewport_size(size)
+        page.emulate_media(color_scheme=scheme)
+        found = Axe().run(page).response["violations"]
+        serious = [one for one in found if one["impact"] in ("serious", "critical")]
+        assert [(one["id"], one["nodes"][0]["html"]) for one in serious] == [], (page.url, scheme)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
+
+
+def test_every_page_on_a_laptop_in_light_and_a_phone_in_dark(page):
+    for address in [*ADDRESSES, "/nothing"]:
+        go(page, address)
+        check(page, (LAPTOP, "light"), (PHONE, "dark"))
+
+
+def test_the_overview_leads_to_what_needs_a_person(page):
+    assert "secret" not in page.url and page.evaluate("document.cookie") == ""
+    says(page, "current with main")
+    follow(page, "Waiting for review 3")
+    says(page, "Should agents be told this?")
+
+
+def test_memories_are_found_added_edited_pinned_and_forgotten_with_undo(page, filled):
+    follow(page, "Memories")
+    page.get_by_label("Search memories").press_sequentially("gift ca")
+    says(page, "1 match, by words only")
+    assert "q=gift+ca" in page.url
+    press(page, "Pin")
+    says(page, "Pinned: Gift cards")
+    press(page, "Forget")
+    says(page, "No memory matches")
+    check(page)
+    press(page, "Undo")
+    follow(page, "Edit")
+    page.get_by_label("Text").fill("Gift cards never expire.")
+    press(page, "Save")
+    says(page, "Saved.")
+    assert [(one.id, one.text) for one in filled.memories.list(pinned=True)] == [
+        (id_of(PLAIN), "Gift cards never expire.")
+    ]
+
+    go(page, "/memories")
+    follow(page, "Add a memory")
+    page.get_by_label("What should agents know?").fill(
+        "<script>alert(1)</script> ![x](http://127.0.0.2/x.png)"
+    )
+    press(page, "Remember")
+    says(page, "<script>alert(1)</script>")
+    follow(page, "<script>")
+    says(page, "[image: x]")
+
+    go(page, "/forget-all")
+    page.get_by_label("Type FORGET ALL").fill("FORGET ALL")
+    press(page, "Forget everything")
+    says(page, "Forgot 7 memories")
+
+
+def test_a_review_from_the_keyboard_alone(page, filled):
+    go(page, "/review")
+    for key, then in (("k", "2 of 3"), ("j", "1 of 3"), ("f", "1 of 2"), ("u", "1 of 3"), ("a", "1 of 2")):
+        page.keyboard.press(key)
+        says(page, then)
+    says(page, "return max(self.prices)")
+    page.keyboard.press("e")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("A cart costs as its dearest item.")
+    page.keyboard.press("Control+s")
+    says(page, "Are both true?")
+    page.keyboard.press("s")
+    says(page, "Nothing waits for review")
+    assert {one.id: one.text for one in filled.memories.list()} == {
+        id_of(LESSON): "A cart costs as its dearest item.",
+        **{id_of(text): text for text in (PROPOSAL, NEWER, PLAIN)},
+    }
+
+
+def test_a_rule_is_previewed_metered_compared_and_saved(page, filled):
+    go(page, "/rules")
+    follow(page, "style")
+    total, before = page.locator(".total"), commit_count(filled)
+    tokens = total.inner_text()
+    page.get_by_label("Text").fill("Name things **simply**, in words that a newcomer would choose.")
+    expect(page.locator("#draft strong")).to_have_text("simply")
+    assert total.inner_text() != tokens and commit_count(filled) == before
+
+    filled.rules.add("style", "Name things grandly.")
+    page.keyboard.press("Control+s")
+    says(page, "Someone else saved this rule first")
+    expect(page.locator("del")).to_contain_text(["grandly"])
+    check(page, (LAPTOP, "dark"))
+    page.keyboard.press("Control+s")
+    says(page, "Saved.")
+    assert filled.rules.get("style").text.startswith("Name things **simply**")
+
+
+def test_a_demands_package_and_a_pasted_tickets(page, filled):
+    before = commit_count(filled)
+    follow(page, "Demands")
+    follow(page, "Cart total ignores coupons")
+    says(page, "The total subtracts the coupon")
+    follow(page, "Its package")
+    assert page.locator("#as-sent pre").text_content() == filled.packages.build("D-1").text
+    go(page, "/demands")
+    follow(page, "Preview a ticket")
+    page.get_by_label("Ticket").fill("send_receipt fails over SMTP")
+    press(page, "Preview")
+    says(page, "shop/mail.py")
+    check(page)
+    assert commit_count(filled) == before
+
+
+def test_from_search_to_a_file_and_from_a_document_to_what_it_cites(page):
+    page.keyboard.press("/")
+    page.keyboard.type("cart total\n")
+    follow(page, "shop:shop/cart.py")
+    says(page, "Memories about it")
+    says(page, "applies a coupon once")
+    for name in ("Documents", "Runbook", "Restart", "the readme"):
+        follow(page, name)
+    says(page, "Cited by")
+
+
+def test_a_version_is_restored_from_history(page, filled):
+    follow(page, "History")
+    follow(page, "Update the rule rules/style.md")
+    says(page, "+Name things plainly, and briefly.")
+    check(page)
+    press(page, "Restore the version before")
+    says(page, "Restored, as a new commit.")
+    assert filled.rules.get("style").text == "Name things plainly."
+
+
+def test_a_reader_signs_in_and_out(tab, filled, server):
+    tab.goto(f"{server.url}/ui/memories")
+    check(tab, (PHONE, "light"))
+    tab.get_by_label("Token").fill(TokenFile().create(filled, "guest", "reader").secret)
+    press(tab, "Sign in")
+    says(tab, PLAIN)
+    expect(tab.get_by_role("main").get_by_role("button")).to_have_count(0)
+    press(tab, "Sign out")
+    says(tab, "Sign in")
+
+
+def test_typed_text_outlasts_an_outage(tab, git_server, launch):
+    project = Project.init(git_server.create("kb"))
+    server, path = launch(project.location)
+    tab.goto(server.url + path)
+    follow(tab, "write the first one")
+    tab.get_by_label("What should agents know?").fill("Totals are in cents.")
+    git_server.fault = "down"
+    press(tab, "Remember")
+    says(tab, "The Git host is not answering")
+    check(tab)
+    git_server.fault = None
+    press(tab, "Try again")
+    says(tab, "Remembered.")
+    assert [one.text for one in project.memories.list()] == ["Totals are in cents."]
