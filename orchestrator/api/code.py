@@ -1,9 +1,13 @@
 """Questions about the source code, answered from its index."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator import limits
+from orchestrator.app.impact.impact_model import Impact
 from orchestrator.app.outlines import Outline, indexed_repos, outline
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput
@@ -11,7 +15,10 @@ from orchestrator.models import as_tuple
 from orchestrator.search.files import FileHit
 from orchestrator.text import decoding
 
-__all__ = ["Code", "Located", "Outline"]
+if TYPE_CHECKING:
+    from orchestrator.sandbox.surrounding_checkout import Enclosing
+
+__all__ = ["Code", "Impact", "Located", "Outline"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,30 @@ class Code:
         names = indexed_repos(snapshot, as_tuple(repos))
         hits = files_for(revision, ticket.text or ticket.title, repos=names, limit=limit)
         return Located(snapshot.commit, hits)
+
+    def impact(
+        self,
+        paths: Sequence[str] = (),
+        *,
+        diff: str | None = None,
+        repo: str | None = None,
+        checkout: str | os.PathLike[str] = ".",
+    ) -> Impact:
+        """What a change bears on: importers, tests, missing companions, rules and memories.
+
+        Give `paths` from the repository's top, or as `diff` the revision that `checkout` branched from.
+        """
+        from orchestrator.app.impact.assessing import assess
+        from orchestrator.app.impact.checkout_diff import impact_of
+        from orchestrator.sandbox import sources
+
+        def ask(changed: list[str], around: "Enclosing | None") -> Impact:
+            revision, name = self._workspace.revision(), repo
+            if around and not name and len(revision.snapshot.config.repos) > 1:
+                name = next(iter(sources.find(around.top, around, revision.snapshot, ())), None)
+            return assess(revision, changed, name)
+
+        return impact_of(as_tuple(paths), diff, Path(checkout), ask)
 
     def outline(self, target: str) -> Outline:
         """The definitions in `[REPO:]PATH`, or with `#SYMBOL` those of one symbol and its members."""

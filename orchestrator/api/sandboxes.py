@@ -136,15 +136,19 @@ class Sandboxes:
     def at_stop(self, directory: str | os.PathLike[str], host: str, *, may_ask: bool = True) -> str:
         """For a host's stop hook: collect, and return the question for the agent if one is due.
 
-        It is due once for a demand, when files have changed and nothing has been recorded.
+        It is due once for a demand, when files have changed and nothing has been recorded. Companions
+        that the change lacks are mentioned once too.
         """
+        from orchestrator.app.impact import reminder
         from orchestrator.app.stopping import at_stop
 
         root = sandbox_paths.require_root(Path(directory))
         lock = read_lock(root)
         if not lock.options.hooks or headless.is_replaced(lock):
             return ""
-        return at_stop(root, lock, host, may_ask=may_ask, send=self._send, has_recorded=self._has_recorded)
+        asked = at_stop(root, lock, host, may_ask=may_ask, send=self._send, has_recorded=self._has_recorded)
+        lacks = reminder.once(self._workspace, root, lock.demand) if may_ask else ""
+        return "\n\n".join(filter(None, (lacks, asked)))
 
     def _has_recorded(self, demand_id: str) -> bool:
         from orchestrator.api.show_and_log import Reading

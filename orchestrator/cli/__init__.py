@@ -28,7 +28,14 @@ _TASKS = {
         "meter": "package",
         "artifact": "artifact",
     },
-    "Find things": {"locate": "find", "outline": "find", "memory": "memory", "show": "find", "log": "find"},
+    "Find things": {
+        "locate": "find",
+        "outline": "find",
+        "impact": "find",
+        "memory": "memory",
+        "show": "find",
+        "log": "find",
+    },
     "Run unattended": {"event": "event", "index": "index", "serve": "serve", "token": "serve"},
     "Check": {"ui": "serve", "status": "curation", "verify": "check", "doctor": "check"},
 }

@@ -50,6 +50,27 @@ def outline(app: App, target: str) -> None:
 
 
 @click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--diff", metavar="BASE", help="Take what this checkout has changed since it left BASE.")
+@click.option("--repo", metavar="NAME", help="The repository, where the paths do not tell.")
+@with_app
+def impact(app: App, paths: tuple[str, ...], diff: str | None, repo: str | None) -> None:
+    """Show the importers, tests, rules and memories of changed files.
+
+    It also names what such a change usually touches and this one lacks. It follows imports between
+    files, not calls. The Markdown suits a comment on a pull request.
+
+    \b
+    Example:
+      orchestrator impact --diff origin/main
+    """
+    from orchestrator.app.impact.checkout_diff import from_top
+
+    found = app.for_agent.code.impact(from_top(paths), diff=diff, repo=repo)
+    app.emit(found, found.markdown())
+
+
+@click.command()
 @click.argument("refs", metavar="REF...", nargs=-1, required=True)
 @click.option("--at", metavar="COMMIT", help="As it was at this knowledge commit.")
 @with_app

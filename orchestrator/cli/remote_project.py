@@ -17,6 +17,7 @@ from orchestrator.errors import BadInput
 if TYPE_CHECKING:
     from orchestrator.api.code import Located
     from orchestrator.api.show_and_log import Reading
+    from orchestrator.app.impact.impact_model import Impact
     from orchestrator.demands.demand_folder import Status
     from orchestrator.package.build import Package
 
@@ -105,6 +106,19 @@ class RemoteCode(_Area):
         from orchestrator.api.code import Located
 
         return self.server.ask("locate", Located, text=words, repos=repos, limit=limit)
+
+    def impact(self, paths: Names, *, diff: str | None, repo: str | None) -> "Impact":
+        from pathlib import Path
+
+        from orchestrator.app.impact.checkout_diff import impact_of
+        from orchestrator.app.impact.impact_model import Impact
+
+        def ask(changed: list[str], _: object) -> Impact:
+            if not changed:
+                return Impact("", repo or "", [], [], [], [], [], [], [], {})
+            return self.server.ask("impact", Impact, paths=changed, repo=repo)
+
+        return impact_of(paths, diff, Path(), ask)
 
     def outline(self, target: str) -> Outline:
         return self.server.ask("outline", Outline, target=target)

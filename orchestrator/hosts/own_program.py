@@ -21,8 +21,17 @@ VARIABLES = (
 )
 
 #: The MCP tools and the commands that read or record. None closes a demand, or takes a file's name.
-TOOLS = ("package", "locate", "outline", "recall", "read", "status", "remember", "rate", "progress")
-_COMMANDS = ("locate", "outline", "show", "demand show", "memory search", "memory add", "memory rate")
+TOOLS = ("package", "locate", "outline", "impact", "recall", "read", "status", "remember", "rate", "progress")
+_COMMANDS = (
+    "locate",
+    "outline",
+    "impact",
+    "show",
+    "demand show",
+    "memory search",
+    "memory add",
+    "memory rate",
+)
 #: The files of a demand that its agent writes, and the folder of the demands in a sandbox.
 NOTES, DEMANDS = ("findings.md", "progress.md"), ".knowledge/shelf/demand"
 

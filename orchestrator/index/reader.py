@@ -87,6 +87,11 @@ class RepoIndex:
                 found[name].append(line[: line.find("\t")])
         return {name: sorted(found[name]) for name in sorted(found)}
 
+    def import_lists(self) -> Iterator[tuple[str, str]]:
+        """Each indexed file's path, and its imports as JSON that is not decoded yet."""
+        for line in self._lines(index_format.SYMBOLS):
+            yield line[: line.find("\t")], line[line.rfind("],[") + 2 : -1]
+
     def words(self) -> Iterator[tuple[str, Role, str]]:
         """The path, role and words record of every indexed file."""
         for line in self._lines(index_format.WORDS):

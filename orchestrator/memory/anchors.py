@@ -4,7 +4,7 @@ An anchor holds the hash of its code in the index and in the author's checkout, 
 index has either. Code that is missing from one of the two gets a mark in place of a hash.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import takewhile
 
 from orchestrator import limits
@@ -179,6 +179,17 @@ def stale_reason(code: Code, anchor: Anchor) -> str:
     if not anchor.hashes and (home or _meanings(repo, anchor)):
         return ""
     return f"{anchor.target} has changed, and is now in {home}" if home else f"{anchor.target} was removed"
+
+
+def change_to(anchor: Anchor, read: Callable[[str], Mapping[str, str]], new: Iterable[str]) -> str:
+    """Why merging a checkout would make a fresh anchor stale. `read` gives the hashes of one of its files."""
+    bodies = [state for state in anchor.hashes if not state.startswith(_UNMERGED)]
+    if now := read(anchor.path).get(anchor.symbol):
+        return f"this change edits {anchor.target}" if bodies and now not in bodies else ""
+    if _DELETED in bodies or bodies != list(anchor.hashes):
+        return ""
+    has_moved = any(read(path).get(anchor.symbol) in bodies for path in new)
+    return "" if has_moved else f"this change removes {anchor.target}"
 
 
 def _awaits_merge(repo: RepoCode, anchor: Anchor) -> bool:

@@ -78,7 +78,7 @@ class RepoCode:
     def checked_out(self, path: str) -> dict[str, str]:
         """The `hashes` of a file in the checkout."""
         if path not in self._checked_out:
-            self._checked_out[path] = _read(self.checkout, path) if self.checkout else {}
+            self._checked_out[path] = hashes_in(self.checkout, path) if self.checkout else {}
         return self._checked_out[path]
 
     def names_in(self, path: str) -> set[str]:
@@ -115,7 +115,7 @@ class Code(dict[str, RepoCode]):
         )
 
 
-def _read(checkout: Path, path: str) -> dict[str, str]:
+def hashes_in(checkout: Path, path: str) -> dict[str, str]:
     """Symbolic links are not followed, so that a text cannot name a file outside the checkout."""
     if {"", "..", ".git", ".knowledge"} & set(path.split("/")):
         return {}

@@ -12,8 +12,8 @@ from orchestrator import limits
 from orchestrator.sandbox import agent_files, sandbox_paths
 
 #: A reference that the file hook showed or only named, a file that it has dealt with, the stop hook's
-#: question, and the digests of the progress and of everything that was last collected.
-Kind = Literal["shown", "named", "opened", "asked", "progress", "collected"]
+#: question and its reminder, and the digests of the progress and of everything that was last collected.
+Kind = Literal["shown", "named", "opened", "asked", "reminded", "progress", "collected"]
 
 
 class Journal:

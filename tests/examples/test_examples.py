@@ -84,7 +84,7 @@ def run_workflow(name, context, variables):
 
     action = load(ACTION / "action.yml")
     [job] = load(EXAMPLES / "github" / name)["jobs"].values()
-    given = job["steps"][-1]["with"]
+    [given] = [step["with"] for step in job["steps"] if step.get("uses", "").startswith("YOUR-ORG")]
     Path("temp").mkdir(exist_ok=True)
     context |= {
         "runner.temp": "temp",
@@ -135,6 +135,25 @@ def test_the_gitlab_job(team, git_server, installer):
     done = run_gitlab_job("knowledge.yml", job)
     assert done.returncode == 0, done.stderr
     assert_closed(*team)
+
+
+def test_both_forges_get_the_impact_as_a_comment(project, shop, installer, tmp_path):
+    git(".", "clone", "-q", shop, "checkout")
+    base = git("checkout", "rev-parse", "HEAD")
+    commit("checkout", {"shop/coupons.py": "RATE = 1\n"})
+    context = {
+        "vars.KNOWLEDGE_URL": project.location,
+        "secrets.KNOWLEDGE_READ_TOKEN": "",
+        "github.event.pull_request.base.sha": base,
+    }
+    done = run_workflow("impact.yml", context, {"GITHUB_WORKSPACE": Path("checkout").resolve()})
+    assert "- `shop/cart.py`\n" in Path("temp/impact.md").read_text(), done.stderr
+
+    curl = tmp_path / "bin" / "curl"
+    curl.write_text('#!/bin/sh\nfor word; do case $word in body@*) cat "${word#body@}";; esac; done\n')
+    curl.chmod(0o755)
+    job = {"KNOWLEDGE_READ_URL": project.location, "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
+    assert run_gitlab_job("impact.yml", job).stdout == Path("temp/impact.md").read_text()
 
 
 def test_the_gates_stop_a_malformed_memory(project, installer):

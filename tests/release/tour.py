@@ -169,6 +169,7 @@ class Tour:
         for line in (
             "locate 'cart total'",
             "outline shop/cart.py",
+            "impact shop/cart.py shop/coupons.py",
             "memory search 'cart total'",
             "memory list",
             "status --since 7d",

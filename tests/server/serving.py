@@ -23,6 +23,7 @@ def calls(memory):
     demand = {"demand": "D-1"}
     return {
         "package": ("reader", demand),
+        "impact": ("reader", {"paths": ["shop/coupons.py"]}),
         "locate": ("reader", {"text": "Cart total ignores coupons"}),
         "outline": ("reader", {"target": "shop/cart.py#Cart"}),
         "recall": ("reader", {"text": "coupons"}),

@@ -35,6 +35,7 @@ def test_each_command_prints_what_it_prints_with_git(
         ["package", "D-1", "--budget", "3000"],
         ["package", "D-1", "--format", "anthropic"],
         ["locate", "Cart total ignores coupons", "--repo", "shop", "--limit", "2"],
+        ["impact", "shop/coupons.py", "--repo", "shop"],
         ["outline", "shop/cart.py#Cart"],
         ["show", memory, "shop:shop/cart.py"],
         ["memory", "search", "coupons", "--file", "shop/cart.py", "--repo", "shop"],

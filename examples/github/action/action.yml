@@ -9,8 +9,11 @@ inputs:
     description: A token that may push to the knowledge repository. The job's own token cannot.
     default: ""
   command:
-    description: One of event, verify and doctor.
+    description: One of event, verify, doctor and impact.
     default: event
+  base:
+    description: For impact, the commit to compare the checkout with. The answer is in $RUNNER_TEMP/impact.md.
+    default: ""
   package:
     description: What pip installs, as a Git URL or a path. By default, the version that this action is part of.
     default: ""
@@ -40,6 +43,7 @@ runs:
       working-directory: ${{ runner.temp }}
       env:
         COMMAND: ${{ inputs.command }}
+        BASE: ${{ inputs.base }}
         ORCHESTRATOR_KB: ${{ inputs.knowledge }}
         ORCHESTRATOR_ACTOR: ${{ github.actor }}
         KNOWLEDGE_TOKEN: ${{ inputs.token }}
@@ -51,4 +55,9 @@ runs:
           export GIT_CONFIG_KEY_1="credential.$ORCHESTRATOR_KB.helper"
           export GIT_CONFIG_VALUE_1="!f() { echo username=x-access-token; echo \"password=\$KNOWLEDGE_TOKEN\"; }; f"
         fi
-        orchestrator/bin/orchestrator "$COMMAND"
+        program=$PWD/orchestrator/bin/orchestrator
+        if [ "$COMMAND" = impact ]; then
+          (cd "$GITHUB_WORKSPACE" && "$program" impact --diff "$BASE") > impact.md
+        else
+          "$program" "$COMMAND"
+        fi

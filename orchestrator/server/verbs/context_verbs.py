@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from orchestrator import limits
-from orchestrator.api.code import Located, Outline
+from orchestrator.api.code import Impact, Located, Outline
 from orchestrator.api.show_and_log import Reading
 from orchestrator.models import Strings
 from orchestrator.package.build import Package
@@ -55,6 +55,18 @@ class OutlineArguments(Arguments):
 )
 def outline(grant: Grant, given: OutlineArguments) -> Outline:
     return grant.project.code.outline(given.target)
+
+
+class ImpactArguments(Arguments):
+    paths: Annotated[Strings, Field(min_length=1, max_length=10_000)]
+    repo: Name | None = None
+
+
+@verb(
+    "Importers, tests and missing companions of changed files.", "reader", "reads", more="Give fewer `paths`."
+)
+def impact(grant: Grant, given: ImpactArguments) -> Impact:
+    return grant.project.code.impact(given.paths, repo=given.repo)
 
 
 class ReadArguments(Arguments):

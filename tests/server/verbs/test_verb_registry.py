@@ -21,6 +21,7 @@ def commands(memory, findings):
     return {
         "package": ["package", "D-1"],
         "locate": ["locate", "Cart total ignores coupons"],
+        "impact": ["impact", "shop/coupons.py"],
         "outline": ["outline", "shop/cart.py#Cart"],
         "recall": ["memory", "search", "coupons"],
         "read": ["show", memory, "demand/D-1/spec.md#lines=1-1"],

@@ -1,0 +1,22 @@
+# For each source repository's .gitlab-ci.yml. It adds a note to a merge request, and needs these variables:
+#   ORCHESTRATOR_PACKAGE  what pip installs: a Git URL or a path
+#   KNOWLEDGE_READ_URL    masked: the knowledge repository, with a token that only reads
+#   NOTE_TOKEN            masked: a project access token with the Reporter role and the api scope
+# Whoever can read the request can read the rules' descriptions and the memories that the note quotes.
+impact:
+  image: python:3.12
+  needs: []
+  allow_failure: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  variables:
+    GIT_DEPTH: "0"
+  before_script:
+    - pip install --quiet -- "$ORCHESTRATOR_PACKAGE"
+  script:
+    - note=$(mktemp)
+    - ORCHESTRATOR_KB=$KNOWLEDGE_READ_URL orchestrator impact --diff "$CI_MERGE_REQUEST_DIFF_BASE_SHA" > "$note"
+    - >-
+      curl --fail --silent --show-error --output /dev/null
+      --header "PRIVATE-TOKEN: $NOTE_TOKEN" --data-urlencode "body@$note"
+      "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
