@@ -27,15 +27,15 @@ class Case(NamedTuple):
     endings: str
     #: The name of Ctags's parser.
     parser: str
-    #: The kinds of tag that are not counted: fields, locals, enum members, packages and imports.
+    #: The kinds of tag that are not counted: fields, locals, packages and imports.
     ignored: str = ""
 
 
 CASES = {
     "Bash": Case("nvm-sh/nvm", ".sh", "Sh", "heredoc"),
-    "C": Case("facebook/zstd", ".c", "C", "member enumerator"),
-    "C++": Case("google/leveldb", ".cc .h", "C++", "member enumerator"),
-    "C#": Case("serilog/serilog", ".cs", "C#", "field enumerator namespace"),
+    "C": Case("facebook/zstd", ".c", "C", "member"),
+    "C++": Case("google/leveldb", ".cc .h", "C++", "member"),
+    "C#": Case("serilog/serilog", ".cs", "C#", "field namespace"),
     "CSS": Case("swe-bench/django__django", ".css", "CSS"),
     "Elixir": Case("elixir-plug/plug", ".ex .exs", "Elixir"),
     "Go": Case("github/github-mcp-server", ".go", "Go", "member anonMember package packageName"),
@@ -49,16 +49,18 @@ CASES = {
     "Protobuf": Case("etcd-io/etcd", ".proto", "Protobuf", "field oneof enumerator package"),
     "Python": Case("swe-bench/django__django", ".py", "Python", "namespace unknown"),
     "Ruby": Case("maybe-finance/maybe", ".rb", "Ruby"),
-    "Rust": Case("BurntSushi/ripgrep", ".rs", "Rust", "field enumerator"),
+    "Rust": Case("BurntSushi/ripgrep", ".rs", "Rust", "field"),
     "SCSS": Case("jgthms/bulma", ".scss", "SCSS", "parameter namespace"),
     "SQL": Case("pgpartman/pg_partman", ".sql", "SQL", "field variable label"),
-    "TypeScript": Case("modelcontextprotocol/typescript-sdk", ".ts", "TypeScript", "property enumerator"),
+    "TypeScript": Case("modelcontextprotocol/typescript-sdk", ".ts", "TypeScript", "property"),
 }
 _SELECTED = re.compile(r"[.#]([\w-]+)")
 _VALUES = ("variable", "constant", "var", "const")
 _CALLABLE = ("function", "method", "func")
 #: Include guards and other macros with no value, and imports.
-_NO_DEFINITION = re.compile(r"^\s*#\s*define\s+\w+\s*(?:/[/*].*)?$|= require\b|^(?:import|using) |\bmod \w+;")
+_NO_DEFINITION = re.compile(
+    r"^\s*#\s*define\s+\w+\s*(?:/[/*].*)?$|= require\b|await import\(|^(?:import|using) |\bmod \w+;"
+)
 
 
 class Tag(NamedTuple):

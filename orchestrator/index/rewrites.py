@@ -44,6 +44,7 @@ _KOTLIN_ARGUMENTS = rb"""\((?:[^()"@]|"(?:[^"\\\n]|\\.)*+"|\([^()@"]*+\))*+\)"""
 _KOTLIN_ANNOTATIONS = (
     rb"(?m)^[ \t]*+((?:[ ]*+@[\w.:]++(?:%s|(?![(<\[])))++(?:[ ]*+//.*)?)" % _KOTLIN_ARGUMENTS
 )
+_KOTLIN_CONSTRUCTOR = rb"(?m)^[a-z ]{0,80}\bclass \w++(?:<[^\n/]*>)?\s++(?:[a-z]+\s++)?constructor\("
 _NAMED_ENUM = re.compile(rb"\b(typedef\s+(?:NS|CF)_\w*(?:ENUM|OPTIONS)\s*\([\w ]+,)\s*\w+\s*(\))")
 
 
@@ -85,7 +86,9 @@ def of_csharp(source: bytes) -> Rewritten:
 def of_kotlin(source: bytes) -> Rewritten:
     """The grammar often takes an annotated declaration for an expression, and loses what follows."""
     runs = [run.span(1) for run in re.finditer(_KOTLIN_ANNOTATIONS, source)]
-    return Rewritten([blanked(source, runs)], [], runs)
+    # It also takes a constructor on the line after its class's name for the start of something new.
+    joined = re.sub(_KOTLIN_CONSTRUCTOR, lambda head: head[0].replace(b"\n", b" "), blanked(source, runs))
+    return Rewritten([joined], [], runs)
 
 
 def of_python(source: bytes) -> Rewritten:

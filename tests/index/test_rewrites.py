@@ -42,6 +42,14 @@ def test_an_annotated_kotlin_annotation_is_a_class():
     assert names("a.kt", "@Target(FIELD)\n@Retention(RUNTIME)\nannotation class Json\n") == ["Json"]
 
 
+@pytest.mark.parametrize("opening", ["private constructor", "@Inject\n  constructor"])
+def test_a_kotlin_constructor_may_start_a_line(opening):
+    text = (
+        f"class A {{\n  class B\n  {opening}(\n    internal val c: Int,\n  ) {{\n    fun d() {{}}\n  }}\n}}\n"
+    )
+    assert names("a.kt", text) == ["A", "A.B", "A.B.c", "A.B.d"]
+
+
 def test_what_is_taken_out_stays_part_of_its_definition():
     assert spans("a.kt", '@Suppress("a") // Why.\n@Json\nclass A\n') == {"A": (1, 3)}
     assert spans("a.h", "GEO_DEPRECATED(3)\nint area();\n") == {"area": (1, 2)}

@@ -132,6 +132,7 @@ def test_the_parser_gives_up_on_source_that_takes_too_much_work(path, text):
         ("a.ts", "class A { static MAX = 1; b = 2 }\nenum E { X, Y = 2 }", ["A", "A.MAX", "E", "E.X", "E.Y"]),
         ("a.js", "describe.each([1])('a', () => { it.only('b', () => {}) })", ["a", "a.b"]),
         ("a.js", "module.exports = function render() {}", ["module.exports", "module.exports.render"]),
+        ("a.py", "LEFT, RIGHT = 1, 2", ["LEFT", "RIGHT"]),
         ("a.rs", "enum Side { Left, Right(u8) }", ["Side", "Side.Left", "Side.Right"]),
         ("a.c", "static int count = 0;\ntypedef int (*compare)(int);\n", ["count", "compare"]),
         ("a.cs", "class A { event Action Done; int this[int i] => i; }", ["A", "A.Done", "A.this"]),

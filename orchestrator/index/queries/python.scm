@@ -3,6 +3,8 @@
 (type_alias_statement left: (type) @name right: (_) @body) @definition.type
 (module (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable))
 (module
+  (expression_statement (assignment left: (pattern_list (identifier) @name) right: (_) @body) @definition.variable))
+(module
   [(if_statement (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable)))
    (try_statement (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable)))
    (try_statement (else_clause (block (expression_statement (assignment left: (identifier) @name right: (_) @body) @definition.variable))))
