@@ -1,4 +1,4 @@
-"""The languages that are parsed. Adding one takes a row here and a file in `queries/`."""
+"""The languages that are parsed. Adding one takes a row here and a file in `queries/` or `declarations/`."""
 
 import re
 from typing import NamedTuple
