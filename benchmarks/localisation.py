@@ -1,4 +1,4 @@
-"""How often are the files that a fix changed among the first that `locate` names for its ticket?
+"""How often are the files, functions and tests that a fix changed among those named for its ticket?
 
     python -m benchmarks.localisation EVAL CLONES [--work DIR] [--signals FILE] [--only REPO]...
 
@@ -18,12 +18,15 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from benchmarks import answer_keys
 from benchmarks.common import git, print_table
 from orchestrator import Project
 from orchestrator.app.transitions import open_demand
 from orchestrator.demands.spec import from_markdown
+from orchestrator.index.reader import RepoIndex
 from orchestrator.memory.revision import Revision
-from orchestrator.package.build import build
+from orchestrator.package.build import assemble
+from orchestrator.package.gather import gather
 from orchestrator.search.files import ranking
 from orchestrator.store.snapshot import Draft, Snapshot
 
@@ -71,12 +74,20 @@ def indexed(clone: Path, tickets: list[Row], work: Path) -> Iterator[tuple[Row, 
 
 def _rank(ticket: Row, snapshot: Snapshot) -> Row:
     """The two halves of `locate`, so that the signals between them can be kept for fitting."""
-    signals = ranking.measure(Revision(snapshot), ticket["text"], [NAME])
+    measured = ranking.measure(Revision(snapshot), ticket["text"], [NAME])
+    signals = measured.signals
     return {key: ticket[key] for key in ("id", "set", "language", "repo", "gold")} | {
-        "ranked": [hit.path for hit in ranking.hits(signals, max(CUTOFFS))],
+        "ranked": [hit.path for hit in ranking.hits(measured, max(CUTOFFS))],
         "candidates": {
-            place[1]: {"share": signals.shares[signals.corpus.roles[place]]} | signals.of(place)
-            for place in signals.examined
+            place[1]: {"share": signals.share(place)} | signals.of(place) for place in signals.examined
+        },
+        "definitions": [
+            ((one.place[1], one.symbol.start, one.symbol.end), one.values) for one in measured.definitions
+        ],
+        "links": {
+            place[1]: {test[1]: values for test, values in links.items()}
+            for place, links in measured.links.items()
+            if place[1] in ticket["gold"]
         },
     }
 
@@ -84,27 +95,64 @@ def _rank(ticket: Row, snapshot: Snapshot) -> Row:
 def _package(ticket: Row, draft: Draft) -> Row:
     """What the ticket's default package names."""
     open_demand(draft, "D-1", from_markdown(ticket["text"]), [], "benchmark")
-    package = build(Revision(draft), "D-1")
-    return {"named": [file.path for file in package.files], "tokens": package.tokens}
+    material = gather(Revision(draft), "D-1")
+    package = assemble(material, draft)
+    return {
+        "named": [file.path for file in package.files],
+        "spans": [(file.path, span.start, span.end) for file in package.files for span in file.spans],
+        "tests": [test for file in material.files for test in file.tests],
+        "tokens": package.tokens,
+        "file_tokens": sum(segment.tokens for segment in package.segments if segment.name == "files"),
+    }
+
+
+def _answers(ticket: Row, draft: Draft, clone: Path) -> Row:
+    return {
+        "edited": answer_keys.edited_functions(ticket, RepoIndex(draft, NAME)),
+        "edited_tests": answer_keys.edited_tests(ticket, clone),
+    }
+
+
+def percentage(outcomes: Sequence[bool]) -> str:
+    return f"{100 * sum(outcomes) / len(outcomes):.1f} of {len(outcomes)}" if outcomes else ""
+
+
+def _files(own: list[Row]) -> Row:
+    ranked = accuracy([(result["gold"], result["ranked"]) for result in own])
+    return {
+        "Tickets": len(own),
+        **{f"Acc@{k}": share for k, share in zip(CUTOFFS, ranked, strict=True)},
+        "In the package": accuracy([(result["gold"], result["named"]) for result in own])[-1],
+        "Its median files": round(median(len(result["named"]) for result in own)),
+        "Their median tokens": round(median(result["file_tokens"] for result in own)),
+        "Its median tokens": round(median(result["tokens"] for result in own)),
+    }
+
+
+def _details(own: list[Row]) -> Row:
+    functions = [(one["spans"], one["edited"]) for one in own if one["edited"]]
+    tests = [(one["tests"], one["edited_tests"]) for one in own if one["edited_tests"]]
+    return {
+        "Every edited function": percentage([answer_keys.holds_all(*pair) for pair in functions]),
+        "Some edited function": percentage(
+            [any(answer_keys.holds_all(spans, [one]) for one in edited) for spans, edited in functions]
+        ),
+        "Median spans": round(median(len(one["spans"]) for one in own)),
+        "Their median lines": round(
+            median(sum(end - start + 1 for _, start, end in one["spans"]) for one in own)
+        ),
+        "An edited test": percentage([not set(named).isdisjoint(edited) for named, edited in tests]),
+        "Median tests": round(median(len(one["tests"]) for one in own)),
+    }
 
 
 def _report(results: list[Row], key: str) -> None:
     groups = defaultdict(list)
     for result in results:
         groups[result[key]].append(result)
-    rows = [
-        (
-            name,
-            len(own),
-            *accuracy([(result["gold"], result["ranked"]) for result in own]),
-            accuracy([(result["gold"], result["named"]) for result in own])[-1],
-            round(median(len(result["named"]) for result in own)),
-            round(median(result["tokens"] for result in own)),
-        )
-        for name, own in sorted(groups.items())
-    ]
-    package = ["In the package", "Its median files", "Its median tokens"]
-    print_table([key.title(), "Tickets", *(f"Acc@{k}" for k in CUTOFFS), *package], rows)
+    for columns in (_files, _details):
+        rows = [{key.title(): name} | columns(own) for name, own in sorted(groups.items())]
+        print_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 def main() -> None:
@@ -127,7 +175,7 @@ def main() -> None:
             clone = clone / "repo" if (clone / "repo" / "HEAD").exists() else clone
             print(f"{repo}: {len(tickets[repo])} tickets", file=sys.stderr)
             for ticket, draft in indexed(clone, tickets[repo], (args.work or Path(scratch)) / name):
-                results.append(_rank(ticket, draft) | _package(ticket, draft))
+                results.append(_rank(ticket, draft) | _package(ticket, draft) | _answers(ticket, draft, clone))
                 print(json.dumps(results[-1]), file=kept)
     for key in ("set", "language", "repo"):
         _report(results, key)

@@ -10,11 +10,12 @@ from orchestrator.memory.revision import Revision
 from orchestrator.package import gather, history_segment
 from orchestrator.package.budget import Layout, lay_out, lay_out_stable, least_budget, refusal
 from orchestrator.package.host_limit import Limit
-from orchestrator.package.likely_files import reference
+from orchestrator.package.likely_files import reference, span_reference
 from orchestrator.package.material import RECORDING, Material, Omission
 from orchestrator.package.segment import BlockName, Placed
 from orchestrator.search.companions import Companion
 from orchestrator.search.precedents import Precedent
+from orchestrator.search.files import Span
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import tokens
 
@@ -49,6 +50,8 @@ class Block:
 class NamedFile:
     repo: str
     path: str
+    #: The definitions to read first, best first.
+    spans: tuple[Span, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,7 @@ def assemble(
             for name in get_args(BlockName)
         ],
         files=[
-            NamedFile(candidate.repo, candidate.path)
+            NamedFile(candidate.repo, candidate.path, tuple(span for span in candidate.spans if span_reference(candidate, span) in files))
             for candidate in material.files
             if reference(candidate) in files
         ],

@@ -16,6 +16,7 @@ from orchestrator.package import history_segment, notes
 from orchestrator.package.material import CandidateFile, Material, Note, Omission
 from orchestrator.rules.rule_file import Rule, load_rules
 from orchestrator.search import files_for_ticket
+from orchestrator.search.files import MOST_LEADING, FileHit, leading
 from orchestrator.search.memories import recall
 from orchestrator.search.memories import standing as standing_memories
 from orchestrator.store.snapshot import Snapshot
@@ -25,11 +26,9 @@ from orchestrator.text.terms import terms
 
 log = logging.getLogger(__name__)
 
-_FILES_NAMED = 40
-_MOST_LIKELY = 6
-#: Parts of the best file's score. Below the first, a file is noise.
-_NAMED_FROM, _LIKELY_FROM = 0.35, 0.6
-_SYMBOLS_SHOWN, _TESTS_SHOWN = 4, 2
+#: So many files are likely, if they have this part of the best one's score.
+_MOST_LIKELY, _LIKELY_FROM = 6, 0.6
+_TESTS_SHOWN = 4
 
 
 def without_demand(snapshot: Snapshot) -> Material:
@@ -111,22 +110,25 @@ def _state(revision: Revision) -> str:
 def _candidate_files(
     revision: Revision, demand: Demand, spec: str, indexes: dict[str, RepoIndex]
 ) -> Iterator[CandidateFile]:
-    hits = files_for_ticket.files_for(
-        revision, spec, repos=list(indexes), limit=_FILES_NAMED, demand=demand.id
+    hits = leading(
+        files_for_ticket.files_for(revision, spec, repos=list(indexes), limit=MOST_LEADING, demand=demand.id)
     )
-    tests_named: set[tuple[str, str]] = set()
-    for rank, hit in enumerate(hits):
-        share = hit.score / hits[0].score
-        if rank < _MOST_LIKELY and share >= _LIKELY_FROM:
-            file = indexes[hit.repo].file(hit.path)
-            defined = {symbol.name: symbol for symbol in reversed(file.symbols if file else ())}
-            symbols = tuple(defined[name] for name in hit.symbols if name in defined)[:_SYMBOLS_SHOWN]
-            tests = hit.tests[:_TESTS_SHOWN]
-            tests_named.update((hit.repo, test) for test in tests)
-            commands = tuple(map(indexes[hit.repo].test_command, tests))
-            yield CandidateFile(hit.repo, hit.path, hit.why, True, symbols, tests, commands)
-        elif share >= _NAMED_FROM and (hit.repo, hit.path) not in tests_named:
-            yield CandidateFile(hit.repo, hit.path, hit.why, likely=False)
+    likely = [hit for hit in hits[:_MOST_LIKELY] if hit.score >= _LIKELY_FROM * hits[0].score]
+    tests = _tests_shown(likely)
+    for hit in hits:
+        own = tuple(path for (_, path), covered in tests.items() if covered is hit)
+        if hit in likely or hit.spans or (hit.repo, hit.path) not in tests:
+            commands = tuple(map(indexes[hit.repo].test_command, own))
+            yield CandidateFile(hit.repo, hit.path, hit.why, hit in likely, hit.spans, own, commands)
+
+
+def _tests_shown(likely: Sequence[FileHit]) -> dict[tuple[str, str], FileHit]:
+    """Each with the file that it stands under: two for the first, and one for each of the next."""
+    shown: dict[tuple[str, str], FileHit] = {}
+    for rank, hit in enumerate(likely):
+        for path in hit.tests[: 1 if rank else 2]:
+            shown.setdefault((hit.repo, path), hit)
+    return dict(list(shown.items())[:_TESTS_SHOWN])
 
 
 def _work(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:

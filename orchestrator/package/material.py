@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from orchestrator.index.model import Symbol
 from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.rules.rule_file import Rule
 from orchestrator.search.companions import Companion
 from orchestrator.search.precedents import Precedent
+from orchestrator.search.files import Span
 
 #: How an agent records what it learns, where nothing is known of its sandbox.
 RECORDING = (
@@ -23,9 +23,10 @@ class CandidateFile:
     repo: str
     path: str
     why: str
-    #: Among the likeliest: shown in detail, and brings in the rules scoped to it.
+    #: Among the likeliest: shown with its reason, and brings in the rules scoped to it.
     likely: bool
-    symbols: tuple[Symbol, ...] = ()
+    #: Best first.
+    spans: tuple[Span, ...] = ()
     tests: tuple[str, ...] = ()
     #: For each of `tests`, what runs that one file. Empty where that is not known.
     commands: tuple[str, ...] = ()

@@ -58,6 +58,11 @@ class Field:
         at = bisect_left(entries, document * _STRIDE)
         return at < len(entries) and entries[at] // _STRIDE == document
 
+    def holders(self, wanted: Iterable[str]) -> set[int]:
+        """The documents with all of these terms. None if there are no terms."""
+        each = [{entry // _STRIDE for entry in self.entries.get(term, ())} for term in wanted]
+        return set.intersection(*each) if each else set()
+
     def rarity(self, term: str) -> float:
         """The inverse document frequency: 1 for a term of at most one document, near 0 for one of all."""
         total, holders = len(self.lengths), max(1, len(self.entries.get(term, ())))

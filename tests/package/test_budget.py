@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from orchestrator import OverBudget
-from orchestrator.index.model import Symbol
 from orchestrator.package import excerpt
 from orchestrator.package.budget import lay_out, least_budget
 from orchestrator.package.imported_rules import is_imported
 from orchestrator.package.material import CandidateFile, Material, Note
 from orchestrator.package.rule_sections import sections
 from orchestrator.rules.rule_file import Rule
+from orchestrator.search.files import Span
 from orchestrator.text import tokens
 
 _WORDS = [
@@ -83,7 +83,7 @@ _IMPORTED = numbered(
 _FILES = numbered(
     st.tuples(prose(_WORDS, 3)),
     lambda n, text: CandidateFile(
-        "api", f"src/{n}.py", text, n < 5, (Symbol("method", "A.a", text, "", 7, 9, ""),), ("t.py",)
+        "api", f"src/{n}.py", text, n < 5, (Span(text, 7, 9),), ("t.py",)
     ),
     40,
 )

@@ -12,6 +12,7 @@ from orchestrator import BadInput
 from orchestrator.package.build import build
 from orchestrator.package.host_limit import Limit
 from orchestrator.package.manifest import render_manifest
+from orchestrator.search.files import Span
 from orchestrator.text.tokens import estimate
 from tests.helpers import PROGRAM, SHOP, commit, git, put
 from tests.package.conftest import SPEC
@@ -20,7 +21,8 @@ from tests.package.conftest import SPEC
 def test_a_package_names_the_code_with_its_lines_and_tests(packages):
     package = packages.build("D-1")
     assert package.files[0].path == "shop/cart.py"
-    assert "  9: def Cart.total(self, coupon=None)\n" in package.text
+    assert "  9-11 Cart.total\n" in package.text
+    assert package.files[0].spans[0] == Span("Cart.total", 9, 11)
     assert "  test: pytest tests/test_cart.py\n" in package.text
     assert SPEC in package.text and "No stored memory is relevant" in package.text
     assert package.text == "".join(block.text for block in package.blocks)

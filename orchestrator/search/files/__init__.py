@@ -1,6 +1,7 @@
 """Which files does a ticket need?"""
 
 from orchestrator.search.files.commits import Precedent
-from orchestrator.search.files.ranking import FileHit, locate
+from orchestrator.search.files.ranking import MOST_LEADING, FileHit, leading, locate
+from orchestrator.search.files.spans import Span
 
-__all__ = ["FileHit", "Precedent", "locate"]
+__all__ = ["MOST_LEADING", "FileHit", "Precedent", "Span", "leading", "locate"]

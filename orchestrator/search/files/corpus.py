@@ -66,6 +66,13 @@ class Corpus:
             self._files[place] = file
         return self._files[place]
 
+    def text_for(self, wanted: Collection[str]) -> Field:
+        """The field `text`, for other terms than the ticket's."""
+        field = Field()
+        for postings, _ in self._repos.values():
+            postings.add_to(field, "text", wanted)
+        return field
+
     def passages(self, place: Place) -> list[list[str]]:
         postings, first = self._repos[place[0]]
         return postings.passages(self.numbers[place] - first)

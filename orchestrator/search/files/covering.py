@@ -1,75 +1,145 @@
-"""The tests that cover a file: those named after it, that import it, or that change with it."""
+"""The tests of a file: those that use its spans, assert a quoted message, or share its name or history."""
 
 import heapq
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from math import sqrt
 
 from orchestrator.index.imports import Place, stem
-from orchestrator.index.languages import language_of
+from orchestrator.index.one_test.runner_table import holds_tests
+from orchestrator.search.files import messages
 from orchestrator.search.files.commits import commits_of
 from orchestrator.search.files.corpus import Corpus
+from orchestrator.search.files.definitions import is_inline_test
+from orchestrator.search.files.signals import Signals
+from orchestrator.search.files.spans import Span
+from orchestrator.search.files.weights import TEST_WEIGHTS
+from orchestrator.text.terms import terms
+
+#: The value of each signal, for each test that may cover one file.
+Links = dict[Place, dict[str, float]]
 
 _SHOWN = 3
 #: Imports are read of only this many tests: the ones that match the ticket best.
 _OPENED = 10
-#: The strength of a link by import, and the least that counts. A link by name alone is 1.
-_IMPORTS, _WEAKEST = 0.2, 0.15
+#: A test needs one link of this strength. Sharing the ticket's words is no link.
+_WEAKEST = 0.19
+#: A file raises a message if its strings have this part of the terms. The rest may be filled in.
+_RAISED_FROM = 0.75
 _TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
-_TEST_WORD = re.compile(r"(?i)test|spec")
 
 
-def tests_of(
-    corpus: Corpus, places: Sequence[Place], relevance: Mapping[Place, float]
-) -> dict[Place, tuple[str, ...]]:
-    """Paths, best first, for each source file of `places`. `relevance` is a file's match to the ticket."""
-    tests = {place: relevance.get(place, 0.0) for place, role in corpus.roles.items() if role == "test"}
-    links = _changed_together(corpus, [place for place in places if corpus.roles[place] == "source"])
-    names = [stem(path) for _, path in links]
-    for test in heapq.nlargest(_OPENED, tests, key=tests.__getitem__):
-        imports = [written for written in corpus.file(test).imports if any(name in written for name in names)]
-        for place in corpus.modules.imported(test, imports) & links.keys():
-            links[place][test] = links[place].get(test, 0.0) + _IMPORTS
-    best_match = max(tests.values(), default=0.0) or 1.0
+def choose(corpus: Corpus, links: Links) -> tuple[str, ...]:
+    """Paths, best first. A file with inline tests is its own test."""
+    ranked = sorted(links, key=lambda test: (-_score(links[test]), test))
+    # Helpers and fixtures lie among the tests.
+    return tuple(islice((test[1] for test in ranked if holds_tests(corpus.file(test))), _SHOWN))
+
+
+def measure(
+    signals: Signals, places: Sequence[Place], spans: Mapping[Place, Sequence[Span]]
+) -> dict[Place, Links]:
+    """For each source file of `places`, which come best first."""
+    named = {place: [_name_terms(span) for span in own] for place, own in spans.items()}
+    tests = _Tests(signals, [name for names in named.values() for name in names])
+    sources = [place for place in places if signals.corpus.roles[place] == "source"]
+    importers = tests.importers(sources)
     found = {}
-    for place, linked in links.items():
-        namesakes = _namesakes(place, tests)
-        for test in namesakes:
-            linked[test] = linked.get(test, 0.0) + 1 / len(namesakes)
-        ranked = sorted(
-            (not _is_named_as_test(test[1]), -link * (0.2 + tests[test] / best_match), test[1])
-            for test, link in linked.items()
-            if link >= _WEAKEST and test in tests and _may_be_run(test[1])
-        )
-        # Helpers and fixtures lie among the tests. They are shown only where no file is named as a test.
-        found[place] = tuple(path for is_helper, _, path in ranked[:_SHOWN] if is_helper == ranked[0][0])
+    for place, commits in commits_of(signals.corpus, sources).items():
+        counts = Counter((place[0], path) for commit in commits for path in commit.paths)
+        names = named.get(place, [])
+        quoted = list(tests.messages_of(place, is_first=place == sources[0]))
+        values = {
+            "namesake": tests.namesakes(place),
+            "together": {test: count / (len(commits) + 2) for test, count in counts.items() if count > 1},
+            "imports": dict.fromkeys(importers[place], 1.0),
+            "uses": tests.holding(names, place[0]),
+            "asserts": tests.holding(quoted, place[0]),
+        }
+        linked = {test for own in values.values() for test, value in own.items() if value >= _WEAKEST}
+        found[place] = {
+            test: {name: own.get(test, 0.0) for name, own in values.items()} | {"text": tests.matches[test]}
+            for test in sorted(linked & tests.matches.keys())
+        } | _inline(signals, place, names, quoted)
     return found
 
 
-def _is_named_as_test(path: str) -> bool:
-    return bool(_TEST_WORD.search(path.rpartition("/")[2]))
+def _score(values: Mapping[str, float]) -> float:
+    return sum(TEST_WEIGHTS[name] * value for name, value in values.items())
 
 
-def _may_be_run(path: str) -> bool:
-    """`tests/cart.rs` may be a test, but `tests/apps/shop/cart.py` is a fixture."""
-    folder = path.rpartition("/")[0].rpartition("/")[2]
-    return bool(language_of(path) and (_is_named_as_test(path) or _TEST_WORD.search(folder)))
+def _name_terms(span: Span) -> frozenset[str]:
+    """What a caller spells: the whole name, and its owner's."""
+    return frozenset(term for name in span.name.split(".")[-2:] for term in terms(name)[:1])
 
 
-def _namesakes(place: Place, tests: Iterable[Place]) -> list[Place]:
-    """For `cart.py`: `test_cart.py`, `cart_test.py`, `cart.spec.py` and the like."""
-    name = stem(place[1])
-    return [
-        (repo, path)
-        for repo, path in tests
-        if name in path and repo == place[0] and _TEST_AFFIX.sub("", stem(path)) == name
-    ]
+def _inline(
+    signals: Signals, place: Place, names: Sequence[frozenset[str]], quoted: Sequence[frozenset[str]]
+) -> Links:
+    file, found = signals.corpus.file(place), signals.definitions.get(place)
+    own = [at for at, symbol in enumerate(file.symbols) if is_inline_test(file, symbol)]
+    if not own or not found:
+        return {}
+    held = {term for at in own for term in found.bodies[at]}
+    values = {
+        "namesake": 1.0,
+        "uses": float(any(name and name <= held for name in names)),
+        "asserts": float(any(message <= held for message in quoted)),
+        "text": max(found.matches[at] for at in own),
+    }
+    return {place: values}
 
 
-def _changed_together(corpus: Corpus, places: Sequence[Place]) -> dict[Place, dict[Place, float]]:
-    """For each of `places` and each other file, the share of the former's commits that changed both."""
-    shares = {}
-    for (repo, path), own in commits_of(corpus, places).items():
-        counts = Counter(other for commit in own for other in commit.paths)
-        shares[repo, path] = {(repo, other): n / (len(own) + 2) for other, n in counts.items() if n > 1}
-    return shares
+class _Tests:
+    def __init__(self, signals: Signals, names: Sequence[frozenset[str]]) -> None:
+        self._corpus = corpus = signals.corpus
+        self._by_number = {
+            corpus.numbers[place]: place for place, role in corpus.roles.items() if role == "test"
+        }
+        text = {test: signals.values["text"].get(test, 0.0) for test in self._by_number.values()}
+        best = max(text.values(), default=0.0) or 1.0
+        #: How well each matches the ticket, up to 1.
+        self.matches = {test: value / best for test, value in text.items()}
+        self._messages = messages.quoted(signals.ticket.text)
+        self._text = corpus.text_for(frozenset().union(*names, *self._messages))
+
+    def importers(self, places: Sequence[Place]) -> defaultdict[Place, list[Place]]:
+        names = [stem(path) for _, path in places]
+        found = defaultdict(list)
+        for test in heapq.nlargest(_OPENED, self.matches, key=self.matches.__getitem__):
+            imports = (one for one in self._corpus.file(test).imports if any(name in one for name in names))
+            for place in self._corpus.modules.imported(test, imports):
+                found[place].append(test)
+        return found
+
+    def namesakes(self, place: Place) -> dict[Place, float]:
+        """For `cart.py`: `test_cart.py`, `cart_test.py`, `cart.spec.py` and the like."""
+        name = stem(place[1])
+        found = [
+            (repo, path)
+            for repo, path in self.matches
+            if name in path and repo == place[0] and _TEST_AFFIX.sub("", stem(path)) == name
+        ]
+        return {test: 1 / len(found) for test in found}
+
+    def messages_of(self, place: Place, *, is_first: bool) -> Iterator[frozenset[str]]:
+        """The quoted messages as far as this file raises them. The first file also answers for the others."""
+        number, strings = self._corpus.numbers[place], self._corpus.fields["strings"]
+        for message in self._messages:
+            raised = frozenset(term for term in message if strings.holds(number, term))
+            if len(raised) >= _RAISED_FROM * len(message):
+                yield raised
+            elif is_first:
+                yield message
+
+    def holding(self, groups: Iterable[frozenset[str]], repo: str) -> dict[Place, float]:
+        """The tests with all terms of a group. A group counts less the later it is, and the more hold it."""
+        found: dict[Place, float] = {}
+        for rank, group in enumerate(groups, start=1):
+            numbers = self._text.holders(group) & self._by_number.keys()
+            holders = [test for test in map(self._by_number.__getitem__, numbers) if test[0] == repo]
+            for test in holders:
+                found[test] = min(1.0, found.get(test, 0.0) + 1 / len(holders) / sqrt(rank))
+        return found

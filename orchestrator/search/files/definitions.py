@@ -1,5 +1,6 @@
 """A closer look at the candidates: which of their definitions the ticket names or describes."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice, repeat
@@ -7,7 +8,7 @@ from math import fsum
 from typing import NamedTuple
 
 from orchestrator.index.imports import Place
-from orchestrator.index.model import Symbol
+from orchestrator.index.model import File, Symbol
 from orchestrator.search.bm25 import Field
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.ticket import Ticket
@@ -20,6 +21,7 @@ _NAME_COUNT = 4
 _SYMBOLS_SHOWN = 8
 #: A definition is shown if it matches at least this well, where the best passage of any file is 1.
 _RELEVANT = 0.45
+_RUST_TESTS = re.compile(r"(?:^|\.)(?:tests?|\w+_tests?)(?:\.|$)")
 
 
 class Definitions(NamedTuple):
@@ -31,8 +33,10 @@ class Definitions(NamedTuple):
     symbol: float
     #: What each name is worth that the file defines and the ticket spells.
     named: dict[str, float]
-    #: Qualified names, best first.
-    relevant: tuple[str, ...]
+    #: For each symbol, and last for the rest of the file: its `passage`, its `symbol`, and its terms.
+    matches: list[float]
+    covered: list[float]
+    bodies: list[list[str]]
 
 
 def examine(
@@ -41,13 +45,15 @@ def examine(
     """Terms are rare or common among these files' passages, which tells close candidates apart."""
     wanted = frozenset(ticket.weights)
     field = Field()
-    covered = dict.fromkeys(places, 0.0)
+    covered: dict[Place, list[float]] = {place: [] for place in places}
+    bodies: dict[Place, list[list[str]]] = {place: [] for place in places}
     for place in places:
         for name, body in _passages(corpus, place):
             name_terms = set(terms(name))
-            if in_name := wanted & name_terms:
-                value = fsum(worth[term] for term in in_name) * len(in_name) / len(name_terms)
-                covered[place] = max(covered[place], value)
+            in_name = wanted & name_terms
+            value = fsum(worth[term] for term in in_name) * len(in_name) / len(name_terms) if in_name else 0.0
+            covered[place].append(value)
+            bodies[place].append(body)
             field.add(len(body), [(_NAME_COUNT, in_name), (1, wanted.intersection(body) - in_name)])
     local_worth = field.worth(ticket.weights)
     scores = iter(field.scores(local_worth, length_effect=0.5))
@@ -57,24 +63,33 @@ def examine(
     best = max([*map(max, passages.values()), *local_worth.values()], default=1.0)
     found = {}
     for place, own in passages.items():
-        relevant = _relevant(corpus.file(place).symbols, [score / best for score in own], named[place])
-        found[place] = Definitions(max(own) / best, covered[place], named[place], relevant)
+        matches = [score / best for score in own]
+        found[place] = Definitions(
+            max(matches), max(covered[place]), named[place], matches, covered[place], bodies[place]
+        )
     return found
 
 
-def _relevant(
-    symbols: Sequence[Symbol], passages: list[float], named: Mapping[str, float]
-) -> tuple[str, ...]:
+def relevant(file: File, found: Definitions) -> tuple[str, ...]:
+    """The qualified names of the definitions that bear on the ticket, best first."""
     relevance = [
-        (passage + min(named.get(_short(symbol), 0.0), 0.5), symbol.name)
-        for symbol, passage in zip(symbols, passages, strict=False)
+        (passage + min(found.named.get(short_name(symbol), 0.0), 0.5), symbol.name)
+        for symbol, passage in zip(file.symbols, found.matches, strict=False)
+        if not is_inline_test(file, symbol)
     ]
     relevance.sort(key=lambda pair: -pair[0])
     least = max(_RELEVANT, relevance[0][0] / 2) if relevance else _RELEVANT
     return tuple(islice(dict.fromkeys(name for value, name in relevance if value >= least), _SYMBOLS_SHOWN))
 
 
-def _short(symbol: Symbol) -> str:
+def is_inline_test(file: File, symbol: Symbol) -> bool:
+    """Whether it is a source file's module of tests, or a test or helper in one."""
+    if file.language != "rust" or file.role != "source":
+        return False
+    return bool(_RUST_TESTS.search(symbol.name if symbol.kind == "module" else symbol.name.rpartition(".")[0]))
+
+
+def short_name(symbol: Symbol) -> str:
     return symbol.name.rpartition(".")[2]
 
 
@@ -87,7 +102,7 @@ def _passages(corpus: Corpus, place: Place) -> Iterator[tuple[str, list[str]]]:
 def _named(corpus: Corpus, places: Sequence[Place], ticket: Ticket) -> dict[Place, dict[str, float]]:
     defined = {
         place: ticket.names.keys()
-        & {_short(symbol) for symbol in corpus.file(place).symbols if symbol.kind not in _NOT_DEFINING}
+        & {short_name(symbol) for symbol in corpus.file(place).symbols if symbol.kind not in _NOT_DEFINING}
         for place in places
     }
     definers = Counter(name for names in defined.values() for name in names)

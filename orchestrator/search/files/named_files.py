@@ -13,6 +13,10 @@ _REFERENCE = re.compile(
     r"(?<![\w-])[\w-]++(?:(?:[./\\]|::)\.?[\w-]++){1,30}|(?<![\w.])\.[a-z]\w+|\b[A-Z][a-z]+file\b", re.ASCII
 )
 _FRAME_END = re.compile(r'", line \d|:\d| in \w|\(\d')
+_LINE = re.compile(r'(?:", line |:|#L|\()(\d{1,7})')
+_URL = re.compile(r"\b[a-z]{2,10}://[^\s<>\"')\]]++|\bwww\.[^\s<>\"')\]]++")
+#: How forges link to a file of a repository.
+_FILE_LINK = re.compile(r"/(?:blob|blame|raw|src|tree)/|^https://raw\.")
 _INNERMOST_LAST = "most recent call last"
 
 
@@ -23,6 +27,8 @@ class Mentions(NamedTuple):
     modules: dict[Place, float]
     frames: dict[Place, float]
     in_title: set[Place]
+    #: The line numbers that it gives after a file's name.
+    lines: dict[Place, set[int]]
 
 
 class Found(NamedTuple):
@@ -38,9 +44,13 @@ def find(ticket: Ticket, known: ModulePaths) -> Mentions:
     modules: list[list[Place]] = []
     frames: list[list[Place]] = []
     in_title: set[Place] = set()
-    for reference in _REFERENCE.finditer(ticket.text):
+    lines: dict[Place, set[int]] = {}
+    for reference in _REFERENCE.finditer(_without_pages(ticket.text)):
         if not (found := named(reference[0])):
             continue
+        if found.as_file and (line := _LINE.match(ticket.text, reference.end())):
+            for place in found.places:
+                lines.setdefault(place, set()).add(int(line[1]))
         if not found.as_file:
             modules.append(found.places)
         elif _FRAME_END.match(ticket.text, reference.end()):
@@ -51,7 +61,18 @@ def find(ticket: Ticket, known: ModulePaths) -> Mentions:
                 in_title.update(found.places)
     if _INNERMOST_LAST in ticket.text:
         frames.reverse()
-    return Mentions(_shared(paths), _shared(modules), _innermost_first(frames), in_title)
+    return Mentions(_shared(paths), _shared(modules), _innermost_first(frames), in_title, lines)
+
+
+def _without_pages(text: str) -> str:
+    """With spaces in place of each URL, unless it links to a repository's file or is a stack frame."""
+
+    def kept(url: re.Match[str]) -> str:
+        path = url[0].partition("://")[2].partition("/")[2]
+        is_file = url[0].startswith("file:") or _FILE_LINK.search(url[0]) or _FRAME_END.search(path)
+        return url[0] if is_file else " " * len(url[0])
+
+    return _URL.sub(kept, text)
 
 
 def files_named(known: ModulePaths, written: str) -> Found | None:

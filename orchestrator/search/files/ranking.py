@@ -4,16 +4,21 @@ import heapq
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from orchestrator.index.imports import Place
 from orchestrator.memory.revision import Revision
-from orchestrator.search.files import covering, reasons, ticket
+from orchestrator.search.files import covering, definitions, reasons, spans, ticket
 from orchestrator.search.files.commits import Precedent
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.postings import Postings
 from orchestrator.search.files.signals import Signals
+from orchestrator.search.files.spans import Candidate, Span
 
 #: So many of the first hits come with their tests.
 _DETAILED = 10
+#: The leading files are so many of the first hits, with at least this part of the best one's score.
+MOST_LEADING, _LEADING_FROM = 12, 0.35
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,17 @@ class FileHit:
     symbols: tuple[str, ...] = ()
     #: The paths of tests that cover the file, best first.
     tests: tuple[str, ...] = ()
+    #: The definitions to read first, best first. All hits together have at most twelve.
+    spans: tuple[Span, ...] = ()
+
+
+class Measured(NamedTuple):
+    """The evidence for files, for the definitions in the best of them, and for their tests."""
+
+    signals: Signals
+    definitions: list[Candidate]
+    spans: dict[Place, tuple[Span, ...]]
+    links: dict[Place, covering.Links]
 
 
 def locate(
@@ -46,24 +62,44 @@ def locate(
 
 def measure(
     revision: Revision, text: str, repos: Sequence[str], precedents: Sequence[Precedent] = ()
-) -> Signals:
+) -> Measured:
     asked = ticket.read(text)
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(Postings(revision, name))) for name in sorted(set(repos))]
-        return Signals(Corpus(opened, asked.weights), asked, precedents)
+        signals = Signals(Corpus(opened, asked.weights), asked, precedents)
+        best = _best(signals, MOST_LEADING)
+        candidates = spans.measure(signals, list(best)[: _count_leading(list(best.values()))])
+        chosen = spans.choose(candidates)
+        links = covering.measure(signals, list(best)[:_DETAILED], chosen)
+    return Measured(signals, candidates, chosen, links)
 
 
-def hits(signals: Signals, limit: int) -> list[FileHit]:
-    scores = {place: max(1, round(100 * score)) for place, score in signals.scores.items()}
-    best = heapq.nsmallest(limit, scores, key=lambda place: (-scores[place], place))
-    tests = covering.tests_of(signals.corpus, best[:_DETAILED], signals.values["text"])
+def hits(measured: Measured, limit: int) -> list[FileHit]:
+    signals = measured.signals
+    best, corpus, examined = _best(signals, limit), signals.corpus, signals.definitions
     return [
         FileHit(
             *place,
-            score=scores[place],
+            score=best[place],
             why=why,
-            symbols=signals.definitions[place].relevant if place in signals.definitions else (),
-            tests=tests.get(place, ()),
+            symbols=definitions.relevant(corpus.file(place), examined[place]) if place in examined else (),
+            tests=covering.choose(corpus, measured.links.get(place, {})),
+            spans=measured.spans.get(place, ()),
         )
-        for place, why in zip(best, reasons.explain(signals, best), strict=True)
+        for place, why in zip(best, reasons.explain(signals, list(best)), strict=True)
     ]
+
+
+def leading(found: Sequence[FileHit]) -> list[FileHit]:
+    """The hits that are more than noise. Only they have spans."""
+    return list(found[: _count_leading([hit.score for hit in found])])
+
+
+def _count_leading(scores: Sequence[int]) -> int:
+    return sum(score >= _LEADING_FROM * scores[0] for score in scores[:MOST_LEADING])
+
+
+def _best(signals: Signals, count: int) -> dict[Place, int]:
+    """With their scores as they are shown."""
+    ranked = ((-max(1, round(100 * score)), place) for place, score in signals.scores.items())
+    return {place: -score for score, place in heapq.nsmallest(count, ranked)}

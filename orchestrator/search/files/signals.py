@@ -35,7 +35,7 @@ class Signals:
         self.mentions = named_files.find(ticket, corpus.modules)
         self.demands = commits.similar_demands(precedents)
         self.worth = corpus.fields["text"].worth(ticket.weights)
-        self._best_word = max(self.worth.values(), default=0.0)
+        self.best_word = max(self.worth.values(), default=0.0)
         self.commits = commits.similar_commits(corpus, self.worth)
         self.shares = ROLE_SHARE | dict.fromkeys(ticket.roles(), ASKED_SHARE)
         self._measure_all()
@@ -54,11 +54,15 @@ class Signals:
     def of(self, place: Place) -> dict[str, float]:
         return {name: values.get(place, 0.0) for name, values in self.values.items()}
 
+    def share(self, place: Place) -> float:
+        """How much of its score a file keeps."""
+        return self.shares.get(self.corpus.roles[place], 0.0)
+
     def _measure_all(self) -> None:
         for name, (length_effect, least) in _FIELDS.items():
             scores = self.corpus.fields[name].scores(self.worth, length_effect)
             self.values[name] = self._scaled(
-                dict(zip(self.corpus.roles, scores, strict=True)), least * self._best_word
+                dict(zip(self.corpus.roles, scores, strict=True)), least * self.best_word
             )
         self.values["history"] = self._scaled(
             {place: found.strength for place, found in self.commits.items()}
@@ -79,7 +83,7 @@ class Signals:
         }
         passages = {place: own.passage for place, own in found if place not in whole}
         self.values["passage"] = {**whole, **self._scaled(passages, 0.8)}
-        self.values["symbol"] = self._scaled({place: own.symbol for place, own in found}, self._best_word / 2)
+        self.values["symbol"] = self._scaled({place: own.symbol for place, own in found}, self.best_word / 2)
         self.values["defines"] = self._scaled({place: fsum(own.named.values()) for place, own in found}, 0.5)
         self.values["parsed"] = {place: 1.0 for place in self.examined if language_of(place[1])}
 
@@ -119,7 +123,7 @@ class Signals:
         role = self.corpus.roles[place]
         if role != "source" and place in self.mentions.in_title:
             return total + IN_TITLE
-        return total * self.shares.get(role, 0.0)
+        return total * self.share(place)
 
     def _best(self, count: int, places: Iterable[Place]) -> list[Place]:
         scored = filter(self.scores.__contains__, places)

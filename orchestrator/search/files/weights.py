@@ -1,4 +1,4 @@
-"""What each signal is worth. `benchmarks/fit_weights.py` fits the first table."""
+"""What each signal is worth. `benchmarks/fit_weights.py` fits the first three tables."""
 
 WEIGHTS = {
     "text": 2.2,
@@ -18,6 +18,26 @@ WEIGHTS = {
     # Fitted at about 3, since only parsed languages are scored. That would bury templates and style sheets.
     "parsed": 1.5,
 }
+
+#: For the definitions of the best files.
+SPAN_WEIGHTS = {
+    "file": 0.7,
+    "passage": 1.0,
+    "best_in_file": 3.0,
+    "symbol": 0.4,
+    "defines": 0.6,
+    "qualified": 0.4,
+    "line": 1.3,
+    "function": 2.0,
+    "length": 0.6,
+    "rivals": -0.2,
+    "quoted": 0.9,
+    "calls": 0.8,
+    "called": 0.6,
+}
+
+#: For the tests of a file.
+TEST_WEIGHTS = {"namesake": 2.0, "together": 4.0, "imports": 0.3, "uses": 1.5, "asserts": 2.0, "text": 3.0}
 
 #: Not fitted, since the public tickets come without closed demands: the same as similar commits.
 PRECEDENT = 1.6

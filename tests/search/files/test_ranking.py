@@ -77,11 +77,12 @@ def test_the_innermost_frame_counts_most(project, source):
     python = '(most recent call last):\nFile "/a/shop/mail.py", line 3\nFile "/a/shop/stock.py", line 2'
     innermost_first = "at reserve (shop/stock.py:2)\nat send_receipt (shop/mail.py:3)"
     for trace in (python, innermost_first):
-        signals = measure(project.workspace.revision(), f"Crash\n{trace}", ["shop"])
+        measured = measure(project.workspace.revision(), f"Crash\n{trace}", ["shop"])
+        signals = measured.signals
         assert (
             signals.of(("shop", "shop/stock.py"))["frame"] > signals.of(("shop", "shop/mail.py"))["frame"] > 0
         )
-        assert hits(signals, 1)[0].why.startswith("in the stack trace")
+        assert hits(measured, 1)[0].why.startswith("in the stack trace")
 
 
 def test_similar_commits_and_demands_point_to_their_files(project, source, find):
