@@ -175,7 +175,9 @@ def main() -> None:
             clone = clone / "repo" if (clone / "repo" / "HEAD").exists() else clone
             print(f"{repo}: {len(tickets[repo])} tickets", file=sys.stderr)
             for ticket, draft in indexed(clone, tickets[repo], (args.work or Path(scratch)) / name):
-                results.append(_rank(ticket, draft) | _package(ticket, draft) | _answers(ticket, draft, clone))
+                results.append(
+                    _rank(ticket, draft) | _package(ticket, draft) | _answers(ticket, draft, clone)
+                )
                 print(json.dumps(results[-1]), file=kept)
     for key in ("set", "language", "repo"):
         _report(results, key)

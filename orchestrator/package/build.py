@@ -14,8 +14,8 @@ from orchestrator.package.likely_files import reference, span_reference
 from orchestrator.package.material import RECORDING, Material, Omission
 from orchestrator.package.segment import BlockName, Placed
 from orchestrator.search.companions import Companion
-from orchestrator.search.precedents import Precedent
 from orchestrator.search.files import Span
+from orchestrator.search.precedents import Precedent
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import tokens
 
@@ -155,7 +155,11 @@ def assemble(
             for name in get_args(BlockName)
         ],
         files=[
-            NamedFile(candidate.repo, candidate.path, tuple(span for span in candidate.spans if span_reference(candidate, span) in files))
+            NamedFile(
+                candidate.repo,
+                candidate.path,
+                tuple(span for span in candidate.spans if span_reference(candidate, span) in files),
+            )
             for candidate in material.files
             if reference(candidate) in files
         ],

@@ -61,7 +61,9 @@ def _lines(at: int, candidate: CandidateFile, several_repos: bool) -> Iterator[_
     first = _FIRST_DETAILS if candidate.likely else _FURTHER_DETAILS
     for rank, span in enumerate(candidate.spans):
         text = f"  {span.start}-{span.end} {one_line(span.name, 120)}\n"
-        yield _Line(_FURTHER_DETAILS if rank else first, at, span.start, text, span_reference(candidate, span))
+        yield _Line(
+            _FURTHER_DETAILS if rank else first, at, span.start, text, span_reference(candidate, span)
+        )
     for rank, (path, command) in enumerate(zip_longest(candidate.tests, candidate.commands, fillvalue="")):
         text = _test("in this file" if path == candidate.path else path, command)
         yield _Line(_FURTHER_DETAILS if rank else first, at, float("inf"), text)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.rules.rule_file import Rule
 from orchestrator.search.companions import Companion
-from orchestrator.search.precedents import Precedent
 from orchestrator.search.files import Span
+from orchestrator.search.precedents import Precedent
 
 #: How an agent records what it learns, where nothing is known of its sandbox.
 RECORDING = (

@@ -82,9 +82,7 @@ _IMPORTED = numbered(
 )
 _FILES = numbered(
     st.tuples(prose(_WORDS, 3)),
-    lambda n, text: CandidateFile(
-        "api", f"src/{n}.py", text, n < 5, (Span(text, 7, 9),), ("t.py",)
-    ),
+    lambda n, text: CandidateFile("api", f"src/{n}.py", text, n < 5, (Span(text, 7, 9),), ("t.py",)),
     40,
 )
 _MAP = (

@@ -26,8 +26,6 @@ _SHOWN = 3
 _OPENED = 10
 #: A test needs one link of this strength. Sharing the ticket's words is no link.
 _WEAKEST = 0.19
-#: A file raises a message if its strings have this part of the terms. The rest may be filled in.
-_RAISED_FROM = 0.75
 _TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
 
 
@@ -102,7 +100,7 @@ class _Tests:
         best = max(text.values(), default=0.0) or 1.0
         #: How well each matches the ticket, up to 1.
         self.matches = {test: value / best for test, value in text.items()}
-        self._messages = messages.quoted(signals.ticket.text)
+        self._messages = signals.messages
         self._text = corpus.text_for(frozenset().union(*names, *self._messages))
 
     def importers(self, places: Sequence[Place]) -> defaultdict[Place, list[Place]]:
@@ -126,10 +124,8 @@ class _Tests:
 
     def messages_of(self, place: Place, *, is_first: bool) -> Iterator[frozenset[str]]:
         """The quoted messages as far as this file raises them. The first file also answers for the others."""
-        number, strings = self._corpus.numbers[place], self._corpus.fields["strings"]
         for message in self._messages:
-            raised = frozenset(term for term in message if strings.holds(number, term))
-            if len(raised) >= _RAISED_FROM * len(message):
+            if raised := messages.raised_by(self._corpus, place, message):
                 yield raised
             elif is_first:
                 yield message

@@ -18,6 +18,8 @@ from orchestrator.text.terms import terms
 _NOT_DEFINING = ("impl", "module", "extension")
 #: A term in a definition's name counts like this many in its body.
 _NAME_COUNT = 4
+#: A passage of so many terms gets half the credit for holding the title's.
+_LONG = 1500
 _SYMBOLS_SHOWN = 8
 #: A definition is shown if it matches at least this well, where the best passage of any file is 1.
 _RELEVANT = 0.45
@@ -31,6 +33,8 @@ class Definitions(NamedTuple):
     passage: float
     #: The worth of the symbol whose qualified name the ticket's words cover best.
     symbol: float
+    #: The most that one passage holds of the title's terms, by their worth.
+    title: float
     #: What each name is worth that the file defines and the ticket spells.
     named: dict[str, float]
     #: For each symbol, and last for the rest of the file: its `passage`, its `symbol`, and its terms.
@@ -44,7 +48,9 @@ def examine(
 ) -> dict[Place, Definitions]:
     """Terms are rare or common among these files' passages, which tells close candidates apart."""
     wanted = frozenset(ticket.weights)
+    in_title = wanted.intersection(terms(ticket.title))
     field = Field()
+    titles = dict.fromkeys(places, 0.0)
     covered: dict[Place, list[float]] = {place: [] for place in places}
     bodies: dict[Place, list[list[str]]] = {place: [] for place in places}
     for place in places:
@@ -54,7 +60,12 @@ def examine(
             value = fsum(worth[term] for term in in_name) * len(in_name) / len(name_terms) if in_name else 0.0
             covered[place].append(value)
             bodies[place].append(body)
-            field.add(len(body), [(_NAME_COUNT, in_name), (1, wanted.intersection(body) - in_name)])
+            in_body = wanted.intersection(body)
+            field.add(len(body), [(_NAME_COUNT, in_name), (1, in_body - in_name)])
+            if shared := in_title & in_body:
+                titles[place] = max(
+                    titles[place], fsum(map(worth.__getitem__, shared)) / (1 + len(body) / _LONG)
+                )
     local_worth = field.worth(ticket.weights)
     scores = iter(field.scores(local_worth, length_effect=0.5))
     named = _named(corpus, places, ticket)
@@ -65,7 +76,13 @@ def examine(
     for place, own in passages.items():
         matches = [score / best for score in own]
         found[place] = Definitions(
-            max(matches), max(covered[place]), named[place], matches, covered[place], bodies[place]
+            max(matches),
+            max(covered[place]),
+            titles[place],
+            named[place],
+            matches,
+            covered[place],
+            bodies[place],
         )
     return found
 
@@ -86,7 +103,9 @@ def is_inline_test(file: File, symbol: Symbol) -> bool:
     """Whether it is a source file's module of tests, or a test or helper in one."""
     if file.language != "rust" or file.role != "source":
         return False
-    return bool(_RUST_TESTS.search(symbol.name if symbol.kind == "module" else symbol.name.rpartition(".")[0]))
+    return bool(
+        _RUST_TESTS.search(symbol.name if symbol.kind == "module" else symbol.name.rpartition(".")[0])
+    )
 
 
 def short_name(symbol: Symbol) -> str:

@@ -7,7 +7,17 @@ from orchestrator.index.imports import Place
 from orchestrator.search.files.signals import Signals
 
 #: A reader can check the first of these at a glance, so they go first whenever they played a part.
-_ORDER = ("named_path", "frame", "named_module", "precedent", "defines", "history", "imported", "tested")
+_ORDER = (
+    "named_path",
+    "frame",
+    "raises",
+    "named_module",
+    "precedent",
+    "defines",
+    "history",
+    "imported",
+    "tested",
+)
 _NOTABLE = 0.5
 _REASONS = 2
 _WORDS = 4
@@ -38,6 +48,8 @@ def _reason(signals: Signals, name: str, place: Place) -> str:
     match name:
         case "frame":
             return "in the stack trace"
+        case "raises":
+            return "has the quoted message"
         case "precedent":
             return signals.demands[place].reason
         case "history":

@@ -2,14 +2,21 @@
 
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
-from math import exp, fsum
+from math import exp, fsum, log
 
 from orchestrator.index.imports import Place
 from orchestrator.index.languages import language_of
-from orchestrator.search.files import commits, definitions, named_files
+from orchestrator.search.files import commits, definitions, file_kinds, messages, named_files
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.ticket import Ticket
-from orchestrator.search.files.weights import ASKED_SHARE, IN_TITLE, PRECEDENT, ROLE_SHARE, WEIGHTS
+from orchestrator.search.files.weights import (
+    ASKED_SHARE,
+    IN_TITLE,
+    PRECEDENT,
+    ROLE_SHARE,
+    TRANSLATED_SHARE,
+    WEIGHTS,
+)
 
 Signal = Mapping[Place, float]
 
@@ -21,6 +28,8 @@ _IMPORTERS = 5
 _TESTS = 8
 #: BM25's length effect, and the least score that is a full match, as a share of the best word's worth.
 _FIELDS = {"text": (0.75, 1.0), "path": (0.5, 0.25), "names": (0.5, 0.5), "strings": (0.75, 0.5)}
+#: So many lines in functions are a full value of `code`. An entry point that only forwards has few.
+_MUCH_CODE = 1000
 _WEIGHTS = WEIGHTS | {"precedent": PRECEDENT}
 
 
@@ -33,11 +42,15 @@ class Signals:
         self.values: dict[str, Signal] = {}
         self._sources = [place for place, role in corpus.roles.items() if role == "source"]
         self.mentions = named_files.find(ticket, corpus.modules)
+        self.messages = messages.quoted(ticket.text)
         self.demands = commits.similar_demands(precedents)
         self.worth = corpus.fields["text"].worth(ticket.weights)
         self.best_word = max(self.worth.values(), default=0.0)
         self.commits = commits.similar_commits(corpus, self.worth)
-        self.shares = ROLE_SHARE | dict.fromkeys(ticket.roles(), ASKED_SHARE)
+        asked = ticket.roles()
+        self._shares = ROLE_SHARE | dict.fromkeys(asked, ASKED_SHARE)
+        documents = (place for place, role in corpus.roles.items() if role == "docs" and role not in asked)
+        self._translations = {place for place in documents if file_kinds.is_translation(place[1])}
         self._measure_all()
         self.scores = self._totals()
 
@@ -56,7 +69,9 @@ class Signals:
 
     def share(self, place: Place) -> float:
         """How much of its score a file keeps."""
-        return self.shares.get(self.corpus.roles[place], 0.0)
+        if place in self._translations:
+            return TRANSLATED_SHARE
+        return self._shares.get(self.corpus.roles[place], 0.0)
 
     def _measure_all(self) -> None:
         for name, (length_effect, least) in _FIELDS.items():
@@ -86,6 +101,15 @@ class Signals:
         self.values["symbol"] = self._scaled({place: own.symbol for place, own in found}, self.best_word / 2)
         self.values["defines"] = self._scaled({place: fsum(own.named.values()) for place, own in found}, 0.5)
         self.values["parsed"] = {place: 1.0 for place in self.examined if language_of(place[1])}
+        self.values["title"] = self._scaled({place: own.title for place, own in found}, self.best_word / 2)
+        bodies = {place: own.bodies for place, own in found}
+        self.values["raises"] = messages.raisers(self.corpus, bodies, self.messages)
+        files = [(place, self.corpus.file(place)) for place in self.examined]
+        self.values["code"] = {
+            place: log(1 + file_kinds.function_lines(file), _MUCH_CODE) for place, file in files
+        }
+        self.values["declares"] = {place: 1.0 for place, file in files if file_kinds.only_declares(file)}
+        self.values["script"] = {place: 1.0 for place, file in files if file_kinds.is_script(file)}
 
     def _matching_tests(self) -> Signal:
         text, path = self.values["text"], self.values["path"]

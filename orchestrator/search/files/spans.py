@@ -10,13 +10,13 @@ from typing import NamedTuple
 from orchestrator.index.imports import Place
 from orchestrator.index.model import Symbol
 from orchestrator.search.files.definitions import is_inline_test, short_name
+from orchestrator.search.files.file_kinds import FUNCTIONS
 from orchestrator.search.files.signals import Signals
 from orchestrator.search.files.weights import SPAN_WEIGHTS
 from orchestrator.text.terms import terms
 
 MOST_SPANS = 12
 
-_FUNCTIONS = ("function", "method", "macro", "test", "procedure", "trigger")
 _NEVER = ("class", "impl", "module", "trait", "object", "extension", "heading")
 #: The most lines of a declaration that is not a function.
 _SHORT = 30
@@ -103,7 +103,7 @@ def _candidates(
                 "defines": min(1.0, found.named.get(name, 0.0)),
                 "qualified": float(bool(owners) and (owners[-1], name) in qualified),
                 "line": float(is_cited),
-                "function": float(symbol.kind in _FUNCTIONS),
+                "function": float(symbol.kind in FUNCTIONS),
                 "length": log(symbol.end - symbol.start + 1),
                 "rivals": log(len(file.symbols)),
             }
@@ -111,7 +111,7 @@ def _candidates(
 
 
 def _may_be_span(symbol: Symbol) -> bool:
-    return symbol.kind in _FUNCTIONS or (symbol.kind not in _NEVER and symbol.end - symbol.start < _SHORT)
+    return symbol.kind in FUNCTIONS or (symbol.kind not in _NEVER and symbol.end - symbol.start < _SHORT)
 
 
 def _add_quoted(signals: Signals, candidates: Sequence[Candidate]) -> None:

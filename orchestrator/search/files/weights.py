@@ -11,7 +11,12 @@ WEIGHTS = {
     "named_path": 2.3,
     "named_module": 0.2,
     "frame": 1.6,
-    "passage": 2.3,
+    "passage": 1.8,
+    "title": 0.5,
+    "raises": 0.5,
+    "code": 0.3,
+    "declares": -0.9,
+    "script": -0.6,
     "symbol": 1.0,
     "defines": 1.0,
     "imported": 1.0,
@@ -46,5 +51,7 @@ PRECEDENT = 1.6
 ROLE_SHARE = {"source": 1.0, "config": 0.6, "docs": 0.5, "test": 0.4, "generated": 0.2, "vendored": 0.2}
 #: The share of a role that the title asks for, as "Fix a typo in the docs" does.
 ASKED_SHARE = 0.75
-#: Such a file keeps its whole score when the title names its path, and gains this.
+#: The share of a translated document, which is the best match for any ticket in its language.
+TRANSLATED_SHARE = 0.25
+#: A file that is not source keeps its whole score when the title names its path, and gains this.
 IN_TITLE = 4.0

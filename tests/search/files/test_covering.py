@@ -10,7 +10,7 @@ FILES = {
     "tests/test_audit.py": "def test_yearly():\n    assert depot.count_pallets(1) == 0\n",
     "tests/test_other.py": "def test_nothing():\n    assert shelf\n",
     "tests/conftest.py": "from depot.routes import plan_route\n\nROUTE = plan_route(1)\n",
-    "tests/test_utils.py": "from depot.routes import plan_route\n\n\ndef route():\n    return plan_route(1)\n",
+    "tests/test_utils.py": "from depot.routes import plan_route\ndef route():\n    return plan_route(1)\n",
 }
 
 

@@ -44,7 +44,7 @@ def test_each_kind_of_ticket_finds_its_file_and_says_why(find):
         ("Receipts are not emailed", "shop/mail.py", "matches Receipts, emailed"),
         ("`send_receipt` hangs", "shop/mail.py", "defines send_receipt"),
         ("Tidy shop/coupons.py", "shop/coupons.py", "named in the ticket"),
-        ('Checkout says "shelf is exhausted"', "shop/stock.py", "exhausted"),
+        ('Checkout says "shelf is exhausted"', "shop/stock.py", "has the quoted message"),
         ("A função send_receipt não envia o recibo", "shop/mail.py", "defines send_receipt"),
         ("调用send_receipt时没有发送邮件", "shop/mail.py", "defines send_receipt"),
         ("Change the seasonal greeting", "shop/templates/banner.html", "seasonal"),
@@ -99,7 +99,8 @@ def test_similar_commits_and_demands_point_to_their_files(project, source, find)
 
 def test_a_matching_test_points_to_the_code_that_changes_with_it(project, source, find):
     for number in (1, 2):
-        commit(source, {"shop/stock.py": f"N = {number}\n", "tests/test_flow.py": f"backorder({number})\n"})
+        test = f"def test_it():\n    backorder({number})\n"
+        commit(source, {"shop/stock.py": f"N = {number}\n", "tests/test_flow.py": test})
     project.index.update()
     hit = {hit.path: hit for hit in find("Backorders")}["shop/stock.py"]
     assert (hit.why, hit.tests) == ("changes with tests that match", ("tests/test_flow.py",))

@@ -73,7 +73,9 @@ def test_spans_are_functions_and_short_declarations_with_their_lines(find):
 @given(st.lists(st.tuples(st.sampled_from("ab"), st.integers(1, 60), st.integers(0, 9), st.floats(0, 3))))
 def test_the_best_is_covered_by_few_spans_and_none_holds_another(drawn):
     candidates = [
-        Candidate(("r", path), at, Symbol("function", f"f{at}", "", "", start, start + more, ""), {"file": own})
+        Candidate(
+            ("r", path), at, Symbol("function", f"f{at}", "", "", start, start + more, ""), {"file": own}
+        )
         for at, (path, start, more, own) in enumerate(drawn)
     ]
     chosen = choose(candidates)

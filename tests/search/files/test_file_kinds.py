@@ -1,0 +1,44 @@
+import pytest
+
+from orchestrator.search.files import locate
+from orchestrator.search.files.file_kinds import is_translation
+
+BODY = "export function roundQuarter(date) {\n  return Math.ceil(date.month / 3)\n}\n"
+FILES = {
+    "src/quarter.js": BODY,
+    "scripts/quarter.js": BODY,
+    "a/quarter.d.ts": "export function roundQuarter(date: Date): number\n",
+    "index.js": "export { roundQuarter } from './src/quarter'\n",
+    "lib/pack.c": "int pack_frame(int size) {\n  return size;\n}\n",
+    "lib/api/pack.h": "/* Pack a frame. */\nint pack_frame(int size);\n",
+    "README.md": "# Dates\n\nroundQuarter\n",
+    "README.zh-CN.md": "# 日期\n\n季度计算的结果: roundQuarter\n",
+}
+
+
+def test_the_implementation_goes_before_what_repeats_its_words(project, make_repo):
+    project.repos.add("dates", str(make_repo(FILES)))
+    project.index.update()
+    for text, path in [
+        ("`roundQuarter` is off by one", "src/quarter.js"),
+        ("roundQuarter 季度计算的结果不对", "src/quarter.js"),
+        ("`pack_frame` overflows", "lib/pack.c"),
+        ("Wrong type of roundQuarter in a/quarter.d.ts", "a/quarter.d.ts"),
+        ("scripts/quarter.js is slow", "scripts/quarter.js"),
+        ("README.zh-CN.md 的 roundQuarter 不对", "README.zh-CN.md"),
+    ]:
+        assert locate(project.workspace.revision(), text, repos=["dates"], limit=1)[0].path == path, text
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        *((path, True) for path in ("README_ja.md", "README-CN.md", "docs/pt-br/use.md", "docs/use.fr.rst")),
+        *(
+            (path, False)
+            for path in ("README.md", "docs/en/use.md", "docs/use-it.md", "docs/de-duplicate/a.md")
+        ),
+    ],
+)
+def test_translations_are_known_by_their_paths(path, expected):
+    assert is_translation(path) == expected
