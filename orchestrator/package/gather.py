@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 #: So many files are likely, if they have this part of the best one's score.
 _MOST_LIKELY, _LIKELY_FROM = 6, 0.6
-_TESTS_SHOWN = 4
+_SYMBOLS, _TESTS_SHOWN = 4, 4
 
 
 def without_demand(snapshot: Snapshot) -> Material:
@@ -65,7 +65,7 @@ def gather(revision: Revision, demand_id: str) -> Material:
     work = tuple(_work(snapshot, demand, unreadable))
     for omission in unreadable[:10]:
         log.warning(f"Passed over {omission.ref}: {omission.reason}")
-    definitions = {CodeRef(one.repo, one.path, symbol.name) for one in candidates for symbol in one.symbols}
+    definitions = {CodeRef(one.repo, one.path, name) for one in candidates for name in one.symbols}
     recalled = recall.recall(revision, query, likely, repos, definitions)
     beside = [*always.instructions, *always.pinned, *always.howtos]
     return replace(
@@ -119,7 +119,8 @@ def _candidate_files(
         own = tuple(path for (_, path), covered in tests.items() if covered is hit)
         if hit in likely or hit.spans or (hit.repo, hit.path) not in tests:
             commands = tuple(map(indexes[hit.repo].test_command, own))
-            yield CandidateFile(hit.repo, hit.path, hit.why, hit in likely, hit.spans, own, commands)
+            symbols = hit.symbols[:_SYMBOLS] if hit in likely else ()
+            yield CandidateFile(hit.repo, hit.path, hit.why, hit in likely, hit.spans, own, commands, symbols)
 
 
 def _tests_shown(likely: Sequence[FileHit]) -> dict[tuple[str, str], FileHit]:

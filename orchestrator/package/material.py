@@ -30,6 +30,8 @@ class CandidateFile:
     tests: tuple[str, ...] = ()
     #: For each of `tests`, what runs that one file. Empty where that is not known.
     commands: tuple[str, ...] = ()
+    #: The names of a likely file's relevant definitions, classes too. They bring in the memories about them.
+    symbols: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
