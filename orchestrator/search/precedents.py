@@ -19,7 +19,7 @@ _EXAMINED = 60
 #: A commit of more files is no example to follow.
 _SWEEP = 15
 #: The least likeness of a commit that touched a likely file, one beside it, and neither.
-_LEAST = (0.38, 0.55, 0.7)
+_LEAST = (0.34, 0.55, 0.7)
 #: Beside a good precedent, a much weaker one is noise.
 _OF_THE_BEST = 0.7
 
@@ -60,7 +60,8 @@ def alike(
     worth = subjects.worth({term: weight for term, weight in asked.weights.items() if term not in CHATTER})
     scores = subjects.scores(worth, length_effect=0.5)
     title = set(terms(asked.title)) & worth.keys()
-    whole_title = fsum(map(subjects.rarity, title))
+    # A word that no subject has, such as the name of what is to be added, tells nothing against any of them.
+    whole_title = fsum(subjects.rarity(term) for term in title if subjects.entries.get(term))
     folders = {path.rpartition("/")[0] for path in likely}
     numbers = (n for n, score in enumerate(scores) if score and 0 < len(history[n].paths) <= _SWEEP)
     found: dict[str, tuple[int, Change]] = {}

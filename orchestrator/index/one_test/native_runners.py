@@ -5,19 +5,31 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from orchestrator.index.map.data import from_toml
+from orchestrator.index.map.data import first_match, from_toml
 from orchestrator.index.map.tree import Tree, folder_of, name_of
 from orchestrator.index.one_test.runner_table import Runner, typed_in
 
 C_ENDINGS = ".c .cc .cpp .cxx"
 
 _CMAKE_CALL = re.compile(r"(?m)^[ \t]*(\w+)[ \t]*\(([^()]*)\)")
+_SLOW = re.compile("e2e|integration|acceptance")
+_MOST_TAGGED = 100
 _TARGET = re.compile(r"\w[\w-]*", re.ASCII)
 
 
 def go(tree: Tree, path: str) -> Iterator[Runner]:
     folder = folder_of(path)
     yield Runner(folder, "_test.go", typed_in(folder, "go test <go>"), folder)
+    # Slow tests are often behind a build tag. Their paths say so, which spares reading every test.
+    places = (
+        place + name for place, names in tree.folders.items() if place.startswith(folder) for name in names
+    )
+    slow = [one for one in places if one.endswith("_test.go") and _SLOW.search(one)][:_MOST_TAGGED]
+    tree.load(slow)
+    for test in slow:
+        tag = first_match(r"^//go:build (\w+)$", tree.text(test))
+        if _SLOW.search(tag) and folder_of(tree.nearest(folder_of(test), "go.mod")) == folder:
+            yield Runner(test, "_test.go", typed_in(folder, f"go test -tags {tag} <go>"), folder)
 
 
 def swift(tree: Tree, path: str) -> Iterator[Runner]:

@@ -29,6 +29,10 @@ _UNITTEST = (
     "    def test_cart(self):\n        print('RAN')\n        assert 1 == 1\n"
 )
 _JS = "it('cart', () => { console.log('RAN'); if (!(1 == 1)) throw new Error() })\n"
+_GO = (
+    'package store\nimport ("os"; "testing")\n'
+    'func TestCart(t *testing.T) { os.Create("RAN"); if !(1 == 1) { t.Fail() } }\n'
+)
 _RUST = '#[test]\nfn cart() { std::fs::write("RAN", "").unwrap(); assert!(1 == 1); }\n'
 _INLINE = f"#[cfg(test)]\nmod tests {{\n{_RUST}}}\n"
 _CRATE = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n'
@@ -106,12 +110,16 @@ SAMPLES = {
             "api/go.mod": "module shop\n",
             **_two(
                 "api/store/cart_test.go",
-                'package store\nimport ("os"; "testing")\n'
-                'func TestCart(t *testing.T) { os.Create("RAN"); if !(1 == 1) { t.Fail() } }\n',
+                _GO,
             ),
         },
         "api/store/cart_test.go",
         "cd api && go test ./store -run '^(TestCart)$'",
+    ),
+    "go, behind a tag": Sample(
+        {"go.mod": "module shop\n", **_two("e2e/cart_test.go", f"//go:build e2e\n\n{_GO}")},
+        "e2e/cart_test.go",
+        "go test -tags e2e ./e2e -run '^(TestCart)$'",
     ),
     "cargo": Sample(
         {
