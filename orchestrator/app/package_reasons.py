@@ -1,4 +1,4 @@
-"""Why each rule, memory and file is in a package, for the person who reads it."""
+"""Why each rule, memory, file and commit is in a package, for the person who reads it."""
 
 import re
 from collections.abc import Iterator
@@ -19,9 +19,9 @@ _MOST_WORDS = 6
 
 @dataclass(frozen=True)
 class Reason:
-    #: `Rules`, `Memories`, `Documents` or `Files`.
+    #: A heading. The reasons of one group stand together.
     group: str
-    #: What `show` opens.
+    #: A record, or `REPO:PATH`. Empty for a commit.
     ref: str
     about: str
     why: str
@@ -56,6 +56,12 @@ def _reasons(revision: Revision, material: Material, package: Package) -> Iterat
         if (file.repo, file.path) in named:
             rank = "Likely" if file.likely else "Less likely"
             yield Reason("Files", f"{file.repo}:{file.path}", file.path, f"{rank}: {file.why}")
+    for companion in package.companions:
+        ref = f"{companion.repo}:{companion.path.removesuffix('/*')}"
+        yield Reason("Usually changed too", ref, companion.path, companion.reason)
+    for one in package.precedents:
+        why = f"{one.commit[:10]} is like the ticket, and changed {one_line(', '.join(one.files), 200)}."
+        yield Reason("Earlier commits", "", one.subject, why)
 
 
 def _why_rule(rule: Rule, material: Material) -> str:

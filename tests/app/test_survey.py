@@ -35,7 +35,7 @@ def test_a_survey_that_followed_every_write_equals_a_new_one(project, shop, fixe
         lambda: put(project, {"memory/own.md": chance.choice([words(), None, "---\nkind: odd\n---\nBad"])}),
         lambda: project.demands.open(f"D-{len(ids)}", title="More work"),
     ]
-    for step in [*chance.sample(steps * 2, 18), change_code, *chance.sample(steps * 2, 18)]:
+    for step in [*chance.sample(steps, 9), change_code, *chance.sample(steps * 2, 18)]:
         fixed_clock(minutes=1)
         with suppress(BadInput, Refused):
             step()

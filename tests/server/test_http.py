@@ -250,10 +250,12 @@ def test_the_command_serves_on_loopback_and_logs_json(project, issue, tmp_path):
         try:
             url = json.loads("".join(process.stdout.readline() for _ in range(3)))["url"]
             response = httpx2.post(f"{url}/v1/demands", headers=bearer(token), trust_env=False, timeout=120)
+            page = httpx2.get(f"{url}/ui/demands", headers=bearer(token), trust_env=False, timeout=120)
         finally:
             process.send_signal(signal.SIGTERM)
         out, err = process.communicate()
     assert url.startswith("http://127.0.0.1:") and response.json() == {"demands": []} and out == ""
+    assert "No demands here" in page.text
     lines = [json.loads(line) for line in err.splitlines()]
     assert [line["event"] for line in lines] == ["project", "project", "listening", "call"]
     assert "is not a knowledge repository" in lines[1]["message"]

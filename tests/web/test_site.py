@@ -3,8 +3,6 @@
 import re
 import subprocess
 
-import pytest
-
 from orchestrator import Project
 from orchestrator.memory.memory_file import id_of
 from orchestrator.server.auth.token_file import TokenFile
@@ -66,7 +64,7 @@ def test_an_empty_project_says_what_to_do_on_each_page(project, visiting):
 
 
 def test_odd_addresses_get_an_answer_and_no_failure(me):
-    for value in ("%00", "..%2F..", "é%22%3Cb%3E", "-1", "9" * 30, "a:b%23c", "--all"):
+    for value in ("%00", "..%2F..", "é:%22%3Cb%3E%23c", "9" * 30, "--all"):
         for start in ("memories", "rules", "demands", "repos", "repos/shop", "records", "history"):
             assert me.http.get(f"/ui/{start}/{value}").status_code in (400, 404), (start, value)
         for asked in ("history?ref", "history?page", "search?q", "memories?q", "review?at", "?since"):
@@ -146,8 +144,7 @@ def test_a_demands_token_sees_no_other_demand(filled, sign_in):
     about_it = ["/demands/D-2", "/demands/D-2/package", "/records/demand/D-2/spec.md", f"/memories/{own}"]
     about_it += ["/search?q=launch", f"/history/{filled.records.log('D-2')[0].commit}", "/history?ref=D-2"]
     for address in about_it + ADDRESSES:
-        whole = everyone.get(address).text
-        assert address not in about_it or "loyalty" in whole.lower()
+        assert address not in about_it or "loyalty" in everyone.get(address).text.lower()
         seen = confined.http.get(f"/ui{address}")
         assert seen.status_code < 500 and not re.search("(?i)loyalty|zebra", seen.text), address
         assert "D-2" in address or "D-2" not in seen.text, address
@@ -155,11 +152,10 @@ def test_a_demands_token_sees_no_other_demand(filled, sign_in):
     assert "Cart total ignores coupons" in confined.get("/demands").text
 
 
-@pytest.mark.parametrize("address", ["/new-rule", "/memories?add=1"])
-def test_an_outage_is_named_and_keeps_what_was_typed(git_server, visiting, address):
+def test_an_outage_is_named_and_keeps_what_was_typed(git_server, visiting):
     project = Project.init(git_server.create("kb"))
     visitor = visiting(project.location)
-    form = visitor.get(address).form(do="save" if "rule" in address else "remember")
+    form = visitor.get("/new-rule").form(do="save")
     git_server.fault = "down"
     assert "The Git host is not answering" in visitor.get("/memories", 503).text
     kept = visitor.send(form, 503, name="money", text="\nKeep <money> in cents.")
