@@ -83,7 +83,7 @@ def main():
         clients = [filled(Path(scratch), texts, size) for size in (given.small, given.large)]
         # As the command does.
         gc.set_threshold(100_000)
-        times = {"The first page, with no cache": [[milliseconds(one.get, "/ui") for one in clients]]}
+        times = {"The first page after a start": [[milliseconds(one.get, "/ui") for one in clients]]}
         for name, address in PAGES.items():
             runs = [[milliseconds(c.get, f"/ui{address}") for c in clients] for _ in range(given.runs + 1)]
             times[name] = runs[1:]
