@@ -73,6 +73,9 @@ def main():
                 package, f"file://{small}", scratch / "url", cold=True
             ),
             "5,000 memories, warm, by URL": partial(package, f"file://{small}", scratch / "url", cold=False),
+            "impact, warm": partial(
+                orchestrator, "impact", "django/db/models/query.py", "--kb", small, cache=scratch / "small"
+            ),
             "50,000 memories, warm": partial(package, large, scratch / "large", cold=False),
         }
         results = medians(cases, options.runs)

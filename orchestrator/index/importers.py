@@ -2,23 +2,28 @@
 
 import json
 import posixpath
+import sqlite3
 from collections import Counter
 from collections.abc import Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
+from pathlib import Path
 
+from orchestrator.index import index_format
 from orchestrator.index.imports import ModulePaths, segments_of, stem
+from orchestrator.index.languages import language_of
 from orchestrator.index.reader import RepoIndex
+from orchestrator.store import databases
+from orchestrator.version import __version__
 
 _JVM = (".java", ".kt", ".scala")
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte", ".astro")
 
 
 class Importers:
-    def __init__(self, index: RepoIndex, paths: Collection[str]) -> None:
-        """`paths` are all the files of the repository."""
-        self._repo, self._paths = index.name, paths
-        self._lists = dict(index.import_lists())
+    def __init__(self, index: RepoIndex, cache: Path) -> None:
+        self._repo = index.name
+        self._lists = _import_lists(index, cache / "imports" / index.name)
         self._modules = ModulePaths((index.name, path) for path in self._lists)
 
     def of(self, targets: Collection[str], among: Collection[str]) -> dict[str, list[str]]:
@@ -43,7 +48,9 @@ class Importers:
                 if path.endswith(".go")
                 and written == f"{self._go_module}/{posixpath.dirname(path)}".rstrip("/")
             ]
-        if _is_foreign(importer, written):
+        folder = importer[: importer.rfind("/") + 1]
+        is_below = written.startswith(".") and not written.startswith("..")
+        if _is_foreign(importer, written) or (is_below and not any(t.startswith(folder) for t in targets)):
             return []
         found = [path for _, path in self._modules.imported((self._repo, importer), [written])]
         if importer.endswith(_JVM):
@@ -54,7 +61,7 @@ class Importers:
     @cached_property
     def _go_module(self) -> str:
         """What most often stands before one of the repository's folders in an import."""
-        sources = [path for path in self._paths if path.endswith(".go")]
+        sources = [path for path in self._lists if path.endswith(".go")]
         folders = set(map(posixpath.dirname, sources))
         starts: Counter[str] = Counter()
         for written in sorted({one for path in sources for one in _decoded(self._lists.get(path, ""))}):
@@ -62,6 +69,22 @@ class Importers:
             ends = (at for at in range(1, len(parts)) if "/".join(parts[at:]) in folders)
             starts.update("/".join(parts[:at]) for at in ends)
         return max(starts, key=starts.__getitem__, default="")
+
+
+def _import_lists(index: RepoIndex, folder: Path) -> dict[str, str]:
+    """For each file that may be imported. They are a small part of the symbols, so they are cached."""
+    key = index_format.digest(__version__, index.key)
+    if (database := databases.open_stored(folder, key)) is None:
+        database = sqlite3.connect(":memory:")
+        with database:
+            database.execute("CREATE TABLE imports (path TEXT, written TEXT)")
+            own = (row for row in index.import_lists() if language_of(row[0]) or _family(row[0]))
+            database.executemany("INSERT INTO imports VALUES (?, ?)", own)
+        # A full or read-only disk only costs time.
+        with suppress(OSError):
+            databases.store(folder, key, database)
+    with closing(database):
+        return dict(database.execute("SELECT path, written FROM imports ORDER BY rowid"))
 
 
 def _name(path: str) -> str:

@@ -142,7 +142,8 @@ class Habits:
             return (
                 (age, paths)
                 for age, paths in changes
-                if any(path.startswith(start) and "/" not in path[len(start) :] for path in paths)
+                if start in "\t".join(paths)
+                and any(path.startswith(start) and "/" not in path[len(start) :] for path in paths)
             )
         edit = EDITED_SOURCE + trigger
         return ((age, paths) for age, paths in changes if edit in paths)

@@ -34,7 +34,7 @@ def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impa
     listing = index.listing()
     paths = sorted({path for one in given for path in _files_of(one, listing)})
     known = [path for path in paths if path in listing]
-    importers = Importers(index, listing)
+    importers = Importers(index, revision.cache)
     dependents = _dependents(importers, listing, known)
     tests = _tests(index, importers, listing, known, dependents[: _MOST["dependents"]])
     lacking = companions.lacking(index, paths)
@@ -111,7 +111,8 @@ def _tests(
     tests = {path for path, row in listing.items() if row.role == "test"}
     scores: Counter[str] = Counter(dict.fromkeys(changed, 100))
     by_name: dict[str, list[str]] = {}
-    for test in tests:
+    names = {stem(path) for path in (*changed, *(one.path for one in dependents))}
+    for test in (test for test in tests if any(name in test for name in names)):
         by_name.setdefault(_TEST_AFFIX.sub("", stem(test)), []).append(test)
     for path, points in (*((path, 20) for path in changed), *((d.path, 6 // d.depth) for d in dependents)):
         nearness = {test: _shared_folders(test, path) for test in by_name.get(stem(path), ())}
