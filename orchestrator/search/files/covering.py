@@ -8,6 +8,7 @@ from itertools import islice
 from math import sqrt
 
 from orchestrator.index.imports import Place, stem
+from orchestrator.index.model import File
 from orchestrator.index.one_test.runner_table import holds_tests
 from orchestrator.search.files import messages
 from orchestrator.search.files.commits import commits_of
@@ -26,14 +27,21 @@ _SHOWN = 3
 _OPENED = 10
 #: A test needs one link of this strength. Sharing the ticket's words is no link.
 _WEAKEST = 0.19
+_TEST_SCRIPT = re.compile(r"(?i)(?:^|/)test[^/]*\.(?:sh|lua)$|(?:tests?|spec)\.(?:sh|lua)$")
 _TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
 
 
 def choose(corpus: Corpus, links: Links) -> tuple[str, ...]:
     """Paths, best first. A file with inline tests is its own test."""
     ranked = sorted(links, key=lambda test: (-_score(links[test]), test))
-    # Helpers and fixtures lie among the tests.
-    return tuple(islice((test[1] for test in ranked if holds_tests(corpus.file(test))), _SHOWN))
+    return tuple(islice((test[1] for test in ranked if _is_test(corpus.file(test))), _SHOWN))
+
+
+def _is_test(file: File) -> bool:
+    """Helpers and fixtures lie among the tests. Without a framework, a test is a program or a script."""
+    if file.language in ("c", "cpp") and any(symbol.name == "main" for symbol in file.symbols):
+        return "main" not in stem(file.path)
+    return holds_tests(file) or bool(_TEST_SCRIPT.search(file.path))
 
 
 def measure(
