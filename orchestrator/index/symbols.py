@@ -73,7 +73,9 @@ def _nested(definitions: list[Definition]) -> Iterator[Definition]:
                 continue
             if found.kind == "function" and parent.kind in _TYPES:
                 found.kind = "method"
-            found.name = f"{parent.name}.{found.name}"
+            # No code knows a default export by that word.
+            if parent.name != "default" or parent.kind == "test":
+                found.name = f"{parent.name}.{found.name}"
         found.name = found.name[-_WIDTH:]
         around.append(found)
         yield found

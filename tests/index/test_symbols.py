@@ -133,6 +133,7 @@ def test_the_parser_gives_up_on_source_that_takes_too_much_work(path, text):
         ("a.js", "describe.each([1])('a', () => { it.only('b', () => {}) })", ["a", "a.b"]),
         ("a.js", "module.exports = function render() {}", ["module.exports", "module.exports.render"]),
         ("a.py", "LEFT, RIGHT = 1, 2", ["LEFT", "RIGHT"]),
+        ("a.js", "export default class { connect() {} }", ["default", "connect"]),
         ("a.rs", "enum Side { Left, Right(u8) }", ["Side", "Side.Left", "Side.Right"]),
         ("a.c", "static int count = 0;\ntypedef int (*compare)(int);\n", ["count", "compare"]),
         ("a.cs", "class A { event Action Done; int this[int i] => i; }", ["A", "A.Done", "A.this"]),

@@ -24,6 +24,13 @@ def test_a_wrapped_function_inside_another_is_found():
     assert names("a.jsx", text) == ["Form", "Form.submit"]
 
 
+def test_a_default_export_does_not_qualify_what_it_holds():
+    assert names("a.js", "export default (day) => { day.quarter = function () {} }") == [
+        "default",
+        "day.quarter",
+    ]
+
+
 def test_data_that_a_callback_makes_is_no_function():
     assert read("a.js", "const ids = rows.filter(r => r.id)").symbols[0].kind == "variable"
 
