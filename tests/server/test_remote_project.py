@@ -131,3 +131,15 @@ def test_findings_stay_in_the_sandbox_if_the_token_is_revoked_or_another_project
     assert commit_count(bank) == commits
 
     assert cli("sandbox", "collect", "--kb", project.location).out == "Collected 1 finding.\n"
+
+
+def test_a_diff_is_read_here_and_judged_there(project, shop, serve, issue, cli, monkeypatch):
+    memory = project.memories.add("Values are net.", anchors=["shop:shop/coupons.py#discount"]).id
+    monkeypatch.setenv("ORCHESTRATOR_URL", serve(project.location).url)
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", issue("reader"))
+    monkeypatch.chdir(shop)
+    assert cli("impact", "--diff", "main", "--json").json["paths"] == []
+    (shop / "shop/coupons.py").write_text("def discount(coupon):\n    return 0\n")
+    found = cli("impact", "--diff", "main", "--json").json
+    assert found == cli("impact", "--diff", "main", "--json", "--kb", project.location).json
+    assert [one["id"] for one in found["memories"] if one["stale"]] == [memory]
