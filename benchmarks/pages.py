@@ -24,7 +24,7 @@ from starlette.testclient import TestClient
 from benchmarks.common import git, orchestrator, print_table
 from orchestrator import Project
 from orchestrator.memory.memory_file import id_of
-from orchestrator.web import site
+from orchestrator.web import ui_routes
 
 KNOWN = "The admin changelist keeps its ordering in the query string."
 PAGES = {
@@ -56,7 +56,7 @@ def filled(scratch, texts, size):
     project.rules.add("style", "Name things plainly.")
     project.demands.open("D-1", title="The admin changelist crashes when ordering by an expression")
     git(kb, "repack", "-adq", "--window=0")
-    application, path = site.application(Project.open(kb))
+    application, path = ui_routes.application(Project.open(kb))
     client = TestClient(application, base_url="http://localhost")
     client.get(path, follow_redirects=False)
     return client

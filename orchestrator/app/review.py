@@ -123,9 +123,12 @@ def item_of(revision: Revision, pending: Pending) -> ReviewItem:
 
 
 def changes_to_code(
-    workspace: Workspace, item: ReviewItem, fetched: dict[tuple[str, str], Source | None]
+    workspace: Workspace, item: ReviewItem, fetched: dict[tuple[str, str], Source | None] | None
 ) -> list[str]:
-    """`fetched` keeps each source by its name and indexed commit, so that a review fetches it once."""
+    """`fetched` keeps each source by its name and indexed commit, so that a review fetches it once.
+
+    Without it no source is read, and only the commits are named.
+    """
     if not item.stale:
         return []
     snapshot = workspace.read()
@@ -137,7 +140,7 @@ def changes_to_code(
         if anchor.repo not in code or not anchors.stale_reason(code, anchor):
             continue
         shown = code_changes.commits_since(code[anchor.repo], anchor, memory.date)
-        if commit := code[anchor.repo].index.commit:
+        if fetched is not None and (commit := code[anchor.repo].index.commit):
             if (anchor.repo, commit) not in fetched:
                 fetched[anchor.repo, commit] = _source(snapshot, anchor.repo)
             if source := fetched[anchor.repo, commit]:

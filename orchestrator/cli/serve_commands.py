@@ -85,13 +85,13 @@ def serve(
     from orchestrator.server import http as web
     from orchestrator.server import logs
     from orchestrator.server.auth.token_file import TokenFile
-    from orchestrator.web import site
+    from orchestrator.web import ui_routes
 
     projects, token_file = [Project.open(location) for location in kb or [None]], TokenFile(tokens)
     with logs.as_json(), web.listen(host, port) as listener:
         web.check(projects, token_file)
         application = web.application(
-            projects, token_file, hosts=[host, *allow_host], rate=rate, pages=site.routes
+            projects, token_file, hosts=[host, *allow_host], rate=rate, pages=ui_routes.routes
         )
         url = web.url_of(listener)
         logs.event("listening", url=url, projects=[project.location for project in projects])
@@ -118,11 +118,11 @@ def ui(app: App, port: int, no_browser: bool) -> None:
 
     from orchestrator.project import Project
     from orchestrator.server import http, logs
-    from orchestrator.web import site
+    from orchestrator.web import ui_routes
 
     project = Project.open(app.kb)
     project.workspace.read()
-    application, path = site.application(project)
+    application, path = ui_routes.application(project)
     with logs.as_json(logging.WARNING), http.listen("127.0.0.1", port) as listener:
         url = http.url_of(listener) + path
         app.emit({"url": url}, url)

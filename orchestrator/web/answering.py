@@ -12,7 +12,7 @@ from orchestrator.server import failures, logs, notices
 from orchestrator.server.auth.authority import Caller, authorise
 from orchestrator.text.display import one_line
 from orchestrator.text.redaction import redact
-from orchestrator.web import rail, rendering
+from orchestrator.web import rail, responses
 from orchestrator.web.page import Done, Html, Page, least_role
 from orchestrator.web.sessions import Session
 from orchestrator.web.visit import Kept, Sent, Visit
@@ -63,14 +63,14 @@ class Answering:
 
     def _done(self, done: Done) -> Response:
         said = {"message": one_line(done.message, 300), "undo": done.undo, "notices": self._notices()}
-        return self.session.flash(rendering.redirect(done.address or self.sent.here()), said)
+        return self.session.flash(responses.redirect(done.address or self.sent.here()), said)
 
     def _shown(self, visit: Visit, shown: Html, status: int = 200) -> Response:
         if shown.is_fragment:
-            return rendering.html(shown.template, status, visit=visit, **shown.values)
+            return responses.html(shown.template, status, visit=visit, **shown.values)
         said = self.session.flashed()
         frame = {"area": self.page.area, "rail": rail.items(visit), "notices": self._notices(), "said": said}
-        response = rendering.html(shown.template, status, visit=visit, **frame, **shown.values)
+        response = responses.html(shown.template, status, visit=visit, **frame, **shown.values)
         return self.session.clear_flash(response) if said else response
 
     def _failed(self, failure: Exception) -> Response:
@@ -120,4 +120,4 @@ def bare_problem(status: int, title: str, message: str, sent: Sent, csrf: str = 
     """A page that needs no knowledge. It shows what was typed and, with `csrf`, can send it again."""
     form = {key: redact(value) for key, value in sent.form.items() if key not in ("csrf", "token")}
     values = {"title": title, "message": message, "here": sent.here(), "form": form, "csrf": csrf}
-    return rendering.html("bare_problem", status, **values)
+    return responses.html("bare_problem", status, **values)

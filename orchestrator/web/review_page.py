@@ -24,6 +24,13 @@ def reviewing(visit: Visit) -> Html:
     at = _place(visit, ref) if ref else None
     at = min(visit.number("at"), len(waiting)) - 1 if at is None else at
     item, memory = review.item_of(visit.revision, waiting[at]), waiting[at].memory
+    # Whoever can push chooses a source's address, and must not read other code with a server's credentials.
+    project = visit.project
+    changes = (
+        project.curation.code_changes(item)
+        if visit.is_operator
+        else review.changes_to_code(project.workspace, item, None)
+    )
     return Html(
         "review",
         {
@@ -32,7 +39,7 @@ def reviewing(visit: Visit) -> Html:
             "at": at + 1,
             "total": len(waiting),
             "counts": digest.groups(visit.survey).review,
-            "changes": visit.project.curation.code_changes(item),
+            "changes": changes,
         },
     )
 

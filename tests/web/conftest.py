@@ -5,7 +5,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.server import http
 from orchestrator.server.auth.token_file import TokenFile
-from orchestrator.web import site
+from orchestrator.web import ui_routes
 from tests.reuse import built_once
 from tests.server.serving import Running
 from tests.web.browsing import Visitor, fill
@@ -33,7 +33,7 @@ def launch(running):
     """`launch(location)`: what `orchestrator ui` runs, and the path that it prints."""
 
     def start(location):
-        application, path = site.application(Project.open(location, actor="ada"))
+        application, path = ui_routes.application(Project.open(location, actor="ada"))
         return running(application), path
 
     return start
@@ -58,7 +58,7 @@ def me(filled, visiting):
 
 @pytest.fixture
 def server(filled, running):
-    return running(http.application([Project.open(filled.location)], TokenFile(), pages=site.routes))
+    return running(http.application([Project.open(filled.location)], TokenFile(), pages=ui_routes.routes))
 
 
 @pytest.fixture

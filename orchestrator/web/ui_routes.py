@@ -18,7 +18,7 @@ from orchestrator.server import http
 from orchestrator.server.auth.authenticators import parent_process
 from orchestrator.server.auth.gate import Gate, TurnedAway
 from orchestrator.server.served import Served
-from orchestrator.web import rendering
+from orchestrator.web import responses
 from orchestrator.web.addresses import ROOT, address, is_own
 from orchestrator.web.answering import Answering, bare_problem
 from orchestrator.web.page import Html, Page
@@ -44,7 +44,7 @@ def application(project: Project) -> tuple[Starlette, str]:
     person = replace(parent_process(project), role="admin", demand=None, shares_sandbox=False)
     launch = Launch(person)
     site = _Site(Gate([Served(project)], [launch], (), _OWN_RATE), launch)
-    top = Route("/", lambda _: rendering.redirect(ROOT))
+    top = Route("/", lambda _: responses.redirect(ROOT))
     return Starlette(routes=[top, *site.routes()]), address(secret=launch.secret)
 
 
@@ -88,7 +88,7 @@ class _Site:
         async def endpoint(request: Request, sent: Sent) -> Response:
             if self._launch and is_same(sent.query.get("secret", ""), self._launch.secret):
                 return Session(request, self._launch.credential).begin(
-                    rendering.redirect(sent.here(secret=""))
+                    responses.redirect(sent.here(secret=""))
                 )
             session = Session(request)
             caller = self._gate.admit(request, session.headers)
@@ -103,8 +103,8 @@ class _Site:
     async def _asset(self, request: Request, sent: Sent) -> Response:
         if sent.name not in _ASSETS:
             raise TurnedAway(404, NotFound("There is no such file."), "route")
-        headers = rendering.HEADERS | {"Cache-Control": "max-age=31536000, immutable"}
-        return Response((rendering.STATIC / sent.name).read_bytes(), 200, headers, _ASSETS[sent.name])
+        headers = responses.HEADERS | {"Cache-Control": "max-age=31536000, immutable"}
+        return Response((responses.STATIC / sent.name).read_bytes(), 200, headers, _ASSETS[sent.name])
 
     async def _sign_in(self, request: Request, sent: Sent) -> Response:
         if request.method != "POST" or self._launch:
@@ -113,15 +113,15 @@ class _Site:
             raise TurnedAway(403, Refused("Sign in on this server's own page."), "sign-in from another site")
         session = Session(request, sent.form.get("token", "").strip())
         self._gate.admit(request, session.headers)
-        return session.begin(rendering.redirect(_next(sent)))
+        return session.begin(responses.redirect(_next(sent)))
 
     async def _sign_out(self, request: Request, sent: Sent) -> Response:
-        session, response = Session(request), rendering.redirect(ROOT)
+        session, response = Session(request), responses.redirect(ROOT)
         _require_own_form(request, sent, session)
         return session.end(response) if request.method == "POST" else response
 
     def _sign_in_page(self, status: int, then: str, *, was_refused: bool = False) -> Response:
-        return rendering.html(
+        return responses.html(
             "sign_in", status, then=then, was_refused=was_refused, takes_tokens=not self._launch
         )
 
