@@ -11,6 +11,7 @@ Place = tuple[str, str]
 #: These files also go by the name of their folder.
 _FOLDER_MODULES = ("__init__", "index", "mod")
 _SEGMENT = re.compile(r"[\w-]+")
+_TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
 
 
 class Spelling(NamedTuple):
@@ -31,6 +32,11 @@ def stem(path: str) -> str:
     folder, _, name = path.rpartition("/")
     own = name.lstrip(".").partition(".")[0]
     return folder.rpartition("/")[2] if own in _FOLDER_MODULES and folder else own
+
+
+def tested_stem(test: str) -> str:
+    """The `stem` of the file that a test is named after."""
+    return _TEST_AFFIX.sub("", stem(test))
 
 
 class ModulePaths:

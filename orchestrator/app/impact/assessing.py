@@ -1,6 +1,5 @@
 """The impact of changed paths, from one knowledge commit and no checkout."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
@@ -9,7 +8,7 @@ from orchestrator.app.outlines import indexed_repos
 from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput
 from orchestrator.index.importers import Importers
-from orchestrator.index.imports import stem
+from orchestrator.index.imports import stem, tested_stem
 from orchestrator.index.model import Listed
 from orchestrator.index.one_test.runner_table import holds_tests
 from orchestrator.index.reader import RepoIndex
@@ -25,7 +24,6 @@ _MOST = {"dependents": 20, "tests": 10, "companions": 6, "rules": 15, "memories"
 _SWEEP = 30
 #: The points that a test needs: an import of a changed file gives them, or a sixth of its commits.
 _WEAKEST = 5
-_TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
 
 
 def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impact:
@@ -113,7 +111,7 @@ def _tests(
     by_name: dict[str, list[str]] = {}
     names = {stem(path) for path in (*changed, *(one.path for one in dependents))}
     for test in (test for test in tests if any(name in test for name in names)):
-        by_name.setdefault(_TEST_AFFIX.sub("", stem(test)), []).append(test)
+        by_name.setdefault(tested_stem(test), []).append(test)
     for path, points in (*((path, 20) for path in changed), *((d.path, 6 // d.depth) for d in dependents)):
         nearness = {test: _shared_folders(test, path) for test in by_name.get(stem(path), ())}
         nearest = [test for test in nearness if nearness[test] == max(nearness.values())]

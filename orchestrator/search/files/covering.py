@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import sqrt
 
-from orchestrator.index.imports import Place, stem
+from orchestrator.index.imports import Place, stem, tested_stem
 from orchestrator.index.model import File
 from orchestrator.index.one_test.runner_table import holds_tests
 from orchestrator.search.files import messages
@@ -28,7 +28,6 @@ _OPENED = 10
 #: A test needs one link of this strength. Sharing the ticket's words is no link.
 _WEAKEST = 0.19
 _TEST_SCRIPT = re.compile(r"(?i)(?:^|/)test[^/]*\.(?:sh|lua)$|(?:tests?|spec)\.(?:sh|lua)$")
-_TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
 
 
 def choose(corpus: Corpus, links: Links) -> tuple[str, ...]:
@@ -126,7 +125,7 @@ class _Tests:
         found = [
             (repo, path)
             for repo, path in self.matches
-            if name in path and repo == place[0] and _TEST_AFFIX.sub("", stem(path)) == name
+            if name in path and repo == place[0] and tested_stem(path) == name
         ]
         return {test: 1 / len(found) for test in found}
 
