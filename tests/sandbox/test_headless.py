@@ -66,7 +66,7 @@ def test_a_signal_goes_to_the_host_and_what_it_then_writes_is_collected(project,
 
 def test_a_host_that_ignores_the_signal_is_killed(project, box, host, cli, monkeypatch):
     monkeypatch.setattr(host_process, "_GRACE_SECONDS", 0)
-    host(f"trap '' HUP; {RECORD}; kill -HUP {os.getpid()}; sleep 100")
+    host(f"trap '' TERM; {RECORD}; kill -TERM {os.getpid()}; sleep 100")
     cli("sandbox", "run", box, code=137)
     assert recorded(project) == ["Coupons never stack."]
 
