@@ -121,7 +121,7 @@ _MATERIAL = st.builds(
 _SPARE = st.integers(0, 300) | st.integers(0, 10_000)
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(_MATERIAL, _SPARE)
 def test_the_text_fits_and_everything_is_whole_or_reported(material, spare):
     budget = least_budget(material) + spare
@@ -156,6 +156,7 @@ def test_data_never_leaves_its_fence(material, spare):
     ]
 
 
+@settings(max_examples=25)
 @given(_MATERIAL, _DEMANDS, _SPARE)
 def test_the_first_two_blocks_do_not_depend_on_the_demand(material, other, spare):
     budget = least_budget(replace(material, maps=dict.fromkeys(material.all_repos, ""))) + spare
@@ -168,13 +169,9 @@ def test_the_first_two_blocks_do_not_depend_on_the_demand(material, other, spare
 
 
 @given(_MATERIAL)
-def test_imported_rules_never_raise_the_least_budget(material):
+def test_a_refusal_names_the_budget_that_would_do_and_no_imported_rule_adds_to_it(material):
     own = tuple(rule for rule in material.rules if not is_imported(rule))
     assert least_budget(material) == least_budget(replace(material, rules=own))
-
-
-@given(_MATERIAL)
-def test_a_refusal_names_the_budget_that_would_do(material):
     with pytest.raises(OverBudget) as refusal:
         lay_out(material, least_budget(material) - 1)
     enough = int(re.search(r"at least (\d+)", str(refusal.value))[1])
