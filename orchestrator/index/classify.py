@@ -46,6 +46,12 @@ _TEST_NAME = re.compile(
 _DOCS_ENDINGS = _set(".md .markdown .mdx .rst .adoc .asciidoc .txt .org .rdoc .tex .pod .po .pot")
 _DOCS_NAME = re.compile(
     r"(?:README|LICEN[SC]E|COPYING|NOTICE|AUTHORS|CHANGE(?:S|LOG)|CONTRIBUT|INSTALL|NEWS)"
+    r"|Change(?:s|[Ll]og)(?:$|[.-]\d)|CITATION|CREDITS|HISTORY|MAINTAINERS|RELEASE[-_]?NOTES|THANKS"
+)
+#: An entry of a change log can have any ending. The plainer names are also those of features, so they count
+#: only at the top.
+_NOTES_FOLDER = re.compile(
+    r"(?:^|/)(?:release-?notes|changelog\.d|newsfragments)$|^(?:changelogs?|changes|licen[cs]es)$"
 )
 _CONFIG_ENDINGS = _set(
     ".toml .yaml .yml .json .jsonc .json5 .ini .cfg .conf .properties .xml .gradle .cmake .mk .mod .work .in "
@@ -126,16 +132,17 @@ def role_of(path: str, text: str = "", marks: Marks | None = None) -> Role:
         return "generated"
     if "test" in roles or _TEST_NAME.search(name):
         return "test"
-    return _plain_role(name, "docs" in roles, may_be_docs="documentation" not in marks)
+    return _plain_role(folder, name, "docs" in roles, may_be_docs="documentation" not in marks)
 
 
-def _plain_role(name: str, in_docs: bool, may_be_docs: bool) -> Role:
+def _plain_role(folder: str, name: str, in_docs: bool, may_be_docs: bool) -> Role:
     suffix = ending(name)
     if in_docs and may_be_docs:
         return "docs"
     if suffix in _CONFIG_ENDINGS or _CONFIG_NAME.search(name):
         return "config"
-    is_docs = suffix in _DOCS_ENDINGS or (_DOCS_NAME.match(name) and not language_of(name))
+    is_note = _DOCS_NAME.match(name) or _NOTES_FOLDER.search(folder)
+    is_docs = suffix in _DOCS_ENDINGS or (is_note and not language_of(name))
     return "docs" if is_docs and may_be_docs else "source"
 
 

@@ -6,10 +6,12 @@ from tests.helpers import git
 
 ROLES = {
     "source": "app/cart.py src/main/java/com/example/test/Util.java lib/latest.rb templates/page.html "
-    "src/docs/render.ts django/test/client.py pkg/contest.go",
+    "src/docs/render.ts django/test/client.py pkg/contest.go changelog/render.py bin/install "
+    "app/views/changelogs/index.html.erb views/ChangesList.cshtml",
     "test": "tests/cart.py pkg/cart_test.go web/cart.spec.tsx src/test/java/Cart.java spec/cart.rb "
     "conftest.py Shop.Tests/Cart.cs pkg/testdata/a.json django/contrib/auth/tests/a.py",
-    "docs": "README.md docs/conf.py LICENSE examples/demo.go locale/pt/app.po",
+    "docs": "README.md docs/conf.py LICENSE examples/demo.go locale/pt/app.po ChangeLog Changes CREDITS "
+    "release-notes/VERSION-2.x changelog.d/12.bugfix src/pkg/newsfragments/7.feature licenses/MIT",
     "config": "pyproject.toml Makefile .github/workflows/ci.yml requirements-dev.txt vite.config.ts "
     "CMakeLists.txt",
     "generated": "api/cart.pb.go cart_pb2.py app.min.js package-lock.json Cargo.lock go.sum dist/app.js "
