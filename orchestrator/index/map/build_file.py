@@ -20,7 +20,7 @@ _WORDS: dict[Purpose, str] = {
 _PURPOSES = {word: purpose for purpose, words in _WORDS.items() for word in words.split()}
 _SIDE_TASK = re.compile(
     "watch|clean|release|publish|deploy|docker|images?|update|upgrade|debug|docs?|install|coverage|cov"
-    "|bench|benchmark|generate|gen|baseline|staged|pre|post|prepare|upload"
+    "|bench|benchmark|generate|gen|baseline|staged|pre|post|prepare|upload|fetch|download|sync"
 )
 _TASK_NAME = re.compile(r"[A-Za-z][\w:.-]{0,39}", re.ASCII)
 _VERSION = re.compile(r"[<>=!~^v ]*\d[\w.*,|<>=!~^ +-]*", re.ASCII)

@@ -4,7 +4,8 @@ import pytest
 
 from tests.index.map.trees import commands
 
-SCRIPTS = json.dumps({"scripts": {"build": "tsc", "test": "jest", "release": "x", "test:watch": "x"}})
+SIDE_TASKS = dict.fromkeys(("release", "test:watch", "fetch:spec-types"), "x")
+SCRIPTS = json.dumps({"scripts": {"build": "tsc", "test": "jest", **SIDE_TASKS}})
 CASES = {
     "pip": (
         {"pyproject.toml": '[project]\nname="a"\noptional-dependencies.dev=["pytest>=8"]\n[tool.ruff]'},
