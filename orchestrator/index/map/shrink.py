@@ -1,7 +1,7 @@
 """Fit a stored map into fewer tokens."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 from orchestrator.text.tokens import estimate
@@ -15,6 +15,7 @@ TESTS = "## Tests"
 #: In a line of the layout, the central names follow this.
 NAMES = "Key names: "
 _NAMED_FILES = re.compile(r" Includes [^ ]+(?:, [^ ]+)*\.$")
+_BARE_NAMES = re.compile(r"- (?:Also )?(`[^`]*`(?:, `[^`]*`)*(?: and more)?)")
 _CHILDREN = 6
 
 Sections = dict[str, list[str]]
@@ -34,7 +35,7 @@ def shrink(map_text: str, tokens: int) -> str:
 
 
 def lean(map_text: str) -> str:
-    """Its introduction, commands and notes, and one line for each top-level part."""
+    """Its introduction, commands and notes, and a line for each top-level part that has more than a name."""
     sections = _split(map_text)
     parts: list[list[str]] = []
     for line in sections.get(LAYOUT, []):
@@ -42,17 +43,25 @@ def lean(map_text: str) -> str:
             parts.append([_NAMED_FILES.sub("", line.partition(f" {NAMES}")[0]).removesuffix(":")])
         elif parts and (child := re.match(r"  - (`[^`]*`)", line)):
             parts[-1].append(child[1])
-    sections[LAYOUT] = [
-        line + (f" {'Holds' if ': ' in line else 'holds'} {_some(children)}" if children else "")
-        for line, *children in parts
-    ]
+    sections[LAYOUT] = _bare_names_together(_with_children(line, children) for line, *children in parts)
     title = next(iter(sections))
     return join({name: lines for name, lines in sections.items() if name in (title, COMMANDS, LAYOUT, NOTES)})
 
 
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _CHILDREN} more" if len(names) > _CHILDREN else ""
-    return ", ".join(names[:_CHILDREN]) + more
+def _with_children(line: str, children: list[str]) -> str:
+    """The whole map names only the main ones, so no count of the rest is known."""
+    verb = "Includes" if ": " in line else "includes"
+    return f"{line} {verb} {', '.join(children[:_CHILDREN])}" if children else line
+
+
+def _bare_names_together(layout: Iterable[str]) -> list[str]:
+    described, names = [], []
+    for line in layout:
+        if bare := _BARE_NAMES.fullmatch(line):
+            names.append(bare[1])
+        else:
+            described.append(line)
+    return described + [f"- {'Also ' * bool(described)}{', '.join(names)}"] * bool(names)
 
 
 def _split(map_text: str) -> Sections:

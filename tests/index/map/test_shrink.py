@@ -52,6 +52,15 @@ def test_the_lean_form_keeps_commands_notes_and_a_line_for_each_top_level_part()
     )
     assert lean(whole) == (
         "# shop\n\nA shop.\n\n## Commands\n\n- Test: `make`\n\n"
-        "## Layout\n\n- `app/` holds `models/`, `jobs/`\n- `lib/`: Helpers.\n- `db/`\n\n"
+        "## Layout\n\n- `app/` includes `models/`, `jobs/`\n- `lib/`: Helpers.\n- Also `db/`\n\n"
         "## Notes\n\n> Ask first.\n"
+    )
+
+
+def test_in_the_lean_form_parts_with_only_a_name_share_a_line():
+    start = "# shop\n\n## Layout\n\n"
+    rest = "- `src/`: Key names: main\n- `tools/`\n- Also `docs/`, `tests/` and more\n"
+    assert lean(start + rest) == f"{start}- `src/`, `tools/`, `docs/`, `tests/` and more\n"
+    assert lean(f"{start}- `lib/`: Helpers.\n{rest}") == (
+        f"{start}- `lib/`: Helpers.\n- Also `src/`, `tools/`, `docs/`, `tests/` and more\n"
     )
