@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Set
 from orchestrator.index.map.folders import Folders
 from orchestrator.index.map.names import Names
 from orchestrator.index.map.purposes import Purposes
-from orchestrator.index.map.shrink import NAMES
+from orchestrator.index.map.shrink import NAMES, names_line
 from orchestrator.index.map.summary import stem_of
 from orchestrator.index.map.tree import Tree, name_of
 from orchestrator.text.markdown import code
@@ -80,4 +80,4 @@ class Layout:
         listed = ", ".join(map(code, sorted(top for top in rest[:_MAX_OTHERS] if len(top) <= 40)))
         if not listed:
             return []
-        return [f"- {'Also ' * bool(shown)}{listed}{' and more' * (len(rest) > _MAX_OTHERS)}"]
+        return [names_line(listed + " and more" * (len(rest) > _MAX_OTHERS), follows=bool(shown))]

@@ -61,7 +61,12 @@ def _bare_names_together(layout: Iterable[str]) -> list[str]:
             names.append(bare[1])
         else:
             described.append(line)
-    return described + [f"- {'Also ' * bool(described)}{', '.join(names)}"] * bool(names)
+    return [*described, names_line(", ".join(names), follows=bool(described))] if names else described
+
+
+def names_line(listed: str, follows: bool) -> str:
+    """The layout's last line, for folders that are only named. `_BARE_NAMES` reads it back."""
+    return f"- Also {listed}" if follows else f"- {listed}"
 
 
 def _split(map_text: str) -> Sections:
