@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,8 @@ class GitServer(ThreadingHTTPServer):
         self.fault = None
         #: This many pushes land, and then their connection drops without a reply.
         self.replies_to_lose = 0
+        #: The next pushes are turned down, each with a line from the remote and the verdict on the ref.
+        self.reports = []
         self.stopping = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -52,6 +55,10 @@ class GitServer(ThreadingHTTPServer):
         """Clients are killed on purpose."""
 
 
+def _packet(data):
+    return b"%04x%s" % (len(data) + 4, data)
+
+
 class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
@@ -68,6 +75,9 @@ class _Handler(BaseHTTPRequestHandler):
         wanted = server.passwords.get(path.split("/")[1])
         if wanted and self.headers["Authorization"] != "Basic " + base64.b64encode(wanted.encode()).decode():
             self._reply(401, [("WWW-Authenticate", 'Basic realm="git"')], b"")
+            return
+        if path.endswith("git-receive-pack") and server.reports:
+            self._turn_down(*server.reports.pop(0))
             return
         cgi = {
             "GIT_PROJECT_ROOT": str(server.root),
@@ -91,6 +101,12 @@ class _Handler(BaseHTTPRequestHandler):
         self._reply(int(headers.pop("Status", "200")[:3]), headers.items(), body)
 
     do_POST = do_GET
+
+    def _turn_down(self, said, verdict):
+        ref = re.search(rb"refs/[^\0]+", self._body())[0]
+        report = _packet(b"unpack ok\n") + _packet(b"ng %s %s\n" % (ref, verdict.encode())) + b"0000"
+        bands = _packet(b"\2%s\n" % said.encode()) + _packet(b"\1" + report) + b"0000"
+        self._reply(200, [("Content-Type", "application/x-git-receive-pack-result")], bands)
 
     def _body(self):
         if self.headers["Transfer-Encoding"] != "chunked":

@@ -43,7 +43,9 @@ PLAIN_FORMAT = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 _DENIED = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied|Access denied"
     r"|Permission to .* denied|returned error: 40[13]|HTTP 40[13]|Host key verification failed"
-    r"|not allowed to (push|download)|access denied or repository not exported",
+    r"|not allowed to (push|download)|access denied or repository not exported"
+    # Over SSH these come before "Could not read from remote", which alone means an outage.
+    r"|marked as read only|is read-only|does not have write access|not allowed to upload",
     re.IGNORECASE,
 )
 _MISSING = re.compile(

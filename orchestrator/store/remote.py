@@ -19,7 +19,8 @@ _NAME_FILE = "remote-branch"
 #: Git's own verdict line, since a hook's message may use the same words.
 _LOST_RACE = re.compile(
     r"^!\t.*(fetch first|non-fast-forward|failed to (update|lock|write)|cannot lock ref"
-    r"|incorrect old value|reference already exists|atomic transaction failed)",
+    r"|incorrect old value|reference already exists|atomic transaction failed"
+    r"|already been updated by another client)",
     re.MULTILINE,
 )
 #: The user's settings for their own pushes are not meant for these.
@@ -34,8 +35,11 @@ _PUSH = (
 )
 #: An old server does not name its branch, and the user's own default must not decide it.
 _CLONE = ("-c", "init.defaultBranch=main", "clone", "--bare", "--template=")
+#: Hosts report their own failures as rejections: Git's words first, then GitHub's and GitLab's.
 _SERVER_FAULT = re.compile(
-    r"unpacker error|unpack failed|unable to migrate|No space left|Internal Server Error"
+    r"unpacker error|unpack failed|unable to migrate|No space left"
+    r"|Internal Server Error|fatal error in commit_refs|be created or updated due to timeout"
+    r"|Internal API unreachable|Push operation timed out"
 )
 
 

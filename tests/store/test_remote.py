@@ -38,6 +38,49 @@ def test_a_hook_that_rejects_is_a_refusal_with_its_words(kb, git_server):
     assert stored(kb, "memory/a.md") is None
 
 
+@pytest.mark.parametrize(
+    ("said", "verdict", "error"),
+    [
+        ("fatal error in commit_refs", "failure", Unavailable),
+        ("", "Unable to determine if workflow can be created or updated due to timeout", Unavailable),
+        ("", "Internal Server Error", Unavailable),
+        ("GitLab: Internal API unreachable", "pre-receive hook declined", Unavailable),
+        ("GitLab: Push operation timed out", "pre-receive hook declined", Unavailable),
+        ("error: GH013: Repository rule violations found", "push declined", Refused),
+        ("GitLab: Author is not a member of team", "pre-receive hook declined", Refused),
+    ],
+)
+def test_a_host_s_own_failure_is_no_refusal(kb, git_server, said, verdict, error):
+    git_server.reports = [(said, verdict)] * 3
+    with pytest.raises(error, match=said or verdict):
+        put(kb, {"memory/a.md": "a"})
+    assert len(git_server.reports) == (2 if error is Refused else 0)
+
+
+def test_a_race_that_azure_reports_is_run_again(kb, git_server):
+    git_server.reports = [("", "TF401028: The reference has already been updated by another client")] * 4
+    put(kb, {"memory/a.md": "a"})
+    assert (stored(kb, "memory/a.md"), git_server.reports) == ("a", [])
+
+
+@pytest.mark.parametrize(
+    ("said", "error"),
+    [
+        ("ERROR: The key you are authenticating with has been marked as read only.", Refused),
+        ("ERROR: This repository was archived so it is read-only.", Refused),
+        ("remote: This deploy key does not have write access to this project.", Refused),
+        ("remote: ERROR: Internal API unreachable", Unavailable),
+    ],
+)
+def test_an_ssh_host_that_reads_but_turns_a_push_away(project, tmp_path, monkeypatch, said, error):
+    door = tmp_path / "door.sh"
+    door.write_text(f'case "$2" in *receive-pack*) echo "{said}" >&2; exit 1;; esac\nexec sh -c "$2"\n')
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"sh {door}")
+    monkeypatch.setenv("GIT_SSH_VARIANT", "simple")
+    with pytest.raises(error, match=said[-20:]):
+        put(Project.open(f"git@forge.example:{project.location}"), {"memory/a.md": "a"})
+
+
 def test_a_push_whose_reply_was_lost_lands_once(kb, git_server):
     git_server.replies_to_lose = 1
     kb.workspace.write(lambda draft: draft.put("count", str(int(draft.read("count") or 0) + 1)))
