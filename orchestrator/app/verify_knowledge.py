@@ -16,6 +16,7 @@ from orchestrator.problems import Problem
 from orchestrator.rules import rule_file
 from orchestrator.search.memories import recall
 from orchestrator.store.blobs.content import Contents
+from orchestrator.store.blobs.object_store import Denied
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import display
 from orchestrator.text.redaction import credential_families, redact
@@ -33,7 +34,11 @@ def problems(snapshot: Snapshot) -> Iterator[Problem]:
 def missing_objects(attached: Iterable[artifact_refs.Artifact], contents: Contents) -> Iterator[Problem]:
     """The one check that needs the object store. It compares sizes, and downloads nothing."""
     for artifact in attached:
-        size = contents.store.size(contents.key(artifact.sha256))
+        try:
+            size = contents.store.size(contents.key(artifact.sha256))
+        except Denied as refusal:
+            yield Problem(artifact.ref, f"Its object is missing, or may not be read. {refusal}")
+            continue
         if size != artifact.size:
             state = "is not" if size is None else f"has {size} bytes instead of {artifact.size}"
             remedy = "Put the file again, or delete the reference."

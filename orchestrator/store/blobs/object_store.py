@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from orchestrator.errors import NotFound
+from orchestrator.errors import NotFound, Refused
 
 CHUNK_BYTES = 1024 * 1024
+
+
+class Denied(Refused):
+    """Good credentials, but not for this key. S3 also says so of a missing object, to all who cannot list."""
 
 
 class Readable(Protocol):

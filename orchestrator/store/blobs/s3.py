@@ -13,7 +13,7 @@ from botocore.config import Config
 from orchestrator.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
 from orchestrator.limits import MIB
 from orchestrator.store import git
-from orchestrator.store.blobs.object_store import CHUNK_BYTES, Readable, missing
+from orchestrator.store.blobs.object_store import CHUNK_BYTES, Denied, Readable, missing
 
 _URL_SECONDS = 3600
 _PART_BYTES = 8 * MIB
@@ -53,6 +53,10 @@ class S3Store:
                 return int(self._client.head_object(**self._object(key))["ContentLength"])
         except NotFound:
             return None
+        except Refused:
+            # The answer to HEAD has no body, and so no code that tells bad keys from a denied object.
+            next(self.read(key), None)
+            raise
 
     def url(self, key: str, name: str, media_type: str) -> str:
         # As an attachment, so that a browser does not run an HTML artifact on the store's origin.
@@ -91,7 +95,7 @@ class S3Store:
             return missing(self.location, key)
         if status in (401, 403) or code in ("ExpiredToken", "InvalidToken"):
             project = "/".join(key.split("/")[:2])
-            return Refused(
+            return (Denied if code == "AccessDenied" else Refused)(
                 f"{self.location} refused the credentials ({code}). "
                 f"Use AWS credentials that may read and write {self.location}/{project}/."
             )

@@ -154,6 +154,16 @@ def test_taking_another_project_s_name_does_not_give_its_objects(s3, project, ba
         project.artifacts.get(secret.ref, io.BytesIO())
 
 
+def test_verify_lists_each_denied_object_and_stops_only_at_bad_keys(s3, bank, cli, monkeypatch):
+    s3("bank")
+    refs = [bank.artifacts.put(io.BytesIO(data), "D-1").ref for data in (b"one", b"two")]
+    s3("shop")
+    problems = cli("verify", "--kb", bank.location, "--json", code=1).json["problems"]
+    assert sorted(one["path"] for one in problems if "missing, or may not" in one["message"]) == sorted(refs)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    assert "SignatureDoesNotMatch" in cli("verify", "--kb", bank.location, code=3).err
+
+
 def test_a_signed_url_serves_an_attachment(s3, project):
     put(project, {"demand/D-1/spec.md": "# Work\n"})
     artifact = project.artifacts.put(io.BytesIO(b"<p>"), "D-1", name='r"é.html')
