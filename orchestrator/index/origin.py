@@ -10,12 +10,14 @@ from orchestrator.errors import BadInput, NotFound
 from orchestrator.index.source import Source
 from orchestrator.store import disk, git
 from orchestrator.text.redaction import without_credentials
+from orchestrator.urls import same_repository
 
 #: How many commits are fetched at first, and how many when those do not reach far enough back.
 SHALLOW, DEEP = 50, 4000
 
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _ACCESS_SETTINGS = r"^(http|credential|url)\.|^core\.sshcommand$"
+_TOKEN_SETTING = re.compile(r"\.(extraheader|helper)$")
 
 
 class LocalOrigin:
@@ -132,7 +134,9 @@ class RemoteOrigin:
         listed = self._checkout.ask("config", "-z", "--local", "--includes", "--get-regexp", _ACCESS_SETTINGS)
         settings = [entry.partition("\n")[::2] for entry in (listed or "").split("\0") if entry]
         url = self._checkout.ask("config", "remote.origin.url") or ""
-        if url != without_credentials(url) and _bare(url) == _bare(self.location):
+        has_token = url != without_credentials(url) or any(_TOKEN_SETTING.search(key) for key, _ in settings)
+        if has_token and url.startswith(("http://", "https://")) and same_repository(url, self.location):
+            # The token works only at the address that the job used, however the source is registered.
             settings.append((f"url.{url}.insteadOf", self.location))
         first = int(git.environment().get("GIT_CONFIG_COUNT") or 0)
         env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
@@ -142,10 +146,6 @@ class RemoteOrigin:
 
 
 Origin = LocalOrigin | RemoteOrigin
-
-
-def _bare(url: str) -> str:
-    return without_credentials(url).rstrip("/").removesuffix(".git")
 
 
 def open_origin(location: str, checkout: Source | None = None) -> Origin:

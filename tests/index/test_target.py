@@ -230,6 +230,21 @@ def test_a_private_source_is_reached_with_the_checkouts_credential(project, make
         update(project, source=late)
 
 
+@pytest.mark.parametrize("token_in", ["url", "header"])
+@pytest.mark.parametrize("registered", ["git@127.0.0.1:shop.git", "http://127.0.0.1:{}/Shop"])
+def test_a_job_s_access_serves_any_spelling(project, make_repo, git_server, clone, registered, token_in):
+    url, repo = git_server.create("shop", credential="ci:" + "s3cr3t"), make_repo(SHOP)
+    configure(project, "repos.shop", source=registered.format(git_server.server_port), branch="main")
+    header = f"http.{git_server.url('shop')}.extraheader=Authorization: Basic Y2k6czNjcjN0"
+    access = [url] if token_in == "url" else [git_server.url("shop"), "-c", header]
+    git(repo, "config", "--global", "core.sshCommand", "false")
+    for names in (["one"], ["two", "three", "four"]):
+        head = [merge(repo, name) for name in names][-1]
+        git(repo, "push", "-q", url, "main")
+        assert update(project, source=clone(*access, "--depth=1")).commit == head
+    assert subjects(project)[:4] == ["four", "three", "two", "one"]
+
+
 @pytest.mark.parametrize("as_url", [False, True])
 def test_a_sha256_source(project, tmp_path, as_url):
     repo = tmp_path / "new"
