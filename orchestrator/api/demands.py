@@ -70,7 +70,7 @@ class Demands:
         )
         updates = []
         if merged:
-            from orchestrator.app.index_updates import prepare_update
+            from orchestrator.app.index_updates import prepare_update, write_updates
 
             updates = [prepare_update(self._workspace, snapshot, n, merged=c) for n, c in merged.items()]
             closing = replace(
@@ -87,7 +87,7 @@ class Demands:
                     draft, demand_folder.load(draft, stored_id), closing, self._workspace.actor
                 )
 
-        return self._workspace.write(change)
+        return write_updates(self._workspace, updates, change) if merged else self._workspace.write(change)
 
     def collect(
         self,

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.app.index_updates import prepare_update
+from orchestrator.app.index_updates import prepare_update, write_updates
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.index import index_format
@@ -54,7 +54,9 @@ class Index:
             prepare_update(self._workspace, snapshot, name, source=source, commit=commit, full=full)
             for name in chosen
         ]
-        return self._workspace.write(lambda draft: IndexReport(tuple(u.apply(draft) for u in updates)))
+        return write_updates(
+            self._workspace, updates, lambda draft: IndexReport(tuple(u.apply(draft) for u in updates))
+        )
 
     def check(self, names: str | Sequence[str] = ()) -> IndexCheck:
         """Rebuild each index at its own commit, and compare the bytes. Nothing is written."""

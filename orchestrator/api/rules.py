@@ -32,10 +32,12 @@ class Rules:
         repos: Sequence[str] | None = None,
         description: str | None = None,
         based_on: str | None = None,
+        branch: str | None = None,
     ) -> SavedRule:
         """Add the rule `name`, or replace its text. A key that is None stays as it is; an empty one goes.
 
         With `based_on`, the hash of the rule as it was read, a rule that has changed since is not replaced.
+        With `branch`, the commit starts a new branch of that name, for a pull request.
         """
         keys: dict[str, object] = {}
         if description is not None:
@@ -51,7 +53,7 @@ class Rules:
             saved = save_rule(draft, name, text, keys, based_on)
             return saved, _overflow(draft)
 
-        saved, overflow = self._workspace.write(change)
+        saved, overflow = self._workspace.write(change, branch=branch)
         if overflow:
             log.warning(
                 f"{saved.path} is stored, but a package that needs all these rules will stop. {overflow}"

@@ -1,7 +1,10 @@
 """An update of an index, with all that follows the source repository in the same commit."""
 
+import logging
 import os
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import OrchestratorError
@@ -9,10 +12,19 @@ from orchestrator.index.source import Source
 from orchestrator.index.target import Target
 from orchestrator.index.update import Indexed, Request, Update
 from orchestrator.rules.rule_file import IMPORTED
+from orchestrator.store.branch import Rejected
 from orchestrator.store.snapshot import Draft, Snapshot
 
+log = logging.getLogger(__name__)
 
-class _UpdateWithDocuments(Update):
+T = TypeVar("T")
+
+
+class UpdateWithDocuments(Update):
+    follows_rules = True
+    #: Whether the last `apply` changed any.
+    moved_rules = False
+
     def apply(self, draft: Draft) -> Indexed:
         """The pages and rules that came from the repository move to the same commit as its index."""
         indexed = super().apply(draft)
@@ -20,10 +32,11 @@ class _UpdateWithDocuments(Update):
             from orchestrator.memory.pages.from_repos import follow_merge
 
             follow_merge(draft, self.name, self.source, self.commit)
-        if draft.oid(IMPORTED):
+        if self.follows_rules and (before := draft.oid(IMPORTED)):
             from orchestrator.app import rule_updates
 
             rule_updates.follow_merge(draft, self.name, self.commit, lambda: self._merged_source(draft))
+            self.moved_rules = draft.oid(IMPORTED) != before
         return indexed
 
     def _merged_source(self, snapshot: Snapshot) -> Source | None:
@@ -47,10 +60,29 @@ def prepare_update(
     commit: str | None = None,
     merged: str | None = None,
     full: bool = False,
-) -> Update:
+) -> UpdateWithDocuments:
     """Do the slow part of an update, so that a write can `apply` it beside other changes.
 
     `merged` is a revision to index unless the index includes it already.
     """
     checkout = None if source is None else Source.at(source)
-    return _UpdateWithDocuments(snapshot, Request(name, checkout, commit, merged, full), workspace.progress)
+    return UpdateWithDocuments(snapshot, Request(name, checkout, commit, merged, full), workspace.progress)
+
+
+def write_updates(
+    workspace: Workspace, updates: Sequence[UpdateWithDocuments], change: Callable[[Draft], T]
+) -> T:
+    """Commit a `change` that applies `updates`. A host that protects `rules/` holds back only the rules."""
+    try:
+        return workspace.write(change)
+    except Rejected:
+        if not (held := [update for update in updates if update.moved_rules]):
+            raise
+    for update in held:
+        update.follows_rules = False
+    result = workspace.write(change)
+    log.warning(
+        f"The rules of {', '.join(update.name for update in held)} stay as they are, since the Git host "
+        f"rejected their change. All else was written. Exempt {IMPORTED}/** from its protection."
+    )
+    return result

@@ -89,13 +89,15 @@ class Workspace:
 
         return Revision(self.read(at), home=self.store.branch.location)
 
-    def write(self, change: Callable[[Draft], T]) -> T:
-        """Commit what `change` does, as `KnowledgeStore.write` describes."""
+    def write(self, change: Callable[[Draft], T], *, branch: str | None = None) -> T:
+        """Commit what `change` does, as `KnowledgeStore.write` describes, or to a new `branch`."""
 
         def checked(draft: Draft) -> T:
             _ = draft.config
             return change(draft)
 
+        if branch is not None:
+            return self.store.write_beside(branch, checked, self.actor)
         return self.store.write(checked, self.actor)
 
     def rehearsal(self) -> "Workspace":

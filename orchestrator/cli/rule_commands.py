@@ -32,6 +32,7 @@ def rule() -> None:
 @click.option(
     "--based-on", metavar="HASH", help="Refuse if the rule no longer has this hash from `rule list`."
 )
+@click.option("--branch", metavar="NAME", help="Push to this new branch instead, for a pull request.")
 @with_app
 def add(
     app: App,
@@ -43,6 +44,7 @@ def add(
     repos: tuple[str, ...],
     description: str | None,
     based_on: str | None,
+    branch: str | None,
 ) -> None:
     """Add the rule NAME, or replace its text.
 
@@ -64,8 +66,10 @@ def add(
         repos=repos or None,
         description=description,
         based_on=based_on,
+        branch=branch,
     )
-    app.emit(saved, f"{saved.status.capitalize()}: {saved.path}")
+    pending = f", on the branch {branch}. It applies once that is merged." if branch else ""
+    app.emit(saved, f"{saved.status.capitalize()}: {saved.path}{pending * (saved.status != 'unchanged')}")
 
 
 @rule.command("list")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from orchestrator.store import disk, git
-from orchestrator.store.branch import choose_default
+from orchestrator.store.branch import NameTaken, choose_default
 from orchestrator.store.objects import Objects
 
 #: From this many objects on, one pack is cheaper to sync and to read than loose files.
@@ -39,6 +39,19 @@ class BareBranch:
     def publish(self, old: str | None, new: str) -> bool:
         make_durable(self.objects, old, new)
         return move_ref(self.objects, self._ref(), old, new)
+
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        fork_locally(self.objects, self.location, name, old, new)
+
+
+def fork_locally(objects: Objects, location: str, name: str, old: str | None, new: str) -> None:
+    ref = f"refs/heads/{name}"
+    # Git keeps refs as files, so `a` and `a/b` cannot both exist.
+    if any(f"{ref}/".startswith(f"{one}/") or one.startswith(f"{ref}/") for one in objects.branches()):
+        raise NameTaken(location, name)
+    make_durable(objects, old, new)
+    if not move_ref(objects, ref, None, new):
+        raise NameTaken(location, name)
 
 
 def make_durable(objects: Objects, old: str | None, new: str) -> None:

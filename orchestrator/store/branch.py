@@ -4,12 +4,21 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from orchestrator.errors import Unavailable
+from orchestrator.errors import Conflict, Refused, Unavailable
 from orchestrator.store.objects import Objects
 
 
 class Uncertain(Unavailable):
     """A publication was sent and no verdict came back. It may have landed."""
+
+
+class Rejected(Refused):
+    """The host took the credential, and turned this commit down."""
+
+
+class NameTaken(Conflict):
+    def __init__(self, location: str, name: str) -> None:
+        super().__init__(f"{location} has a branch {name} already. Choose another name.")
 
 
 class Branch(Protocol):
@@ -38,6 +47,9 @@ class Branch(Protocol):
         True means that the commit is durable. False means that someone else moved the branch first and
         nothing changed. A commit that is not `old` or its ancestor is never overwritten.
         """
+
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        """Make a new branch at `new`, a child of `old`, while `writing` is held. Raises `NameTaken`."""
 
 
 def choose_default(head: str | None, branches: Sequence[str]) -> str:

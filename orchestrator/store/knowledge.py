@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from orchestrator.errors import NotFound, Unavailable
+from orchestrator.errors import BadInput, NotFound, Unavailable
 from orchestrator.store import git
 from orchestrator.store.branch import Branch, Uncertain
 from orchestrator.store.objects import Damaged
@@ -81,6 +81,20 @@ class KnowledgeStore:
             f"Other writers got to {self.branch.location} first {_ATTEMPTS} times. "
             "Nothing was written; try again."
         )
+
+    def write_beside(self, name: str, change: Callable[[Draft], T], actor: str) -> T:
+        """Like `write`, but the commit starts the new branch `name`, and the default branch stays."""
+        try:
+            git.run("check-ref-format", f"refs/heads/{name}" if name.isprintable() else "")
+        except git.GitFailed:
+            raise BadInput(f"'{one_line(name, 100)}' cannot be the name of a Git branch.") from None
+        with self.branch.writing():
+            tip = self.branch.write_tip()
+            draft = Draft(self.branch.objects, tip, self.branch.location)
+            result = change(draft)
+            if draft.changed:
+                self.branch.fork(name, tip, self._commit(draft, actor, os.urandom(16).hex()))
+            return result
 
     def _stuck(self) -> Unavailable:
         return Unavailable(

@@ -1,6 +1,7 @@
 """Git objects of a knowledge repository, read and built with pygit2. The branches move the refs."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -135,7 +136,7 @@ class Objects:
 
     def commit(self, tree: str, parent: str | None, message: str, actor: str) -> str:
         moment = int(clock.now().timestamp())
-        author = pygit2.Signature(actor, "orchestrator@localhost", moment, 0)
+        author = pygit2.Signature(actor, _email(), moment, 0)
         parents = [parent] if parent else []
         commit = str(self._repository.create_commit(None, author, author, message, tree, parents))
         # On a full disk libgit2 can return the id of a commit that it failed to store.
@@ -159,3 +160,11 @@ class Objects:
         # A file system commits simultaneous requests together.
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(sync_one, oids))
+
+
+def _email() -> str:
+    """A host's push rules may accept only the addresses of its own users."""
+    email = os.environ.get("ORCHESTRATOR_EMAIL", "").strip() or "orchestrator@localhost"
+    if not (email.isprintable() and re.fullmatch(r"[^ <>@]+@[^ <>@]+", email)):
+        raise BadInput("ORCHESTRATOR_EMAIL is not an email address. Set it as in knowledge@example.com.")
+    return email

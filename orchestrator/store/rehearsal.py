@@ -80,3 +80,6 @@ class Rehearsal:
     def publish(self, old: str | None, new: str) -> bool:
         self._tip = new
         return True
+
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        """Only the default branch is ever read."""

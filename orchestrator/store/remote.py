@@ -7,9 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from orchestrator.errors import Refused, Unavailable
+from orchestrator.errors import Unavailable
 from orchestrator.store import disk, git
-from orchestrator.store.branch import Uncertain, choose_default
+from orchestrator.store.branch import NameTaken, Rejected, Uncertain, choose_default
 from orchestrator.store.objects import Damaged, Objects
 from orchestrator.text.redaction import without_credentials
 
@@ -109,8 +109,18 @@ class RemoteBranch:
             if _LOST_RACE.search(failure.output):
                 self._overtaken = old if "[rejected]" in failure.output else None
                 return False
-            raise self._push_error(failure) from None
+            raise self._push_error(failure, self.name) from None
         return True
+
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        ref = f"refs/heads/{name}"
+        try:
+            # A lease with no value holds only while the ref does not exist.
+            self._transfer(*_PUSH, f"--force-with-lease={ref}:", "--", self._url, f"{new}:{ref}")
+        except git.GitFailed as failure:
+            if "(stale info)" in failure.output or _LOST_RACE.search(failure.output):
+                raise NameTaken(self.location, name) from None
+            raise self._push_error(failure, name) from None
 
     def rebuild(self) -> None:
         """Throw the cache away and fetch it again."""
@@ -119,11 +129,11 @@ class RemoteBranch:
             self._discard()
             self._fetch()
 
-    def _push_error(self, failure: git.GitFailed) -> Exception:
+    def _push_error(self, failure: git.GitFailed, name: str) -> Exception:
         if "[remote rejected]" in failure.output and not _SERVER_FAULT.search(failure.output):
             reason = re.sub(r"! \w{40}:\S+ |error: failed to push some refs to \S+ ?", "", failure.reason)
-            return Refused(
-                f"{self.location} rejected the push to {self.name} ({reason}). "
+            return Rejected(
+                f"{self.location} rejected the push to {name} ({reason}). "
                 "Nothing was written. Allow this credential to push to that branch."
             )
         error = failure.about(self._url)

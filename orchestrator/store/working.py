@@ -8,7 +8,7 @@ from pathlib import Path
 
 from orchestrator.errors import Conflict
 from orchestrator.store import disk, git
-from orchestrator.store.bare import make_durable, move_ref
+from orchestrator.store.bare import fork_locally, make_durable, move_ref
 from orchestrator.store.objects import Objects
 from orchestrator.store.snapshot import Snapshot
 
@@ -86,6 +86,9 @@ class WorkingBranch:
             raise
         finally:
             self._recover()
+
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        fork_locally(self.objects, self.location, name, old, new)
 
     def _writable_ref(self) -> str:
         for marker, operation in _UNDER_WAY.items():

@@ -146,3 +146,28 @@ def test_snapshots_and_their_differences_agree_with_a_dict(project, rounds):
         assert {path for path, _ in now.changes("t", since)} == {
             path for path in before | model if before.get(path) != model.get(path)
         }
+
+
+def test_a_rule_on_a_new_branch_leaves_the_default_one_alone(kb, cli, request):
+    folder = request.getfixturevalue("git_server").path("kb") if "://" in kb.location else kb.location
+    add = ("rule", "add", "money", "--kb", kb.location, "--branch")
+    assert "on the branch rules/money" in cli(*add, "rules/money", "Use cents.").out
+    for taken in ("rules/money", "rules/money/more", kb.workspace.store.branch.name):
+        cli(*add, taken, "Use euros.", code=3)
+    for name in ("", "a b", "a..b", "a:refs/heads/main"):
+        assert "cannot be the name" in cli(*add, name, "Use euros.", code=2).err
+    assert git(folder, "show", "rules/money:rules/money.md").endswith("Use cents.")
+    assert git(folder, "rev-parse", "rules/money~") == kb.workspace.read().commit
+    assert kb.rules.list() == []
+
+
+def test_the_email_of_a_commit_can_be_set(project, monkeypatch):
+    monkeypatch.setenv("ORCHESTRATOR_EMAIL", "knowledge@example.com")
+    put(project, {"memory/a.md": "a"})
+    assert (
+        git(project.location, "log", "-1", "--format=%ae %ce")
+        == "knowledge@example.com knowledge@example.com"
+    )
+    monkeypatch.setenv("ORCHESTRATOR_EMAIL", "Bot <knowledge@example.com>")
+    with pytest.raises(BadInput, match="ORCHESTRATOR_EMAIL is not an email address"):
+        put(project, {"memory/a.md": "b"})
