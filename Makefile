@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test test-hosts lint reference
+.PHONY: demo ui test test-hosts test-forge lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -23,6 +23,11 @@ test: $(VENV)/.developing
 test-hosts: $(VENV)/.developing
 	.ci/hosts
 	$(MAKE) test TESTS=tests/real_hosts
+
+# Runs the whole loop against a real Gitea on loopback. Needs micromamba.
+test-forge: $(VENV)/.developing
+	.ci/tools
+	$(MAKE) test TESTS=tests/real_forge
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -46,7 +46,7 @@ def _pattern(value: str) -> str:
         groups = re.compile(value).groupindex
     except re.error as error:
         raise ValueError(f"this is not a regular expression ({error})") from None
-    if "id" not in groups:
+    if value and "id" not in groups:
         raise ValueError("the pattern needs a group named id, as in (?P<id>[0-9]+)")
     return value
 
@@ -75,6 +75,8 @@ class Repo(_Table):
     exclude: Strings = ()
     #: Documents that are kept as pages, and follow the repository's merges.
     pages: Strings = ()
+    #: An issue with one of these labels, components, teams or projects involves this repository.
+    labels: Strings = ()
 
 
 class PackageSettings(_Table):
@@ -94,14 +96,17 @@ class MemorySettings(_Table):
 class DemandSettings(_Table):
     #: A demand cannot be closed while an acceptance criterion is open.
     require_criteria: bool = False
+    #: The field of a Jira issue that holds them.
+    criteria_field: str = Field(default="", pattern=r"^(customfield_[0-9]+)?$")
 
 
 class EventSettings(_Table):
     #: Only issues with this label become demands.
     label: str = "agent"
-    #: Finds the demand in the name of a merged branch.
+    #: Finds the demand in the name of a merged branch. If it is empty, no branch names one.
     branch_pattern: Annotated[str, AfterValidator(_pattern)] = (
-        r"(?:^|/)(?:issue[-_])?(?P<id>[A-Za-z][A-Za-z0-9]*-\d+|\d+)(?:[-_/]|$)"
+        r"^(?!(?:releases?|dependabot|renovate)/)(?:.*?/)??(?:(?:issue|fix|bug)[-_])?+"
+        r"(?P<id>(?:[A-Za-z][A-Za-z0-9]*-)?(?!\d{4}[-_]\d\d(?:[-_/]|$))\d+)(?:[-_/]|$)"
     )
 
 

@@ -51,3 +51,7 @@ FINDINGS_SECTIONS = 20
 LOCK_BYTES = 16 * MIB
 #: An address or a branch's name in an event.
 EVENT_NAME_CHARACTERS = 2000
+#: In one list of a forge's or tracker's API.
+API_PAGES = 1000
+#: Webhooks of one project that wait for their turn.
+WAITING_WEBHOOKS = 200

@@ -21,6 +21,24 @@ def same_repository(one: str, other: str) -> bool:
     return _identity(one) == _identity(other)
 
 
+def path_below(site: str, address: str) -> str:
+    """The path of the repository at `address` in a forge, such as `acme/shop`. Empty if it is elsewhere."""
+    (host, folder), (its_host, path) = _identity(site), _identity(address)
+    is_web = address.lower().startswith(("http://", "https://"))
+    if host != its_host or (is_web and _port(site) != _port(address)):
+        return ""
+    # Over SSH, a forge that is served in a folder has no such folder.
+    if folder and is_web:
+        path = path.removeprefix(f"{folder}/") if path.startswith(f"{folder}/") else ""
+    return "" if {"", ".", ".."} & set(path.split("/")) else path
+
+
+def _port(url: str) -> str:
+    """Empty for a usual one."""
+    found = re.match(r"[^/]*//[^/]*:(\d+)(?:/|$)", url)
+    return found[1] if found and found[1] not in ("80", "443") else ""
+
+
 def _identity(address: str) -> tuple[str, str]:
     """The host, which is empty for this machine, and the path."""
     address = address.strip()

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.urls import same_repository
+from orchestrator.urls import path_below, same_repository
 
 SHOP = "https://github.com/acme/shop"
 
@@ -44,3 +44,21 @@ def test_paths(tmp_path):
     for spelling in ("my shop", "./my shop/.git", (tmp_path / "my shop").as_uri()):
         assert same_repository(str(tmp_path / "my shop"), spelling)
     assert not same_repository("shop", "shop.git")
+
+
+@pytest.mark.parametrize(
+    ("site", "address", "path"),
+    [
+        ("https://forge.example", "git@Forge.example:acme/Shop.git", "acme/shop"),
+        ("https://forge.example", "ssh://git@forge.example:2222/a/b/c", "a/b/c"),
+        ("https://forge.example/git", "https://ci:x@forge.example:443/git/acme/shop", "acme/shop"),
+        ("https://forge.example/git", "git@forge.example:acme/shop", "acme/shop"),
+        ("https://forge.example/git", "https://forge.example/acme/shop", ""),
+        ("https://forge.example", "https://forge.example:8443/acme/shop", ""),
+        ("https://forge.example", "https://forge.example.other.example/acme/shop", ""),
+        ("https://forge.example", "https://forge.example/acme/%2e%2e/admin", ""),
+        ("https://forge.example", "/srv/shop", ""),
+    ],
+)
+def test_the_path_below_a_forge(site, address, path):
+    assert path_below(site, address) == path

@@ -32,13 +32,13 @@ class Demands:
     def open(
         self, demand_id: str, *, title: str | None = None, spec: str | None = None, repos: Sequence[str] = ()
     ) -> DemandSummary:
-        """Open a demand, or update its text. `spec` is Markdown, or a GitHub, GitLab or Jira issue's JSON.
+        """Open a demand, or update its text. `spec` is Markdown, or the JSON of a tracker's issue.
 
         Without `repos` it involves every repository.
         """
         from orchestrator.app.transitions import open_demand
 
-        ticket = read_ticket(title, spec)
+        ticket = read_ticket(title, spec, self._workspace.criteria_field)
         names, actor = as_tuple(repos), self._workspace.actor
         return self._workspace.write(
             lambda draft: demand_views.summary(draft, open_demand(draft, demand_id, ticket, names, actor))

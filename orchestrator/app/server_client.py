@@ -7,7 +7,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
-from urllib.parse import urlsplit
 
 from orchestrator import limits
 from orchestrator.errors import (
@@ -19,9 +18,8 @@ from orchestrator.errors import (
     Refused,
     Unavailable,
 )
-from orchestrator.store import git
+from orchestrator.store import one_request
 from orchestrator.text import decoding
-from orchestrator.text.display import one_line
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +31,6 @@ _ERRORS = {
     kind.code: kind
     for kind in (OrchestratorError, BadInput, NotFound, Refused, Conflict, Unavailable, OverBudget)
 }
-_PRINTABLE = re.compile(r"[!-~]+")
 
 
 @dataclass(frozen=True)
@@ -87,45 +84,22 @@ class Server:
         return status, body
 
     def _exchange(self, path: str, data: bytes) -> tuple[int, bytes]:
-        from http.client import HTTPException
-        from urllib import request
-
         self._check()
-        # With no handler of redirects, which would take the token along.
-        opener = request.OpenerDirector()
-        for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
-            opener.add_handler(handler)
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        try:
-            with opener.open(
-                request.Request(self.url + path, data, headers), timeout=git.patience()
-            ) as reply:
-                return reply.status, reply.read()
-        except (OSError, HTTPException) as failure:
-            cause = one_line(str(getattr(failure, "reason", failure)), 200)
-            raise Unavailable(f"{self.url} did not answer ({cause}). It is safe to try again.") from None
+        status, _, content = one_request.send(self.url, self.url + path, headers, data)
+        return status, content
 
     def _check(self) -> None:
-        if not _is_address(self.url):
+        if not one_request.is_address(self.url):
             raise BadInput(
                 f"{URL_VARIABLE} is not a server's address. Set it as in https://knowledge.example.com, "
                 "with no user, password or query."
             )
-        if not _PRINTABLE.fullmatch(self.token):
+        if not one_request.PRINTABLE.fullmatch(self.token):
             raise BadInput(
                 f"{URL_VARIABLE} is set, and {TOKEN_VARIABLE} holds no token. "
                 "Set it to what `orchestrator token create` printed."
             )
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and parts.port != 0
-        has_host = bool((parts.hostname or "").encode("idna"))
-    except ValueError:
-        return False
-    return is_web and has_host and bool(_PRINTABLE.fullmatch(url)) and not re.search("[@?#]", url)
 
 
 def _parsed(status: int, content: bytes) -> dict[str, Any] | None:

@@ -1,6 +1,7 @@
 """A ticket as a caller gives it: a title, Markdown, or a tracker's JSON."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 from orchestrator import limits
@@ -9,7 +10,7 @@ from orchestrator.errors import BadInput
 from orchestrator.text import decoding
 
 
-def read_ticket(title: str | None, spec: str | None) -> Spec:
+def read_ticket(title: str | None, spec: str | None, criteria_field: Callable[[], str] = str) -> Spec:
     if spec is None:
         if title is None:
             raise BadInput("Say what is wanted, with --title TEXT or --spec FILE.")
@@ -20,6 +21,6 @@ def read_ticket(title: str | None, spec: str | None) -> Spec:
     if re.match(r'\s*\{\s*["}]', spec):
         from orchestrator.forges.forge_registry import ticket_of
 
-        ticket = ticket_of(decoding.parse_json(spec, "The spec"))
+        ticket = ticket_of(decoding.parse_json(spec, "The spec"), criteria_field)
         return ticket if title is None else replace(ticket, title=from_parts(title, "").title)
     return from_markdown(spec) if title is None else from_parts(title, spec)

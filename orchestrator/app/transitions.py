@@ -52,10 +52,16 @@ class Closing:
     #: References of the memories and rules that the agent was given.
     delivered: Sequence[str] = ()
     agent: Agent | None = None
+    #: Whether nobody vouches for `findings`, which then wait for review. The demand's others do not.
+    held: bool = False
 
     @property
     def status(self) -> Status:
         return "abandoned" if self.abandoned else "closed"
+
+    @property
+    def unvouched(self) -> Sequence[Finding]:
+        return self.findings if self.held else ()
 
     @property
     def fingerprints(self) -> tuple[str, ...]:
@@ -160,7 +166,9 @@ def _settle(
     if new_merges := set(demand.merged) - set(before.merged):
         demand_findings.follow_merge(writer, demand, {merge.partition("=")[0] for merge in new_merges})
     reported = [*closing.findings, *closing.shelf.added, *_take_committed(draft, demand, closing.shelf)]
-    memories = demand_findings.move_to_memory(writer, demand, reported, proposed=proposed)
+    memories = demand_findings.move_to_memory(
+        writer, demand, reported, proposed=proposed, held=closing.unvouched
+    )
     demand = deliveries.recorded(draft, demand, closing.delivered)
     demand = demand.changed(memories=tuple(dict.fromkeys((*demand.memories, *memories))))
     if demand != before:
@@ -183,7 +191,7 @@ def note_merge(draft: Draft, demand: Demand, closing: Closing, actor: str) -> De
 def keep_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
     """The demand stays open, and the findings stay with it."""
     writer = Writer(draft, actor, closing.agent, closing.checkouts, quick=True)
-    return demand_findings.keep(writer, demand, [*closing.findings, *closing.shelf.added])
+    return demand_findings.keep(writer, demand, [*closing.findings, *closing.shelf.added], closing.unvouched)
 
 
 def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:

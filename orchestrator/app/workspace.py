@@ -83,6 +83,9 @@ class Workspace:
         _ = snapshot.config
         return snapshot
 
+    def criteria_field(self) -> str:
+        return self.read().config.demands.criteria_field
+
     def revision(self, at: str | None = None) -> "Revision":
         """What `read` gives, with its catalogue and code."""
         from orchestrator.memory.revision import Revision

@@ -4,12 +4,17 @@ import click
 
 from orchestrator import limits
 from orchestrator.cli.context import FILE, App, with_app
+from orchestrator.errors import BadInput
 from orchestrator.text import decoding
 
 
 @click.command()
 @click.option(
     "--payload", type=FILE, metavar="FILE", help="A webhook's body, instead of this CI job's event."
+)
+@click.option("--catch-up", is_flag=True, help="Ask the forges' and trackers' APIs for what was missed.")
+@click.option(
+    "--since", metavar="WHEN", help="How far back --catch-up looks: a span or a date. Default: 14d."
 )
 @click.option(
     "--source",
@@ -18,18 +23,26 @@ from orchestrator.text import decoding
     help="A checkout to take objects from. Default: the job's own.",
 )
 @with_app
-def event(app: App, payload: str | None, source: str | None) -> None:
-    """Act on a GitHub or GitLab event, in one commit.
+def event(app: App, payload: str | None, catch_up: bool, since: str | None, source: str | None) -> None:
+    """Act on an event of a forge or tracker, in one commit.
 
     A push or merge updates the index and closes the demands that it names, with its findings. A labelled
-    issue opens, updates, closes or reopens its demand. Any other event does nothing and says why.
+    issue opens, updates, closes or reopens its demand. A member's `Lesson:` in a comment is proposed.
+    Any other event does nothing and says why.
 
     \b
     Examples:
-      orchestrator event                          (in GitHub Actions or GitLab CI)
+      orchestrator event                          (in a CI job)
       orchestrator event --payload webhook.json
+      orchestrator event --catch-up               (on a schedule)
     """
-    if payload is None:
+    if catch_up and payload is not None:
+        raise BadInput("--catch-up asks for its events. Give it or --payload, and not both.")
+    if since is not None and not catch_up:
+        raise BadInput("--since needs --catch-up.")
+    if catch_up:
+        handled = app.project.events.catch_up(source=source, **({} if since is None else {"since": since}))
+    elif payload is None:
         handled = app.project.events.handle_job(source=source)
     else:
         body = decoding.parse_json(app.read(payload, limits.EVENT_BYTES), "The payload")

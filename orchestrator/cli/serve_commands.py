@@ -60,6 +60,7 @@ def serve(
 
     Without --http it speaks MCP on standard input and output, and inside a sandbox needs no options.
     With ORCHESTRATOR_URL and ORCHESTRATOR_TOKEN, it passes each call on to that server.
+    With --http and ORCHESTRATOR_WEBHOOK_SECRET, it takes the events of forges and trackers at /webhook.
 
     \b
     Example:

@@ -12,6 +12,17 @@ from orchestrator.text.redaction import redact
 _BOX = r"\[[ \xa0xX]\]"
 _TASK = re.compile(rf"{_BOX}\s+(\S.*)", re.DOTALL)
 _TITLE_WIDTH = 200
+#: What an issue form has its reporter declare. "I can see my total" is a criterion.
+_DECLARATION = re.compile(
+    r"(?:yes,? )?i(?:['’]ve| have|['’]m| am|['’]d| would)? (?:already |also |carefully )?"
+    r"(?:search|read\b|agree|confirm|checked|verified|acknowledge|understand|looked|tried|willing"
+    r"|like to (?:work|submit|contribute|help)|(?:using|running|on) the latest)",
+    re.IGNORECASE,
+)
+_FORM_SECTION = re.compile(
+    r"code of conduct|pre-?flight|before (?:you )?(?:submit|fil|open|report)|existing issue|^terms$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,14 @@ def criteria(spec: str) -> dict[str, str]:
     """The text of each task-list item, by a key that survives reordering, rewrapping and ticking."""
     if not re.search(_BOX, spec):
         return {}
-    tasks = (_TASK.fullmatch(item.lead) for item in markdown.list_items(spec))
-    wordings = [" ".join(task[1].split()) for task in tasks if task]
+    # A form gives each of its questions a heading of the third level.
+    sections = markdown.sections(spec) if "###" in spec else ()
+    form = {
+        at
+        for one in sections
+        if one.level == 3 and _FORM_SECTION.search(one.title)
+        for at in range(one.start, one.end + 1)
+    }
+    tasks = (_TASK.fullmatch(item.lead) for item in markdown.list_items(spec) if item.start not in form)
+    wordings = [" ".join(task[1].split()) for task in tasks if task and not _DECLARATION.match(task[1])]
     return {hashlib.sha256(words.casefold().encode()).hexdigest()[:12]: words for words in wordings}

@@ -90,7 +90,15 @@ def _table(table: _Node) -> str:
     ]
     if rows:
         rows.insert(1, ["---"] * len(rows[0]))
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
+    drawn = "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
+    # A cell of Markdown cannot hold a list, so the tasks follow the table.
+    return "\n\n".join([drawn, *map(_render, _task_lists(table))])
+
+
+def _task_lists(node: _Node) -> list[_Node]:
+    return (
+        [node] if node.type == "taskList" else [one for inner in node.content for one in _task_lists(inner)]
+    )
 
 
 def _date(milliseconds: str) -> str:

@@ -1,8 +1,9 @@
 """The events that matter to a project, whichever forge reported them."""
 
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Annotated
+import re
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, BeforeValidator, Field
 
@@ -25,6 +26,25 @@ Moment = Annotated[
 #: In a payload: a commit id, which is passed to Git, or nothing.
 CommitId = Annotated[str, Field(pattern=r"^([0-9a-f]{7,64})?$"), BeforeValidator(lambda value: value or "")]
 
+#: What a payload shows of a writer. The forge's API is asked about the middle two. Without it, only
+#: "likely" counts as a member.
+Standing = Literal["member", "likely", "unknown", "bot"]
+
+#: A remark without one of these words holds nothing to remember.
+MAY_TEACH = re.compile("lesson|decision|how[ -]?to", re.IGNORECASE)
+
+_BOT = re.compile(r"\[bot\]$|(?:^|[-_])bot(?:[-_]|\d*$)|^service_account_|-actions$", re.IGNORECASE)
+#: A merge itself touches its request for a while, as when the branch is deleted.
+_SETTLING = timedelta(minutes=1)
+
+
+@dataclass(frozen=True)
+class Author:
+    name: str = ""
+    standing: Standing = "likely"
+    #: For an API that does not take names.
+    id: int = 0
+
 
 @dataclass(frozen=True)
 class Ignored:
@@ -43,6 +63,14 @@ class Work:
     branch: str = ""
     #: When it landed, as a `stamp`.
     time: str = ""
+    #: The request that it is, or that brought it. 0 if none is known.
+    number: int = 0
+    url: str = ""
+    author: Author = Author()
+    #: Whether the message may have changed since the merge.
+    is_edited: bool = False
+    #: How many files it changed, if that is known. A rebase spreads them over several commits.
+    files: int | None = None
 
 
 @dataclass(frozen=True)
@@ -56,21 +84,56 @@ class Merge:
 
 
 @dataclass(frozen=True)
+class Remark:
+    """A comment or a review."""
+
+    text: str
+    url: str
+    author: Author
+    time: str = ""
+    #: The code that it is on, with the line as of `commit`.
+    path: str = ""
+    line: int = 0
+    commit: str = ""
+
+
+@dataclass(frozen=True)
+class Discussion:
+    urls: tuple[str, ...]
+    remarks: tuple[Remark, ...]
+    #: A tracker's key of the issue that they are on, in place of `urls`.
+    key: str = ""
+    #: A request whose comments on code the event leaves out, so that the API has to be asked.
+    request: int = 0
+
+
+@dataclass(frozen=True)
 class Issue:
     """An issue as it was just after a change."""
 
+    #: Its repository's addresses. A tracker's issue has none.
     urls: tuple[str, ...]
     number: int
     spec: Spec
     labels: tuple[str, ...]
     status: Status
-    #: "opened", "edited", "closed" or "reopened".
+    #: "opened", "edited", "closed" or "reopened", or "found" for the state that an API gives now.
     action: str
     #: When it changed, as a `stamp`.
     time: str
+    #: A tracker's name for it, such as `PLAT-7`, in place of `number`.
+    key: str = ""
+    #: A tracker's project, team or components.
+    groups: tuple[str, ...] = ()
+    #: Why its text must not be stored, such as "is confidential".
+    withheld: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.key or f"Issue {self.number}"
 
 
-Event = Merge | Issue | Ignored
+Event = Merge | Issue | Discussion | Ignored
 
 
 def stamp(moment: datetime | None) -> str:
@@ -80,13 +143,29 @@ def stamp(moment: datetime | None) -> str:
 
 def issue_status(action: str, is_closed: bool, was_given_up: bool) -> Status:
     """An action that opens or closes an issue outranks the state that comes with it."""
-    if action == "closed" or (action == "edited" and is_closed):
+    if action == "closed" or (action in ("edited", "found") and is_closed):
         return "abandoned" if was_given_up else "closed"
     return "open"
 
 
+def gone(issue: Issue) -> Issue:
+    """One that was deleted, or moved to where it has another name. What was done stays done."""
+    status: Status = "abandoned" if issue.status == "open" else issue.status
+    return replace(issue, status=status, action="closed", withheld="is gone")
+
+
+def commenter(name: str, *, is_member: bool, is_bot: bool = False, id: int = 0) -> Author:
+    """A bot quotes and paraphrases others, so it counts for nothing even where it is a member."""
+    return Author(name, "bot" if is_bot or _BOT.search(name) else "member" if is_member else "unknown", id)
+
+
+def was_touched(merged: datetime | None, updated: datetime | None) -> bool:
+    """An API says when a request last changed, and not whether it was the description that did."""
+    return bool(merged and updated and updated - merged > _SETTLING)
+
+
 def push(urls: tuple[str, ...], ref: str, after: str, work: tuple[Work, ...]) -> Merge | Ignored:
-    """Both forges report a deleted ref as one that moved to a commit id of zeros."""
+    """Forges report a deleted ref as one that moved to a commit id of zeros."""
     if ref.startswith("refs/tags/"):
         return Ignored(f"{ref.removeprefix('refs/tags/')} is a tag, not a branch.")
     branch = ref.removeprefix("refs/heads/")

@@ -1,10 +1,18 @@
 """What the trackers' exports of an issue have in common."""
 
-from collections.abc import Mapping
+import logging
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from orchestrator.errors import BadInput
 from orchestrator.forges import adf
+from orchestrator.text.display import plural
+from orchestrator.text.fences import with_fences
+
+log = logging.getLogger(__name__)
+
+_CHECKBOX = re.compile(r"^([\s>]*(?:(?:[-*+]|\d+[.)])\s+)+)(?=\[[ \xa0xX]\])")
 
 
 def inside(export: Mapping[str, Any], envelope: str) -> Mapping[str, Any]:
@@ -17,20 +25,48 @@ def first_text(issue: Mapping[str, Any], *keys: str) -> str:
     return next((issue[key] for key in keys if isinstance(issue.get(key), str)), "")
 
 
+def withheld(why: str) -> BadInput:
+    return BadInput(
+        f"The issue {why}, and every clone of the knowledge could read it. Nothing was stored. "
+        "Write a spec of what may be shared."
+    )
+
+
+def is_restricted(comment: Mapping[str, Any]) -> bool:
+    """To a role or group in Jira, to a service desk's staff, or to a GitLab project's members."""
+    return (
+        any(map(comment.get, ("visibility", "internal", "confidential"))) or comment.get("jsdPublic") is False
+    )
+
+
+def as_markdown(text: object, convert: Callable[[str], str] = str) -> str:
+    """`convert` is for a tracker whose plain strings are not Markdown."""
+    if text is None or isinstance(text, str):
+        return convert(text or "")
+    if isinstance(text, dict) and text.get("type") == "doc":
+        return adf.to_markdown(text)
+    raise BadInput("The issue's description is neither text nor an Atlassian document. Export it again.")
+
+
 def discussion(description: object, comments: object) -> str:
-    """Both as Markdown. A webhook gives only the number of comments; an export gives the comments."""
-    body = _markdown(description)
-    if not isinstance(comments, list):
-        return body
-    texts = [_markdown(comment.get("body")).strip() for comment in comments if isinstance(comment, dict)]
+    return with_comments(as_markdown(description), comments)
+
+
+def with_comments(body: str, comments: object, convert: Callable[[str], str] = str) -> str:
+    """A webhook gives only the number of comments; an export gives the comments."""
+    listed = [one for one in comments if isinstance(one, dict)] if isinstance(comments, list) else []
+    if restricted := sum(map(is_restricted, listed)):
+        log.warning(
+            f"Left out of the spec, which every clone can read: {plural(restricted, 'restricted comment')}."
+        )
+    shown = (one for one in listed if not (is_restricted(one) or one.get("isMinimized")))
+    texts = [_without_tasks(as_markdown(one.get("body"), convert).strip()) for one in shown]
     if not any(texts):
         return body
     return f"{body.rstrip()}\n\n## Comments\n\n" + "\n\n---\n\n".join(filter(None, texts))
 
 
-def _markdown(description: object) -> str:
-    if description is None or isinstance(description, str):
-        return description or ""
-    if isinstance(description, dict) and description.get("type") == "doc":
-        return adf.to_markdown(description)
-    raise BadInput("The issue's description is neither text nor an Atlassian document. Export it again.")
+def _without_tasks(comment: str) -> str:
+    """Anyone can comment, so a checkbox there is escaped, and is no criterion."""
+    lines = with_fences(comment.split("\n"))
+    return "\n".join(line if is_fenced else _CHECKBOX.sub(r"\1\\", line) for line, is_fenced in lines)

@@ -1,18 +1,24 @@
 """What a module must offer to be a tracker or a forge. `forge_registry` lists the modules."""
 
-from collections.abc import Mapping
+import hmac
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from orchestrator import limits
 from orchestrator.demands.spec import Spec
 from orchestrator.errors import BadInput
-from orchestrator.forges.event_model import Event
+from orchestrator.forges.event_model import Author, Event, Merge, Remark
 from orchestrator.text import decoding
 
 #: With their names in lower case.
 Headers = Mapping[str, str]
+#: Gives `criteria_field` under `[demands]`. It may have to read the knowledge repository.
+CriteriaField = Callable[[], str]
+#: Makes an event of an API's answer. One that raises `BadInput` does not stop the others.
+Pending = Callable[[], Event]
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Delivery:
     headers: Headers = field(default_factory=dict)
     #: What messages call the body.
     origin: str = "The payload"
+    criteria_field: CriteriaField = str
 
     def __post_init__(self) -> None:
         if not isinstance(self.payload, Mapping):
@@ -36,24 +43,45 @@ class Delivery:
         return cls(decoding.parse_json(body, path), headers, path)
 
 
-class Tracker(Protocol):
-    """Something whose issues can be given as a demand's spec."""
+@dataclass(frozen=True)
+class Site:
+    """Where a forge or tracker is, and the token that goes there and nowhere else."""
+
+    url: str
+    token: str = field(repr=False)
+    #: What the names of its two variables start with.
+    prefix: str
+
+
+class RepositoryApi(Protocol):
+    """What a forge knows of one repository."""
+
+    def missed(self, label: str, since: datetime) -> Iterator[Pending]:
+        """The open issues with the label; and the others with it, merges and remarks since that time."""
+
+    def request_of(self, commit: str) -> Merge | None:
+        """The merged request that brought a commit."""
+
+    def remarks(self, request: int) -> tuple[Remark, ...]:
+        """A request's reviews, and its comments on code."""
+
+    def is_member(self, author: Author) -> bool:
+        """Whether they may push to it."""
+
+
+class Sender(Protocol):
+    """Something that has issues, and reports on them."""
 
     #: As its makers spell it.
     NAME: str
+    #: For how many seconds it waits for the answer to a webhook.
+    PATIENCE: int
 
-    def ticket(self, export: Mapping[str, Any]) -> Spec | None:
-        """The issue in an export, an API's answer or a webhook's body. None if it is not this tracker's."""
-
-
-class Forge(Tracker, Protocol):
-    """A tracker whose events are acted on."""
-
-    #: The variable in which its CI names the job's checkout.
-    CHECKOUT_VARIABLE: str
+    def ticket(self, export: Mapping[str, Any], criteria_field: CriteriaField) -> Spec | None:
+        """The issue in an export, an API's answer or a webhook's body. None if it is not this one's."""
 
     def recognise(self, delivery: Delivery) -> bool:
-        """Whether this forge sent it: by the headers if there are any, and else by the body's keys."""
+        """Whether this one sent it: by the headers if there are any, and else by the body's keys."""
 
     def verify(self, headers: Headers, body: bytes, secret: str) -> bool:
         """Whether the sender knew `secret`. It compares in constant time. An empty secret passes nothing."""
@@ -61,5 +89,28 @@ class Forge(Tracker, Protocol):
     def parse(self, delivery: Delivery) -> Event:
         """What happened. An event of no interest is `Ignored`, and a malformed one raises `BadInput`."""
 
+
+class Tracker(Sender, Protocol):
+    """One whose issues belong to no repository."""
+
+    def missed(self, site: Site, label: str, since: datetime, field: CriteriaField) -> Iterator[Pending]:
+        """The issues with the label that are open or changed since that time, and the remarks on them."""
+
+
+class Forge(Sender, Protocol):
+    """One that holds repositories."""
+
+    #: The variable in which its CI names the job's checkout.
+    CHECKOUT_VARIABLE: str
+
     def job(self, variables: Mapping[str, str]) -> Delivery | Event | None:
         """What started the CI job that has these variables. None if the job is not this forge's."""
+
+    def api(self, site: Site, path: str) -> RepositoryApi:
+        """`path` is the repository's below the site, as in `acme/shop`."""
+
+
+def is_signed(given: str, body: bytes, secret: str, prefix: str = "") -> bool:
+    """Whether `given` is `prefix` and the body's HMAC-SHA256 in hexadecimal."""
+    signature = prefix + hmac.digest(secret.encode(), body, "sha256").hex()
+    return bool(secret) and hmac.compare_digest(given.encode(), signature.encode())

@@ -1,35 +1,45 @@
 """The forges and trackers that are known, and which of them a payload, a job or an issue comes from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from orchestrator.demands.spec import Spec
 from orchestrator.errors import BadInput
-from orchestrator.forges import github, gitlab, jira
+from orchestrator.forges import gitea, github, gitlab, jira, linear
 from orchestrator.forges.event_model import Event, Ignored
-from orchestrator.forges.forge import Delivery, Forge, Tracker
+from orchestrator.forges.forge import CriteriaField, Delivery, Forge, Sender, Site, Tracker
+from orchestrator.store import one_request
+
+S = TypeVar("S", bound=Sender)
 
 #: The first that recognises something gets it. Others imitate GitHub, so it comes last.
-FORGES: tuple[Forge, ...] = (gitlab, github)
-TRACKERS: tuple[Tracker, ...] = (jira, *FORGES)
+FORGES: tuple[Forge, ...] = (gitlab, gitea, github)
+TRACKERS: tuple[Tracker, ...] = (jira, linear)
+SENDERS: tuple[Sender, ...] = (*TRACKERS, *FORGES)
 
 
-def sender_of(delivery: Delivery) -> Forge | None:
-    return next((forge for forge in FORGES if forge.recognise(delivery)), None)
+def sender_of(delivery: Delivery) -> Sender | None:
+    return next((sender for sender in SENDERS if sender.recognise(delivery)), None)
 
 
 def event_of(delivery: Delivery) -> Event:
-    if forge := sender_of(delivery):
-        return forge.parse(delivery)
-    return Ignored(f"{delivery.origin} is not an event of {_either(FORGES)}.")
+    if sender := sender_of(delivery):
+        return sender.parse(delivery)
+    return Ignored(f"{delivery.origin} is not an event of {either(SENDERS)}.")
 
 
-def event_of_job(variables: Mapping[str, str]) -> Event:
+def event_of_job(variables: Mapping[str, str], criteria_field: CriteriaField = str) -> Event:
     for forge in FORGES:
         if cause := forge.job(variables):
-            return event_of(cause) if isinstance(cause, Delivery) else cause
+            return (
+                event_of(replace(cause, criteria_field=criteria_field))
+                if isinstance(cause, Delivery)
+                else cause
+            )
     raise BadInput(
-        f"There is no event: this is no CI job of {_either(FORGES)}. "
+        f"There is no event: this is no CI job of {either(FORGES)}. "
         "Pass a webhook's body with --payload, or run `orchestrator index update`."
     )
 
@@ -40,19 +50,36 @@ def job_folder(variables: Mapping[str, str]) -> Path | None:
     return next((Path(folder) for folder in folders if Path(folder, ".git").exists()), None)
 
 
-def ticket_of(export: object) -> Spec:
+def sites(senders: Sequence[S], variables: Mapping[str, str]) -> Iterator[tuple[S, Site]]:
+    """Those that the variables give a token for. Nothing else may say where a token goes."""
+    for sender in senders:
+        prefix = f"ORCHESTRATOR_{sender.NAME.upper()}"
+        url, token = (variables.get(f"{prefix}_{part}", "").strip() for part in ("URL", "TOKEN"))
+        if not token:
+            continue
+        if not one_request.is_address(url):
+            raise BadInput(
+                f"{prefix}_TOKEN is set, and {prefix}_URL does not say where it may be sent. "
+                "Set it as in https://forge.example.com, with no user, password or query."
+            )
+        if not one_request.PRINTABLE.fullmatch(token):
+            raise BadInput(f"{prefix}_TOKEN holds a space or another character that no token has.")
+        yield sender, Site(url.rstrip("/"), token, prefix)
+
+
+def ticket_of(export: object, criteria_field: CriteriaField = str) -> Spec:
     """From one issue's JSON, alone or as a list's only item."""
     if isinstance(export, list) and len(export) == 1:
         export = export[0]
-    for tracker in TRACKERS:
-        if isinstance(export, dict) and (ticket := tracker.ticket(export)):
+    for sender in SENDERS:
+        if isinstance(export, dict) and (ticket := sender.ticket(export, criteria_field)):
             return ticket
     raise BadInput(
-        f"The spec is JSON, but not one {_either(TRACKERS)} issue: it has no `title` or `fields.summary`. "
+        f"The spec is JSON, but not one {either(SENDERS)} issue: it has no `title` or `fields.summary`. "
         "Export one issue, as with `gh issue view 12 --json title,body,url`, or write Markdown."
     )
 
 
-def _either(trackers: Sequence[Tracker]) -> str:
-    *others, last = sorted(tracker.NAME for tracker in trackers)
+def either(senders: Sequence[Sender]) -> str:
+    *others, last = sorted((sender.NAME for sender in senders), key=str.casefold)
     return f"{', '.join(others)} or {last}"

@@ -1,54 +1,27 @@
 """GitLab's webhooks, its pipelines and its issues."""
 
 import hmac
-import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
+from urllib.parse import quote
 
-from pydantic import BeforeValidator, Field
+from pydantic import AliasChoices, AliasPath, Field
 
 from orchestrator.demands import spec
 from orchestrator.forges import event_model, exported_issues
-from orchestrator.forges.event_model import (
-    CommitId,
-    Event,
-    Ignored,
-    Issue,
-    Merge,
-    Moment,
-    Name,
-    Text,
-    Work,
-    stamp,
-)
-from orchestrator.forges.forge import Delivery, Headers
+from orchestrator.forges.api_client import ApiClient
+from orchestrator.forges.event_model import CommitId, Discussion, Event, Ignored, Merge, Name, Text, Work
+from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Site
+from orchestrator.forges.gitlab_api import GitLabApi
+from orchestrator.forges.gitlab_shapes import Label, Note, Project, Request, Ticket
 from orchestrator.models import Model
 from orchestrator.text.redaction import without_credentials
 
 NAME = "GitLab"
+PATIENCE = 10
 CHECKOUT_VARIABLE = "CI_PROJECT_DIR"
 
 _ISSUE_ACTIONS = {"open": "opened", "update": "edited", "close": "closed", "reopen": "reopened"}
-
-
-def _iso(value: object) -> object:
-    """GitLab writes times both in ISO 8601 and as `2026-01-15 12:00:00 UTC` or `… +0100`."""
-    if not isinstance(value, str):
-        return value
-    return re.sub(r" (?=[+-]\d{4}$)", "", value.replace(" UTC", "Z"))
-
-
-_Time = Annotated[Moment | None, BeforeValidator(_iso)]
-
-
-class _Project(Model):
-    web_url: Name = ""
-    git_http_url: Name = ""
-    git_ssh_url: Name = ""
-
-    @property
-    def urls(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.web_url, self.git_http_url, self.git_ssh_url)))
 
 
 class _Commit(Model):
@@ -57,48 +30,35 @@ class _Commit(Model):
 
 
 class _PushEvent(Model):
-    project: _Project
+    project: Project
     ref: Name
     after: Text = ""
     commits: tuple[_Commit, ...] = ()
 
 
-class _Request(Model):
-    title: Text = ""
-    description: Text = ""
-    target_branch: Name
-    source_branch: Name = ""
-    merge_commit_sha: CommitId = ""
-    squash_commit_sha: CommitId = ""
-    last_commit: _Commit | None = None
-    updated_at: _Time = None
-
-
 class _RequestEvent(Model):
-    project: _Project
-    object_attributes: _Request
-
-
-class _Label(Model):
-    title: str
-
-
-class _Issue(Model):
-    iid: int = Field(ge=0)
-    title: str
-    description: Text = ""
-    url: Name = ""
-    state: Text = ""
-    duplicated_to_id: int | None = None
-    moved_to_id: int | None = None
-    labels: tuple[_Label, ...] = ()
-    updated_at: _Time = None
+    project: Project
+    object_attributes: Request
+    changes: dict[str, Any] = Field(default_factory=dict)
 
 
 class _IssueEvent(Model):
-    project: _Project
-    object_attributes: _Issue
-    labels: tuple[_Label, ...] = ()
+    project: Project
+    object_attributes: Ticket
+    labels: tuple[Label, ...] = ()
+
+
+class _NoteEvent(Model):
+    project: Project
+    object_attributes: Note
+    event_type: Text = ""
+    username: Name = Field(default="", validation_alias=AliasPath("user", "username"))
+    on_confidential: bool | None = Field(
+        default=None,
+        validation_alias=AliasChoices(
+            AliasPath("issue", "confidential"), AliasPath("work_item", "confidential")
+        ),
+    )
 
 
 class _Pipeline(Model):
@@ -126,11 +86,13 @@ def job(variables: Mapping[str, str]) -> Delivery | Event | None:
     return _pipeline(variables) if variables.get("GITLAB_CI") or variables.get("CI_PROJECT_URL") else None
 
 
-def ticket(export: Mapping[str, Any]) -> spec.Spec | None:
+def ticket(export: Mapping[str, Any], criteria_field: CriteriaField) -> spec.Spec | None:
     issue = exported_issues.inside(export, "object_attributes")
     has_its_keys = issue is not export or "description" in issue or "web_url" in issue
     if not has_its_keys or issue.get("body") or not isinstance(issue.get("title"), str):
         return None
+    if issue.get("confidential"):
+        raise exported_issues.withheld("is confidential")
     body = exported_issues.discussion(issue.get("description"), issue.get("comments"))
     return spec.from_parts(issue["title"], body, exported_issues.first_text(issue, "web_url", "url"))
 
@@ -144,16 +106,24 @@ def parse(delivery: Delivery) -> Event:
             event = _PushEvent.checked(payload, origin)
             work = tuple(Work(commit.id, commit.message) for commit in event.commits)
             return event_model.push(event.project.urls, event.ref, event.after, work)
-        case "merge_request" if action == "merge":
-            return _request(_RequestEvent.checked(payload, origin))
+        case "merge_request" if action in ("merge", "update"):
+            return _request(_RequestEvent.checked(payload, origin), action)
         case "merge_request" if action == "close":
             return Ignored("The merge request was closed without being merged.")
         # Tasks and incidents are work items, and share their project's issue numbers. Epics have no project.
         case "issue" | "work_item" if action in _ISSUE_ACTIONS and payload.get("project"):
-            return _issue(_IssueEvent.checked(payload, origin), _ISSUE_ACTIONS[action])
+            change = _IssueEvent.checked(payload, origin)
+            return change.object_attributes.issue(change.project, _ISSUE_ACTIONS[action], change.labels)
+        case "note" if payload.get("project"):
+            return _note(_NoteEvent.checked(payload, origin))
         case "merge_request" | "issue":
             return Ignored(f"The action '{action}' of the event {kind} changes no knowledge.")
-    return Ignored(f"The event {kind} is no push, merge or change of an issue.")
+    return Ignored(f"The event {kind} is no push, merge, issue or comment.")
+
+
+def api(site: Site, path: str) -> GitLabApi:
+    root = f"{site.url}/api/v4/projects/{quote(path, safe='')}"
+    return GitLabApi(ApiClient(site, root, f"Bearer {site.token}"))
 
 
 def _pipeline(variables: Mapping[str, str]) -> Event:
@@ -168,29 +138,15 @@ def _pipeline(variables: Mapping[str, str]) -> Event:
     return Merge(tuple(urls), pipeline.CI_COMMIT_BRANCH, (work,))
 
 
-def _request(event: _RequestEvent) -> Event:
+def _request(event: _RequestEvent, action: str) -> Event:
     request = event.object_attributes
-    # A fast-forward makes no merge commit.
-    last = request.last_commit.id if request.last_commit else ""
-    work = Work(
-        request.merge_commit_sha or request.squash_commit_sha or last,
-        f"{request.title}\n\n{request.description}",
-        request.source_branch,
-        stamp(request.updated_at),
-    )
-    return Merge(event.project.urls, request.target_branch, (work,))
+    if action == "update" and not (request.state == "merged" and "description" in event.changes):
+        return Ignored("This update of a merge request changes no knowledge.")
+    return request.merge(event.project, is_edited=action == "update")
 
 
-def _issue(event: _IssueEvent, action: str) -> Event:
-    issue = event.object_attributes
-    return Issue(
-        event.project.urls,
-        issue.iid,
-        spec.from_parts(issue.title, issue.description, issue.url),
-        tuple(label.title for label in event.labels or issue.labels),
-        event_model.issue_status(
-            action, issue.state == "closed", bool(issue.duplicated_to_id or issue.moved_to_id)
-        ),
-        action,
-        stamp(issue.updated_at),
-    )
+def _note(event: _NoteEvent) -> Event:
+    note = event.object_attributes
+    if not note.is_open_to_all or event.on_confidential or event.event_type == "confidential_note":
+        return Ignored("The comment is confidential or GitLab's own, so it is not stored.")
+    return Discussion(event.project.urls, (note.remark(event.project, note.url, event.username),))

@@ -1,22 +1,227 @@
-"""Jira's issues, as its REST API and its webhooks give them."""
+"""Jira Cloud and Data Center: their issues, webhooks and search."""
 
-from collections.abc import Mapping
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import partial
 from typing import Any
 
+from pydantic import AliasPath, Field
+
+from orchestrator import clock
 from orchestrator.demands import spec
-from orchestrator.forges import exported_issues
+from orchestrator.forges import event_model, exported_issues, wiki_markup
+from orchestrator.forges.api_client import ANSWER, ApiClient, page_numbers
+from orchestrator.forges.event_model import (
+    Discussion,
+    Event,
+    Ignored,
+    Issue,
+    Moment,
+    Name,
+    Remark,
+    Text,
+    stamp,
+)
+from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Pending, Site, is_signed
+from orchestrator.models import Model
 
 NAME = "Jira"
+PATIENCE = 20
+
+_GIVEN_UP = re.compile(r"won.?t|duplicate|cannot reproduce|declined|cancel|reject|obsolete|incomplete", re.I)
+_FIELDS = "summary,description,labels,components,project,status,resolution,security,updated,comment"
+_RESTRICTED = "has a security level"
+_BULLET = re.compile(r"^ *(?:[-*+]|\d+[.)]) +", re.MULTILINE)
 
 
-def ticket(export: Mapping[str, Any]) -> spec.Spec | None:
+class _Named(Model):
+    name: Text = ""
+    key: Text = ""
+
+
+class _Comment(Model):
+    id: Name = ""
+    body: Any = None
+    created: Moment | None = None
+    author: Name = Field(default="", validation_alias=AliasPath("author", "displayName"))
+    #: In the cloud, "app" or "customer" for those who are not of the team.
+    account: Text = Field(default="atlassian", validation_alias=AliasPath("author", "accountType"))
+
+
+class _Fields(Model):
+    summary: str
+    description: Any = None
+    labels: tuple[str, ...] | None = None
+    components: tuple[_Named, ...] | None = None
+    project: _Named = Field(default_factory=_Named)
+    category: Text = Field(default="", validation_alias=AliasPath("status", "statusCategory", "key"))
+    status: _Named = Field(default_factory=_Named)
+    resolution: _Named | None = None
+    security: _Named | None = None
+    updated: Moment | None = None
+    comments: tuple[dict[str, Any], ...] = Field(
+        default=(), validation_alias=AliasPath("comment", "comments")
+    )
+
+
+class _Issue(Model):
+    key: Name = Field(min_length=1)
+    address: Name = Field(default="", validation_alias="self")
+    fields: _Fields
+
+
+class _Change(Model):
+    field: Text = ""
+
+
+class _Event(Model):
+    issue: _Issue
+    comment: dict[str, Any] | None = None
+    changes: tuple[_Change, ...] = Field(default=(), validation_alias=AliasPath("changelog", "items"))
+
+
+class _Page(Model):
+    issues: tuple[dict[str, Any], ...]
+    total: int = 0
+    next_token: Text = Field(default="", validation_alias="nextPageToken")
+
+
+def recognise(delivery: Delivery) -> bool:
+    """Data Center sends no header of its own."""
+    return "webhookEvent" in delivery.payload
+
+
+def verify(headers: Headers, body: bytes, secret: str) -> bool:
+    return is_signed(headers.get("x-hub-signature", ""), body, secret, "sha256=")
+
+
+def ticket(export: Mapping[str, Any], criteria_field: CriteriaField) -> spec.Spec | None:
     issue = exported_issues.inside(export, "issue")
     fields = issue.get("fields")
     if not isinstance(fields, dict) or not isinstance(fields.get("summary"), str):
         return None
-    site, is_api_address, _ = str(issue.get("self", "")).partition("/rest/api/")
-    url = f"{site}/browse/{issue['key']}" if is_api_address and issue.get("key") else ""
+    if fields.get("security"):
+        raise exported_issues.withheld(_RESTRICTED)
     page = fields.get("comment")
     comments = page.get("comments") if isinstance(page, dict) else None
-    body = exported_issues.discussion(fields.get("description"), comments)
-    return spec.from_parts(fields["summary"], body, url)
+    body = exported_issues.with_comments(_body(fields, criteria_field), comments, wiki_markup.to_markdown)
+    return spec.from_parts(fields["summary"], body, _page_of(str(issue.get("self", "")), issue.get("key")))
+
+
+def parse(delivery: Delivery) -> Event:
+    payload, origin, name = delivery.payload, delivery.origin, str(delivery.payload.get("webhookEvent"))
+    is_comment = name in ("comment_created", "comment_updated")
+    is_issue = name in ("jira:issue_created", "jira:issue_updated", "jira:issue_deleted")
+    if not (is_comment or is_issue) or "issue" not in payload:
+        return Ignored(f"The event {name} is no change of an issue, and no comment on one.")
+    event = _Event.checked(payload, origin)
+    # Data Center reports a comment as an update of its issue.
+    if event.comment and (is_comment or not event.changes):
+        return _discussion(event.issue, (event.comment,))
+    is_closing = event.issue.fields.category == "done" and any(one.field == "status" for one in event.changes)
+    is_new = name == "jira:issue_created" and event.issue.fields.category != "done"
+    action = "opened" if is_new else "closed" if is_closing else "edited"
+    issue = _issue(payload["issue"], origin, action, delivery.criteria_field)
+    return event_model.gone(issue) if name == "jira:issue_deleted" else issue
+
+
+def missed(site: Site, label: str, since: datetime, field: CriteriaField) -> Iterator[Pending]:
+    # A date would be read in the time zone of the token's owner.
+    minutes = max(0, int((clock.now() - since).total_seconds())) // 60 + 1
+    quoted = re.sub(r'["\\]', r"\\\g<0>", label)
+    query = f'labels = "{quoted}" AND (statusCategory != Done OR updated >= -{minutes}m) ORDER BY key'
+    for item in _search(site, query, f"{_FIELDS},{field()}".rstrip(",")):
+        yield partial(_issue, item, ANSWER, "found", field)
+        yield partial(_listed_discussion, item)
+
+
+def _search(site: Site, query: str, fields: str) -> Iterator[dict[str, Any]]:
+    """Version 2 of the API gives wiki markup, as webhooks do, so both lead to the same spec."""
+    is_cloud = ":" in site.token
+    authorization = f"Basic {b64encode(site.token.encode()).decode()}" if is_cloud else f"Bearer {site.token}"
+    client = ApiClient(site, f"{site.url}/rest/api/2/search", authorization)
+    position: dict[str, object] = {}
+    seen = 0
+    for _ in page_numbers(site):
+        answer = client.get("/jql" if is_cloud else "", jql=query, fields=fields, maxResults=100, **position)
+        page = _Page.checked(answer, ANSWER)
+        yield from page.issues
+        seen += len(page.issues)
+        if not (page.next_token if is_cloud else page.issues and seen < page.total):
+            return
+        position = {"nextPageToken": page.next_token} if is_cloud else {"startAt": seen}
+
+
+def _issue(item: Mapping[str, Any], origin: str, action: str, criteria_field: CriteriaField) -> Issue:
+    issue = _Issue.checked(item, origin)
+    fields = issue.fields
+    outcome = f"{fields.status.name} {fields.resolution.name if fields.resolution else ''}"
+    body = "" if fields.security else _body(item["fields"], criteria_field)
+    return Issue(
+        (),
+        0,
+        spec.from_parts(fields.summary, body, _page_of(issue.address, issue.key)),
+        fields.labels or (),
+        event_model.issue_status(action, fields.category == "done", bool(_GIVEN_UP.search(outcome))),
+        action,
+        stamp(fields.updated),
+        issue.key,
+        (fields.project.key, *(component.name for component in fields.components or ())),
+        _RESTRICTED if fields.security else "",
+    )
+
+
+def _listed_discussion(item: Mapping[str, Any]) -> Event:
+    issue = _Issue.checked(item, ANSWER)
+    return _discussion(issue, issue.fields.comments)
+
+
+def _discussion(issue: _Issue, comments: tuple[dict[str, Any], ...]) -> Event:
+    shared = [one for one in comments if not (issue.fields.security or exported_issues.is_restricted(one))]
+    if comments and not shared:
+        return Ignored(f"The comment on {issue.key} is restricted, so it is not stored.")
+    remarks = (_remark(issue, _Comment.checked(one, f"A comment on {issue.key}")) for one in shared)
+    return Discussion((), tuple(remark for remark in remarks if remark), issue.key)
+
+
+def _remark(issue: _Issue, comment: _Comment) -> Remark | None:
+    if not event_model.MAY_TEACH.search(str(comment.body)):
+        # It is not worth the time that converting it takes.
+        return None
+    account = comment.account
+    return Remark(
+        exported_issues.as_markdown(comment.body, wiki_markup.to_markdown),
+        f"{_page_of(issue.address, issue.key)}?focusedCommentId={comment.id}",
+        event_model.commenter(comment.author, is_member=account == "atlassian", is_bot=account == "app"),
+        stamp(comment.created),
+    )
+
+
+def _page_of(address: str, key: object) -> str:
+    site, is_api_address, _ = address.partition("/rest/api/")
+    return f"{site}/browse/{key}" if is_api_address and key else ""
+
+
+def _body(fields: Mapping[str, Any], criteria_field: CriteriaField) -> str:
+    body = exported_issues.as_markdown(fields.get("description"), wiki_markup.to_markdown)
+    has_custom_fields = any(name.startswith("customfield_") for name in fields)
+    criteria = _criteria(fields.get(criteria_field())) if has_custom_fields else ""
+    return f"{body.rstrip()}\n\n## Acceptance criteria\n\n{criteria}" if criteria else body
+
+
+def _criteria(value: object) -> str:
+    """A field's tasks; or else its list items, its options or its lines, as tasks."""
+    if isinstance(value, list):
+        items = (
+            exported_issues.first_text(one, "value", "name") if isinstance(one, dict) else one
+            for one in value
+        )
+        value = "\n".join(map(str, items))
+    text = exported_issues.as_markdown(value, wiki_markup.to_markdown).strip()
+    if spec.criteria(text):
+        return text
+    if _BULLET.search(text):
+        return _BULLET.sub(r"\g<0>[ ] ", text)
+    return "\n".join(f"- [ ] {line.strip()}" for line in text.split("\n") if line.strip())

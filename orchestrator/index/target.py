@@ -11,6 +11,10 @@ from orchestrator.index.source import Source, storable
 
 log = logging.getLogger(__name__)
 
+#: GitHub rebases no more commits than this.
+_MOST_REBASED = 100
+_REBASE_SECONDS = 2
+
 
 class Target:
     """A registered source as one attempt sees it. `indexed` is the commit that the snapshot's index holds."""
@@ -83,6 +87,30 @@ class Target:
         """Empty if no clone within reach has the commit's parent."""
         answers = (source.changed_paths(commit) for source in self._ever_deeper(commit))
         return storable(next((paths for paths in answers if paths is not None), []))
+
+    def landed_paths(self, commit: str, count: int | None) -> list[str]:
+        """The files of a request that ends at `commit`. A rebase spreads them over several commits.
+
+        `count` is their number. Without it, commits that were made at one moment are taken for the request's.
+        """
+        own = self.changed_paths(commit)
+        paths = dict.fromkeys(own)
+        for _ in range(_MOST_REBASED):
+            if count is not None and len(paths) >= count:
+                break
+            parents = self._nearest(commit).parents(commit)
+            if len(parents) != 1 or (count is None and not self._came_together(commit, parents[0])):
+                break
+            [commit] = parents
+            paths |= dict.fromkeys(self.changed_paths(commit))
+        # If the count is missed, the earlier commits may be other people's.
+        return list(paths) if count in (None, len(paths)) else own
+
+    def _came_together(self, commit: str, parent: str) -> bool:
+        if not self._indexed or self._includes(self._indexed, parent):
+            return False
+        later, earlier = (self._nearest(one).commit(one).time for one in (commit, parent))
+        return abs(later - earlier) <= _REBASE_SECONDS
 
     def _includes(self, commit: str, earlier: str) -> bool:
         with suppress(NotFound):

@@ -34,10 +34,12 @@ def as_memory(finding: Finding, actor: str, demand_id: str = "") -> Memory:
     )
 
 
-def keep(writer: Writer, demand: Demand, findings: Sequence[Finding]) -> list[str]:
-    """Add findings to the own memories of a demand that stays open. Returns their ids."""
+def keep(
+    writer: Writer, demand: Demand, findings: Sequence[Finding], held: Collection[Finding] = ()
+) -> list[str]:
+    """Add findings to the own memories of a demand that stays open. Those in `held` are only proposed."""
     mentions.prepare(writer.code, (finding.text for finding in findings))
-    arriving = [as_memory(finding, writer.actor, demand.id) for finding in findings]
+    arriving = _reported(writer, demand, findings, held)
     for memory in arriving:
         if writer.draft.read(memory_paths.own_path(demand.id, memory.id)) is None:
             writer.admit_own(anchors.attach(writer.code, memory))
@@ -45,7 +47,12 @@ def keep(writer: Writer, demand: Demand, findings: Sequence[Finding]) -> list[st
 
 
 def move_to_memory(
-    writer: Writer, demand: Demand, findings: Sequence[Finding], *, proposed: bool
+    writer: Writer,
+    demand: Demand,
+    findings: Sequence[Finding],
+    *,
+    proposed: bool,
+    held: Collection[Finding] = (),
 ) -> list[str]:
     """Move a demand's own memories and its findings into `memory/`, with a short record of the demand.
 
@@ -53,7 +60,7 @@ def move_to_memory(
     """
     own = lookup.own(writer.draft, demand.id)
     arriving: dict[str, Memory] = {}
-    for memory in (*own, *(as_memory(finding, writer.actor, demand.id) for finding in findings)):
+    for memory in (*own, *_reported(writer, demand, findings, held)):
         if memory.kind != "scratch" and (not memory.text or says_something(memory.text)):
             arriving.setdefault(memory.id, memory)
         elif memory.path:
@@ -84,6 +91,13 @@ def follow_merge(writer: Writer, demand: Demand, repos: Collection[str]) -> None
             memory = lookup.find(writer.draft, memory_id)
             if memory and not memory.is_withdrawn and (memory.demand == demand.id or not memory.is_protected):
                 writer.follow_merge(memory, repos, _changed_files(demand))
+
+
+def _reported(
+    writer: Writer, demand: Demand, findings: Sequence[Finding], held: Collection[Finding]
+) -> list[Memory]:
+    memories = {finding: as_memory(finding, writer.actor, demand.id) for finding in findings}
+    return [one.changed(status="proposed") if finding in held else one for finding, one in memories.items()]
 
 
 def _changed_files(demand: Demand) -> list[Anchor]:

@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.errors import BadInput, OrchestratorError
 from orchestrator.server import bounds, failures, logs, notices
 from orchestrator.server.auth.authority import Caller, authorise
+from orchestrator.server.served import Served
 from orchestrator.server.verbs.verb import Verb
 from orchestrator.text.display import one_line
 from orchestrator.text.redaction import redact
@@ -52,13 +53,13 @@ def _reply(caller: Caller, verb: Verb, arguments: object, arrived: float) -> Rep
         )
     else:
         logs.event("call", **_about(caller, verb, arguments, arrived), outcome="ok")
-    return Reply(reply.status, reply.body | {"notices": _told(warnings, caller)}) if warnings else reply
+    return Reply(reply.status, reply.body | {"notices": told(warnings, caller.served)}) if warnings else reply
 
 
-def _told(warnings: list[str], caller: Caller) -> list[str]:
-    told = [one_line(failures.without_places(one, caller.served), 1000) for one in warnings[:_MOST_NOTICES]]
-    others = len(warnings) - len(told)
-    return [*told, f"The server's log has {others} more."] if others else told
+def told(warnings: list[str], served: Served) -> list[str]:
+    first = [one_line(failures.without_places(one, served), 1000) for one in warnings[:_MOST_NOTICES]]
+    others = len(warnings) - len(first)
+    return [*first, f"The server's log has {others} more."] if others else first
 
 
 def _answer(caller: Caller, verb: Verb, arguments: object) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Streamable MCP and REST over HTTP. A replica holds nothing that another would need."""
 
 import logging
+import os
 import socket
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import cache
@@ -28,6 +29,7 @@ from orchestrator.server.served import Served
 from orchestrator.server.tools import Connection, Context, mcp_server
 from orchestrator.server.verbs.verb import Verb
 from orchestrator.server.verbs.verb_registry import VERBS
+from orchestrator.server.webhooks import Receiver
 from orchestrator.text.display import human_size, one_line
 from orchestrator.text.redaction import redact
 from orchestrator.version import __version__
@@ -44,7 +46,9 @@ def application(
     pages: Callable[[Gate], Sequence[BaseRoute]] = lambda _: (),
 ) -> Starlette:
     """The ASGI application. `hosts` are its names beside the loopback ones, and `pages` gives more routes."""
-    gate = Gate([Served(project) for project in projects], [BearerTokens(tokens)], hosts, rate)
+    served = [Served(project) for project in projects]
+    gate = Gate(served, [BearerTokens(tokens)], hosts, rate)
+    receiver = Receiver(served, os.environ)
     mcp = _Mcp(gate)
     description = cache(openapi.description)
 
@@ -55,11 +59,16 @@ def application(
         gate.check_addressing(request)
         return _json(description())
 
+    async def webhook(request: Request) -> Response:
+        reply = await receiver.receive(request.headers, await body_of(request, limits.EVENT_BYTES))
+        return _json(reply.body, reply.status)
+
     return Starlette(
         routes=[
             Route("/health", health),
             Route("/openapi.json", describe),
             Route("/mcp", mcp),
+            *([Route("/webhook", webhook, methods=["POST"])] if receiver.is_on else []),
             *(Route(openapi.path_of(verb), _rest(gate, verb), methods=["POST"]) for verb in VERBS.values()),
             *pages(gate),
         ],
@@ -156,13 +165,13 @@ def _connection(context: Context) -> Connection:
     return Connection.of(context.request.state.caller)
 
 
-async def body_of(request: Request) -> bytes:
+async def body_of(request: Request, limit: int = limits.REQUEST_BYTES) -> bytes:
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > limits.REQUEST_BYTES:
-                message = f"The request is larger than the limit of {human_size(limits.REQUEST_BYTES)}."
+            if len(body) > limit:
+                message = f"The request is larger than the limit of {human_size(limit)}."
                 raise TurnedAway(413, BadInput(message), "size")
     except ClientDisconnect:
         raise TurnedAway(400, BadInput("The request ended early."), "disconnected") from None

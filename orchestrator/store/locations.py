@@ -29,6 +29,9 @@ class AbsentBranch:
     def publish(self, old: str | None, new: str) -> bool:
         self._fail()
 
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        self._fail()
+
 
 def _is_bare(path: Path) -> bool:
     return (path / "HEAD").is_file() and (path / "objects").is_dir()

@@ -9,7 +9,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.demands import demand_folder
 from orchestrator.index.reader import RepoIndex
-from tests.forges.payloads import SSH_URL, URL, GitHub, GitLab
+from tests.forges.payloads import SSH_URL, URL, GitHub, GitLab, Jira, Linear
 from tests.helpers import SHOP, commit, commit_count, configure, git, put, stored
 from tests.reuse import built_once
 
@@ -69,6 +69,10 @@ def remembered(project):
     return sorted(memory["text"] for memory in project.memories.export())
 
 
+def statuses(project):
+    return {memory["text"]: memory.get("status", "active") for memory in project.memories.export()}
+
+
 def change(shop, number=0, message="Change files"):
     return commit(shop, {"shop/tax.py": f"RATE = {number}\n"}, message)
 
@@ -95,11 +99,60 @@ class TestMerges:
         assert remembered(project) == ["Coupons are applied last."]
         assert send(payload) == []
 
-    def test_an_unknown_demand_and_findings_with_no_home_are_reported(self, project, shop, forge):
+    def test_an_unknown_demand_and_findings_with_no_home_are_proposed(self, project, shop, forge):
         actions = project.events.handle(forge.request(change(shop), f"Fixes #99{FINDINGS}")).actions
-        assert [one.action for one in actions] == ["indexed", "ignored", "ignored"]
+        assert [one.action for one in actions] == ["indexed", "ignored", "proposed"]
         assert "#99" in actions[1].message
-        assert "1 finding" in actions[2].message
+        assert statuses(project) == {"Coupons are applied last.": "proposed"}
+
+    @BOTH
+    def test_findings_stay_with_a_demand_that_is_named_and_not_closed(self, project, shop, send, forge):
+        add_demand(project, "shop#12")
+        payload = forge.request(change(shop), f"Part of #12{FINDINGS}", branch="12-cart")
+        assert (send(payload)[1], send(payload)) == (("added_findings", "shop#12"), [])
+        assert (demand(project).status, demand(project).files) == ("open", ("shop:shop/tax.py",))
+        project.demands.close("shop#12")
+        assert (send(payload), statuses(project)) == ([], {"Coupons are applied last.": "active"})
+
+        follow_up = forge.request(change(shop, 1), "Refs #12\n\n## Findings\n- Tax is last.", minute=50)
+        assert send(follow_up)[1] == ("proposed", "")
+
+    def test_a_number_in_github_s_other_spelling(self, project, shop, send, forge):
+        add_demand(project, "shop#12")
+        assert send(forge.request(change(shop), "Fixes GH-12"))[1] == ("closed", "shop#12")
+
+    @pytest.mark.parametrize(
+        ("request_keys", "action", "expected"),
+        [
+            ({"author_association": "MEMBER", "head": {"repo": {"id": 2}}}, "closed", ("closed", "active")),
+            ({"author_association": "NONE", "user": {"type": "Bot"}}, "closed", ("closed", "active")),
+            ({"author_association": "CONTRIBUTOR"}, "closed", ("closed", "proposed")),
+            ({"head": {"repo": None}}, "closed", ("closed", "proposed")),
+            ({"author_association": "MEMBER"}, "edited", ("closed", "proposed")),
+            ({"author_association": "NONE"}, "edited", ("open", "proposed")),
+        ],
+        ids=["member", "agent", "stranger", "fork", "edit", "stranger's edit"],
+    )
+    def test_whose_findings_wait_for_review(self, project, shop, send, forge, request_keys, action, expected):
+        add_demand(project, "shop#12")
+        project.demands.collect("shop#12", findings="- Tax is last.")
+        payload = forge.request(change(shop), f"Closes #12{FINDINGS}") | {"action": action}
+        payload["pull_request"] |= request_keys
+        send(payload)
+        status = demand(project).status
+        project.demands.close("shop#12")
+        assert (status, statuses(project)["Coupons are applied last."]) == expected
+        assert statuses(project)["Tax is last."] == "active"
+
+    @pytest.mark.parametrize(("count", "expected"), [(None, "ab"), (2, "ab"), (1, "b"), (3, "b")])
+    def test_a_rebase_records_the_files_of_all_its_commits(self, project, shop, send, forge, count, expected):
+        add_demand(project, "shop#12")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("GIT_COMMITTER_DATE", "2030-01-01T00:00:00Z")
+            payload = forge.request([commit(shop, {name: ""}) for name in "ab"][-1], "Closes #12")
+        payload["pull_request"]["changed_files"] = count
+        send(payload)
+        assert demand(project).files == tuple(f"shop:{name}" for name in expected)
 
     @pytest.mark.parametrize(
         "order", [("push", "request", "issue"), ("issue", "request", "push")], ids="-".join
@@ -283,6 +336,116 @@ class TestIssues:
         send(forge.issue("opened", 1, "- [ ] Fast"))
         assert send(forge.issue("closed", 2, "- [ ] Fast")) == [("left_open", "shop#12")]
         assert send(forge.issue("closed", 3, "- [ ] Fast", given_up=True)) == [("abandoned", "shop#12")]
+
+    @pytest.mark.parametrize("action", ["deleted", "transferred"])
+    def test_an_issue_that_is_gone_is_abandoned(self, project, send, forge, action):
+        assert send(forge.issue(action, 1)) == []
+        send(forge.issue("opened", 1))
+        assert send(forge.issue(action, 1)) == [("abandoned", "shop#12")]
+
+    @pytest.mark.parametrize("order", [(0, 1), (1, 0)], ids=str)
+    def test_gitlab_marks_a_duplicate_after_it_closes_it(self, project, send, order):
+        events = [GitLab().issue("closed", 2), GitLab().issue("edited", 2, closed=True, given_up=True)]
+        for number in order:
+            send(events[number])
+        assert demand(project).status == "abandoned"
+
+    def test_a_confidential_issue_gives_its_status_and_not_its_text(self, project, send):
+        def confidential(action, minute):
+            payload = GitLab().issue(action, minute, "Secret")
+            payload["object_attributes"]["confidential"] = True
+            return payload
+
+        [action] = project.events.handle(confidential("opened", 1)).actions
+        assert action.message == "Issue 12 is confidential, so its text is not stored."
+        send(GitLab().issue("edited", 2, "Public"))
+        assert [send(confidential("edited", 3)), send(confidential("closed", 4))] == [
+            [],
+            [("closed", "shop#12")],
+        ]
+        assert "Secret" not in git(project.location, "log", "-p")
+
+
+@pytest.mark.usefixtures("tracker")
+@pytest.mark.parametrize("forge", [Jira(), Linear()], ids=["Jira", "Linear"])
+class TestTrackers:
+    def test_the_life_of_an_issue(self, project, send, forge):
+        configure(project, "repos.api", source="api", branch="main", labels=["checkout"])
+        assert send(forge.issue("opened", 0, labels=[])) == []
+        story = [
+            (forge.issue("edited", 1), "opened"),
+            (forge.issue("edited", 2, "Why?", labels=["agent", "shop"]), "updated"),
+            (forge.issue("closed", 2, "Why?"), "closed"),
+            (forge.issue("reopened", 4, "Why?"), "reopened"),
+            (forge.issue("closed", 5, "Why?", given_up=True), "abandoned"),
+            (forge.issue("reopened", 6, "Why?"), "reopened"),
+            (forge.issue("deleted", 6, "Why?"), "abandoned"),
+        ]
+        for payload, action in story:
+            assert (send(payload), send(payload)) == ([(action, "PLAT-7")], [])
+        assert (demand(project, "PLAT-7").repos, "PLAT-7" in demand(project, "PLAT-7").url) == (
+            ("api", "shop"),
+            True,
+        )
+
+    def test_comments_teach_only_on_a_demand(self, project, send, forge):
+        assert send(forge.comment("Lesson: Round last.")) == []
+        send(forge.issue("opened", 1))
+        assert send(forge.comment("Lesson: Round first.", is_bot=True)) == []
+        assert send(Jira().comment("Lesson: Secret.", visibility={"type": "role"})) == []
+        assert send(forge.comment("Lesson: Round last.")) == [("proposed", "")]
+        [memory] = project.memories.export()
+        assert (memory["text"], memory["evidence"][0][-1]) == ("Round last.", "9")
+
+
+class TestReviews:
+    def on_github(self, text, line_of=None, **keys):
+        comment = {"body": text, "html_url": f"{URL}/pull/4#r1", "user": {"login": "lead"}}
+        place = (
+            {"path": "shop/cart.py", "original_line": 11, "original_commit_id": line_of} if line_of else {}
+        )
+        comment |= {"author_association": "MEMBER"} | place | keys
+        return GitHub().repository | {"action": "created", "comment": comment}
+
+    def on_gitlab(self, text, line_of=None, **keys):
+        place = {"new_path": "shop/cart.py", "new_line": 11, "head_sha": line_of} if line_of else None
+        note = {"note": text, "url": f"{URL}/pull/4#r1", "author_id": 3, "position": place} | keys
+        project = GitLab().project["project"] | {"visibility_level": 0}
+        return {
+            "object_kind": "note",
+            "project": project,
+            "user": {"username": "lead"},
+            "object_attributes": note,
+        }
+
+    @pytest.mark.parametrize("make", [on_github, on_gitlab], ids=["GitHub", "GitLab"])
+    def test_a_lesson_is_proposed_with_its_link_and_its_code(self, project, shop, send, make):
+        git(shop, "switch", "-qc", "work")
+        head = commit(shop, {"shop/cart.py": SHOP["shop/cart.py"].replace("sum(", "fsum(")})
+        payload = make(self, "Good.\n\nLesson: Round once, at the end.", head)
+        assert (send(payload), send(payload)) == ([("proposed", "")], [])
+        [memory] = project.memories.export()
+        assert (memory["status"], memory["kind"], memory["sources"]) == ("proposed", "lesson", ["lead"])
+        assert memory["evidence"] == [f"link:{URL}/pull/4#r1"]
+        assert memory["anchors"] == ["shop:shop/cart.py#Cart.total"]
+
+        git(shop, "branch", "-f", "main", head)
+        send(GitHub().request(head))
+        project.memories.accept(memory["id"])
+        assert [one.stale for one in project.memories.list()] == [False]
+        project.memories.forget(memory["id"])
+        assert send(payload) == []
+
+    def test_strangers_bots_and_internal_notes_teach_nothing(self, project, shop, send, caplog):
+        for payload in (
+            self.on_github("Lesson: Trust me.", author_association="CONTRIBUTOR"),
+            self.on_github("Lesson: Trust me.", user={"login": "checker", "type": "Bot"}),
+            self.on_gitlab("Lesson: Trust me.") | {"user": {"username": "project_1_bot_ab12"}},
+            self.on_gitlab("Lesson: Trust me.") | {"issue": {"confidential": True}},
+            self.on_gitlab("Lesson: Trust me.", internal=True),
+        ):
+            assert send(payload) == []
+        assert caplog.text.count("does not show that its author is a member") == 1
 
 
 class TestCommand:

@@ -1,4 +1,4 @@
-"""Webhook bodies with the keys that are read, as GitHub's schemas and GitLab's documentation give them."""
+"""Webhook bodies with the keys that are read, as each maker's schemas or documentation give them."""
 
 import hmac
 
@@ -15,8 +15,7 @@ class GitHub:
         self.repository = {"repository": {"html_url": url, "clone_url": f"{url}.git", "ssh_url": None}}
 
     def headers(self, body, secret):
-        digest = hmac.new(secret.encode(), body, "sha256").hexdigest()
-        return {"x-github-event": "push", "x-hub-signature-256": f"sha256={digest}"}
+        return {"x-github-event": "push", "x-hub-signature-256": f"sha256={signature(body, secret)}"}
 
     def push(self, after, message="Change files", ref="refs/heads/main"):
         commits = [{"id": after, "message": message}]
@@ -89,3 +88,92 @@ class GitLab:
         }
         titles = [{"title": label} for label in labels]
         return self.project | {"object_kind": "issue", "object_attributes": issue, "labels": titles}
+
+
+class Gitea(GitHub):
+    """As `tests/real_forge` gets them."""
+
+    def __init__(self, url=URL):
+        super().__init__(url)
+        self.repository["repository"]["stars_count"] = 0
+
+    def headers(self, body, secret):
+        return {"x-forgejo-event": "push", "x-forgejo-signature": signature(body, secret)}
+
+    def request(self, *args, **options):
+        return super().request(*args, **options) | {"review": None}
+
+    def issue(self, action, *args, **options):
+        return super().issue(action.replace("labeled", "label_updated"), *args, **options)
+
+
+class Jira:
+    def headers(self, body, secret):
+        return {"x-hub-signature": f"sha256={signature(body, secret)}"}
+
+    def item(self, minute, body=None, labels=("agent",), closed=False, given_up=False, key="PLAT-7", **more):
+        fields = {
+            "summary": "Slow cart",
+            "description": body,
+            "labels": labels,
+            "components": [{"name": "Checkout"}],
+            "project": {"key": "PLAT"},
+            "status": {"name": "Any", "statusCategory": {"key": "done" if closed else "new"}},
+            "resolution": {"name": "Won't Do" if given_up else "Done"} if closed else None,
+            "updated": f"2026-01-15T13:{minute:02}:00.000+0100",
+        }
+        return {"key": key, "self": "https://jira.example/rest/api/2/issue/1", "fields": fields | more}
+
+    def issue(self, action, minute, *args, **options):
+        name = {"opened": "created", "deleted": "deleted"}.get(action, "updated")
+        changed = {"items": [{"field": "status" if action in ("closed", "reopened") else "description"}]}
+        item = self.item(minute, *args, **{"closed": action == "closed"} | options)
+        return {"webhookEvent": f"jira:issue_{name}", "issue": item, "changelog": changed}
+
+    def remark(self, body, is_bot=False, **more):
+        author = {"displayName": "lead", "accountType": "app" if is_bot else "atlassian"}
+        return {"id": "9", "body": body, "author": author} | more
+
+    def comment(self, *args, **options):
+        return {
+            "webhookEvent": "comment_created",
+            "issue": self.item(5),
+            "comment": self.remark(*args, **options),
+        }
+
+
+class Linear:
+    def headers(self, body, secret):
+        return {"linear-signature": signature(body, secret)}
+
+    def item(self, minute, body=None, labels=("agent",), closed=False, given_up=False, key="PLAT-7"):
+        return {
+            "identifier": key,
+            "title": "Slow cart",
+            "description": body,
+            "labels": [{"name": label} for label in labels],
+            "team": {"key": "PLAT", "name": "Checkout"},
+            "state": {"type": "canceled" if given_up else "completed" if closed else "started"},
+            "updatedAt": at(minute),
+        }
+
+    def issue(self, action, minute, *args, **options):
+        return {
+            "action": {"opened": "create", "deleted": "remove"}.get(action, "update"),
+            "type": "Issue",
+            "url": "https://linear.example/acme/issue/PLAT-7/slow-cart",
+            "data": self.item(minute, *args, **{"closed": action == "closed"} | options),
+            "updatedFrom": {"stateId": "1"} if action in ("closed", "reopened") else {},
+        }
+
+    def remark(self, body, is_bot=False):
+        bot = {"id": "1"} if is_bot else None
+        return {"body": body, "user": {"name": "lead"}, "botActor": bot, "issue": {"identifier": "PLAT-7"}}
+
+    def comment(self, *args, **options):
+        url = "https://linear.example/acme/issue/PLAT-7#comment-9"
+        return {"action": "create", "type": "Comment", "url": url, "data": self.remark(*args, **options)}
+
+
+def signature(body, secret):
+    return hmac.new(secret.encode(), body, "sha256").hexdigest()

@@ -88,7 +88,7 @@ def test_jira_with_an_atlassian_document():
 
 @pytest.mark.parametrize("value", [{}, [], 7, {"title": 7}, {"fields": {}}, [{"title": "a"}, {"title": "b"}]])
 def test_other_json_is_refused(value):
-    with pytest.raises(BadInput, match="not one GitHub, GitLab or Jira issue"):
+    with pytest.raises(BadInput, match="not one Gitea, GitHub, GitLab, Jira or Linear issue"):
         ticket_of(value)
 
 
@@ -111,3 +111,84 @@ def test_any_arrangement_of_nodes_gives_a_spec_or_a_message(content):
         assert ticket_of(jira(node("doc", content))).title == "Slow"
     except BadInput as refusal:
         assert "NUL bytes" in str(refusal)
+
+
+@pytest.mark.parametrize(
+    ("wiki", "expected"),
+    [
+        (
+            "h2. Steps\r\n# Add *one*\r\n# Pay\r\n{code:python}\r\na_b = *c*\r\n{code}",
+            "## Steps\n1. Add **one**\n1. Pay\n\n```python\na_b = *c*\n```",
+        ),
+        (
+            "{noformat}[x|y]{noformat}\nSee [docs|https://a.example]",
+            "```text\n[x|y]\n```\n\nSee [docs](https://a.example)",
+        ),
+        ("{code:title=a.py}x{code}\n{quote}a\n\nb{quote}", "```text\nx\n```\n\n> a\n> \n> b"),
+    ],
+)
+def test_jira_s_wiki_markup(wiki, expected):
+    assert ticket_of(jira(wiki)).text == f"# Slow\n\n{expected}\n"
+
+
+def test_markup_that_would_take_minutes_is_kept_as_written(caplog):
+    assert ticket_of(jira("[a" * 5000 + "\n\nh2. End")).text == f"# Slow\n\n{'[a' * 5000}\n\n## End\n"
+    assert "too much wiki markup" in caplog.text
+
+
+TASKS = node("taskList", node("taskItem", "Fast", state="TODO"))
+
+
+@pytest.mark.parametrize(
+    "issue",
+    [
+        {"title": "Slow", "body": "- [ ] Fast", "comments": [{"body": "- [ ] Reading\n> 1. [x] Quoted"}]},
+        {
+            "title": "Slow",
+            "body": "### Checks\n- [x] I searched for duplicates\n- [ ] I’m willing to help\n\n- [ ] Fast",
+        },
+        {"title": "Slow", "body": "### Code of Conduct\n- [x] Accepted\n### Done when\n- [ ] Fast"},
+        jira(node("doc", node("table", node("tableRow", node("tableCell", TASKS))))),
+    ],
+    ids=["comment", "declarations", "form", "table"],
+)
+def test_only_the_ticket_s_own_tasks_are_criteria(issue):
+    assert list(criteria(ticket_of(issue).text).values()) == ["Fast"]
+
+
+@pytest.mark.parametrize("value", [node("doc", TASKS), "Fast", "All of:\n* Fast", [{"value": "Fast"}]])
+def test_criteria_in_a_field_of_jira(value):
+    issue = jira("Why?")
+    issue["fields"]["customfield_1"] = value
+    assert criteria(ticket_of(issue).text) == {}
+    assert list(criteria(ticket_of(issue, lambda: "customfield_1").text).values()) == ["Fast"]
+
+
+@pytest.mark.parametrize("restriction", [{"visibility": {"type": "role"}}, {"jsdPublic": False}])
+def test_a_restricted_comment_is_left_out_with_a_notice(restriction, caplog):
+    issue = jira("Why?")
+    issue["fields"]["comment"] = {"comments": [{"body": "For admins"} | restriction, {"body": "For all"}]}
+    assert ticket_of(issue).text == "# Slow\n\nWhy?\n\n## Comments\n\nFor all\n"
+    assert "1 restricted comment" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "issue",
+    [
+        {"title": "Slow", "description": "Secret", "confidential": True},
+        {"fields": {"summary": "Slow", "security": {"name": "Staff"}}},
+        {"data": {"issue": {"identifier": "A-1", "title": "Slow", "team": {"private": True}}}},
+    ],
+    ids=["GitLab", "Jira", "Linear"],
+)
+def test_a_restricted_issue_is_no_spec(issue):
+    with pytest.raises(BadInput, match="every clone of the knowledge could read it"):
+        ticket_of(issue)
+
+
+def test_linear():
+    data = {"identifier": "ENG-7", "title": "Slow", "description": "Why?"}
+    expected = Spec("Slow", "# Slow\n\nWhy?\n", PAGE)
+    assert (
+        ticket_of({"type": "Issue", "url": PAGE, "data": data}) == ticket_of(data | {"url": PAGE}) == expected
+    )

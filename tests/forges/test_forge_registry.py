@@ -4,22 +4,24 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator import BadInput
 from orchestrator.demands.spec import Spec
-from orchestrator.forges import github, gitlab
-from orchestrator.forges.event_model import Ignored, Issue, Merge, Work
+from orchestrator.forges import forge_registry, gitea, github, gitlab, jira, linear
+from orchestrator.forges.event_model import Discussion, Ignored, Issue, Merge, Work
 from orchestrator.forges.forge import Delivery
 from orchestrator.forges.forge_registry import FORGES, event_of, event_of_job, sender_of
-from tests.forges.payloads import URL, GitHub, GitLab, at
+from tests.forges.payloads import URL, Gitea, GitHub, GitLab, Jira, Linear, at
 from tests.helpers import ROOT
 
 SHA = "a1" * 20
 URLS = (URL, f"{URL}.git")
-SENDERS = {github: GitHub(), gitlab: GitLab()}
-BOTH = pytest.mark.parametrize("forge", [SENDERS[one] for one in FORGES], ids=[one.NAME for one in FORGES])
+SENDERS = {github: GitHub(), gitlab: GitLab(), gitea: Gitea(), jira: Jira(), linear: Linear()}
+EVERY_FORGE = pytest.mark.parametrize(
+    "forge", [SENDERS[one] for one in FORGES], ids=[one.NAME for one in FORGES]
+)
 EACH = pytest.mark.parametrize("module", FORGES, ids=lambda one: one.NAME)
 
 
@@ -27,8 +29,8 @@ def read(payload):
     return event_of(Delivery(payload))
 
 
-@BOTH
-def test_both_forges_give_the_same_events(forge):
+@EVERY_FORGE
+def test_all_forges_give_the_same_events(forge):
     assert read(forge.push(SHA, "Fix")) == Merge(URLS, "main", (Work(SHA, "Fix"),))
     assert read(forge.request(SHA)) == Merge(URLS, "main", (Work(SHA, "Speed up\n\n", "work", at(30)),))
     spec = Spec("Slow cart", "", f"{URL}/issues/12")
@@ -40,7 +42,7 @@ def test_both_forges_give_the_same_events(forge):
     )
 
 
-@BOTH
+@EVERY_FORGE
 def test_what_is_not_a_merge(forge):
     assert "without being merged" in read(forge.request(SHA, merged=False)).reason
     assert read(forge.push(SHA, ref="refs/tags/main")) == Ignored("main is a tag, not a branch.")
@@ -51,8 +53,10 @@ def test_what_is_not_a_merge(forge):
     ("payload", "reason"),
     [
         ({"action": "checks_requested", "merge_group": {}}, "comes before the merge"),
-        (GitHub().request(SHA) | {"action": "edited"}, "The action 'edited' of the event pull_request"),
-        (GitHub().issue("edited", 1) | {"comment": {}}, "The event comment is no push"),
+        (GitHub().request(SHA) | {"action": "locked"}, "The action 'locked' of the event pull_request"),
+        (GitHub().issue("deleted", 1) | {"comment": {}}, "The action 'deleted' of the event issue_comment"),
+        ({"webhookEvent": "sprint_started"}, "sprint_started is no change of an issue"),
+        ({"action": "create", "type": "Cycle", "data": {}}, "the event Cycle changes no knowledge"),
         (GitHub().issue("assigned", 1), "The action 'assigned'"),
         ({"zen": "…", "hook_id": 1}, "This event is no push"),
         ({"object_kind": "note", "object_attributes": {"action": "update"}}, "The event note is no push"),
@@ -106,22 +110,24 @@ def test_a_gitlab_pipeline():
 
 
 PAYLOADS = [
-    make for f in (GitHub(), GitLab()) for make in (f.push(SHA), f.request(SHA), f.issue("closed", 1))
+    *(make for f in (GitHub(), GitLab()) for make in (f.push(SHA), f.request(SHA), f.issue("closed", 1))),
+    *(make for f in (Jira(), Linear()) for make in (f.issue("closed", 1), f.comment("Lesson: Round last."))),
 ]
 
 
+@settings(max_examples=400)
 @given(st.sampled_from(PAYLOADS), st.sampled_from([None, 7, "x", [], {}, [None], True]), st.data())
 def test_a_value_of_the_wrong_type_is_an_event_or_a_message(payload, wrong, data):
     payload = table = json.loads(json.dumps(payload))
     key = data.draw(st.sampled_from(sorted(table)))
-    while isinstance(table[key], dict) and data.draw(st.booleans()):
+    while isinstance(table[key], dict) and table[key] and data.draw(st.booleans()):
         table = table[key]
         key = data.draw(st.sampled_from(sorted(table)))
     table[key] = wrong
     try:
-        assert isinstance(read(payload), Merge | Issue | Ignored)
+        assert isinstance(read(payload), Merge | Issue | Discussion | Ignored)
     except BadInput as refusal:
-        assert str(refusal).startswith(("The payload, key", "The title is empty"))
+        assert str(refusal).startswith(("The payload, key", "The title is", "The issue's", "A comment on"))
 
 
 @pytest.mark.parametrize("address", ["a\0b", "\ud800", "https://" + "@" * 3000], ids=["NUL", "half", "long"])
@@ -148,9 +154,9 @@ def test_a_forge_is_recognised_by_its_headers_or_else_by_its_body(module):
     assert sender_of(Delivery({}, sender.headers(b"{}", "secret"))) is module
 
 
-@EACH
+@pytest.mark.parametrize("module", forge_registry.SENDERS, ids=lambda one: one.NAME)
 def test_only_the_secret_verifies(module):
-    body = json.dumps(SENDERS[module].push(SHA)).encode()
+    body = json.dumps(SENDERS[module].issue("opened", 1)).encode()
     signed = SENDERS[module].headers
     assert module.verify(signed(body, "sécret"), body, "sécret")
     assert not module.verify(signed(body, "sécret"), body, "other")
@@ -165,18 +171,15 @@ def test_githubs_published_signature_holds_for_its_body_alone():
     assert not github.verify(headers, b"Hello, World?", secret)
 
 
-@pytest.mark.parametrize(
-    "payload",
-    [
-        {},
-        {"webhookEvent": "jira:issue_updated", "issue": {"fields": {"summary": "Slow"}}, "comment": {}},
-        {"action": "create", "type": "Issue", "data": {"title": "Slow"}},
-        {"actor": {}, "repository": {}, "pullrequest": {}, "comment": {}},
-    ],
-    ids=["empty", "Jira", "Linear", "Bitbucket"],
-)
+@pytest.mark.parametrize("payload", [{}, {"actor": {}, "repository": {}, "pullrequest": {}, "comment": {}}])
 def test_an_unknown_payload_is_no_forges(payload):
-    assert read(payload) == Ignored("The payload is not an event of GitHub or GitLab.")
+    assert read(payload) == Ignored("The payload is not an event of Gitea, GitHub, GitLab, Jira or Linear.")
+
+
+def test_a_job_of_gitea_s_actions():
+    Path("event.json").write_text(json.dumps(Gitea().issue("labeled", 1)))
+    job = {"GITEA_ACTIONS": "true", "GITHUB_EVENT_PATH": "event.json", "GITHUB_EVENT_NAME": "issue_label"}
+    assert event_of_job(job).labels == ("agent",)
 
 
 def test_no_forge_reads_the_environment():

@@ -1,4 +1,4 @@
-"""Which demands a merged request or a commit closes."""
+"""Which demands a merged request or a commit closes, and which it only brings forward."""
 
 import re
 from typing import NamedTuple
@@ -11,20 +11,25 @@ from orchestrator.text.fences import without_fences
 
 NAME = "the request or commit message"
 
-_KEYWORD = (
-    r"(?<!not )(?<!n't )(?<!n’t )(?<!partly )(?<!partially )(?<![\w/-])"
-    r"(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
-    r"[*_]{0,2}(?::[*_]{0,2} *| +)(?:issues? +)?"
-)
+_VERB = r"(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?)"
+_THEN = r"[*_]{0,2}(?::[*_]{0,2} *| +)(?:issues? +)?"
 _KEY = r"[a-z][a-z0-9_]{0,50}-\d{1,18}"
 _TARGET = (
     r"[\[<*]{0,2}(?:"
     r"(?P<url>https?://[^\s<>()]{1,300}?)(?:/-)?/(?:issues|work_items)/(?P<url_number>\d{1,18})"
     r"|(?P<path>[\w./-]{0,200})#(?P<number>\d{1,18})"
-    rf"|(?:https?://[^\s<>()]{{1,300}}?/browse/)?(?P<key>{_KEY})"
+    rf"|(?:https?://[^\s<>()]{{1,300}}?/(?:browse|issue)/)?(?P<key>{_KEY})(?:/[\w%-]{{0,200}}+)?"
     r")(?![\w-]|\.\d)(?:\]\([^\s()]{0,500}\)|[\]>*]{0,2})"
 )
-_FIRST = re.compile(_KEYWORD + _TARGET, re.IGNORECASE)
+_FIRST = re.compile(rf"(?<![\w/-]){_VERB}{_THEN}{_TARGET}", re.IGNORECASE)
+#: Words that deny a close, which a branch's name would otherwise make.
+_PARTLY = re.compile(
+    rf"(?:(?:not|n['’]t|partly|partially) (?:yet |fully |completely )?{_VERB}|\b(?:part(?: \d+)? of|towards?"
+    rf"|contributes to|relate[sd] to|refs?|references)){_THEN}{_TARGET}",
+    re.IGNORECASE,
+)
+#: In a title, as in `PLAT-7: speed up`. A number in brackets at its end is the request's own.
+_IN_TITLE = re.compile(rf"(?<![\w/.-])(?<!request )(?!(?<=\()#){_TARGET}", re.IGNORECASE)
 _NEXT = re.compile(r"(?:,? +and +|, *| +& +| +)" + _TARGET, re.IGNORECASE)
 #: Templates hold examples in comments, and bots quote other projects' release notes.
 _NOT_ITS_OWN_WORDS = re.compile(
@@ -35,6 +40,7 @@ _NOT_ITS_OWN_WORDS = re.compile(
 _MERGE_SUBJECT = re.compile(r"Merge (?:pull request #\d+ from [^/\s]+/|branch ')(?P<branch>[^\s']+)")
 _REVERT_SUBJECT = re.compile(r'^Revert ".*', re.MULTILINE)
 _REVERT_BRANCH = re.compile(r"revert-")
+_PART_BRANCH = re.compile(r"[-_/](?:part|pt|step|phase)[-_]?\d+(?:[-_/]|$)", re.IGNORECASE)
 
 
 class Named(NamedTuple):
@@ -49,20 +55,44 @@ class Named(NamedTuple):
         return f"{self.repository}#{self.id}" if self.id.isdecimal() else self.id
 
 
-def closed_by(work: Work, branch_pattern: str) -> list[Named]:
-    """The demands that follow a closing keyword, and the one in the branch's name."""
+class Naming(NamedTuple):
+    closes: list[Named]
+    #: Those that it is a step of, the surest first.
+    advances: list[Named]
+
+
+def named_by(work: Work, branch_pattern: str) -> Naming:
+    """It closes the demands that follow a keyword, and the one in its branch's name unless it says not."""
     message = _REVERT_SUBJECT.sub("", message_of(work))
     words = own_words(message)
-    named = [name for first in _FIRST.finditer(words) for name in _listed(words, first)[0]]
+    steps = list(_PARTLY.finditer(words))
+    denied = {step.end() for step in steps}
+    closes = [
+        one
+        for first in _FIRST.finditer(words)
+        if first.end() not in denied
+        for one in _listed(words, first)[0]
+    ]
+    advances = [one for step in steps for one in _listed(words, step)[0]]
 
-    subject = _MERGE_SUBJECT.match(message)
-    branch = work.branch or (subject["branch"] if subject else "")
-    found = None if _REVERT_BRANCH.match(branch) else re.search(branch_pattern, branch[:255])
+    # Where a commit's request is known, that speaks for the branch.
+    subject = None if work.number else _MERGE_SUBJECT.match(message)
+    branch = (work.branch or (subject["branch"] if subject else ""))[:255]
+    found = re.search(branch_pattern, branch) if branch_pattern and not _REVERT_BRANCH.match(branch) else None
     if found and found["id"]:
-        named.append(Named(found["id"]))
-    distinct = list(dict.fromkeys(named))
+        is_denied = any(_short(one.id) == _short(found["id"]) for one in advances)
+        if is_denied or _PART_BRANCH.search(branch):
+            advances.insert(0, Named(found["id"]))
+        else:
+            closes.append(Named(found["id"]))
+    titled = [_listed(words, one)[0][0] for one in _IN_TITLE.finditer(words.partition("\n")[0][:300])]
+    distinct = list(dict.fromkeys(closes))
     check_count(len(distinct), limits.NAMED_DEMANDS, "demands to close")
-    return distinct
+    return Naming(distinct, list(dict.fromkeys([*titled, *advances]))[: limits.NAMED_DEMANDS])
+
+
+def _short(demand_id: str) -> str:
+    return demand_id.casefold().removeprefix("gh-")
 
 
 def own_words(message: str) -> str:

@@ -9,17 +9,19 @@ from orchestrator.app.transitions import (
     Closing,
     CriteriaOpen,
     close_demand,
+    collect_findings,
     keep_findings,
     keep_new_findings,
     note_merge,
     open_demand,
     reopen_demand,
 )
-from orchestrator.demands import demand_folder
+from orchestrator.demands import demand_folder, ids
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.forges.event_model import Issue
 from orchestrator.store.snapshot import Draft
-from orchestrator.text.display import plural
+from orchestrator.text.display import one_line, plural
+from orchestrator.text.redaction import redact
 
 ActionKind = Literal[
     "indexed",
@@ -30,6 +32,7 @@ ActionKind = Literal[
     "reopened",
     "added_findings",
     "left_open",
+    "proposed",
     "unchanged",
     "ignored",
 ]
@@ -43,6 +46,27 @@ class Action:
     message: str
     #: Ids of the memories that it reported.
     memories: tuple[str, ...] = ()
+
+
+def ignored(reason: str) -> Action:
+    # A reason quotes the payload, and JSON can hold half a character.
+    return Action("ignored", "", one_line(redact(reason.encode(errors="replace").decode()), 500))
+
+
+def add_merge(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action:
+    """A merge that names a demand without closing it. The demand gets its files and findings."""
+    tree, subjects = draft.tree(), [*draft.subjects]
+    demand = note_merge(draft, demand, closing, actor)
+    keep = keep_new_findings if demand.status == "open" else collect_findings
+    memories = tuple(keep(draft, demand, closing, actor))
+    draft.subjects = subjects
+    if draft.tree() == tree:
+        return Action("unchanged", demand.id, f"{demand.id} has this merge already.")
+    draft.describe(f"Add a merge to {demand.id}")
+    added = (
+        f"Added the merge and {_count(memories, closing.held)} to {demand.id}, which stays {demand.status}."
+    )
+    return Action("added_findings" if memories else "updated", demand.id, added, memories)
 
 
 def close_by_merge(draft: Draft, demand: Demand, closing: Closing, time: str, actor: str) -> Action:
@@ -60,22 +84,27 @@ def close_by_merge(draft: Draft, demand: Demand, closing: Closing, time: str, ac
 
 
 def follow_issue(draft: Draft, issue: Issue, names: Sequence[str], actor: str) -> Action:
-    """`names` are those under which the issue's repository is registered."""
+    """`names` are those under which the issue's repository is registered. A tracker's issue has none."""
     label = draft.config.events.label
     is_labelled = label.casefold() in map(str.casefold, issue.labels)
-    known = matching.numbered(draft, issue.number, names)
-    demand_id = known or f"{names[0]}#{issue.number}"
+    known = ids.exact(draft, issue.key) if issue.key else matching.numbered(draft, issue.number, names)
+    demand_id = known or issue.key or f"{names[0]}#{issue.number}"
     before = demand_folder.load(draft, known) if known else None
     if before and ordering.is_outdated(issue, before):
         return Action("ignored", demand_id, f"A newer event of {demand_id} was applied already.")
     moves = ordering.changes_status(issue, before)
     tree = draft.tree()
-    if is_labelled:
+    if is_labelled and not issue.withheld:
         demand = _with_spec(draft, demand_id, issue, before, names, actor)
     elif before and moves:
         demand = before
     else:
-        return Action("ignored", demand_id, f"Issue {issue.number} does not have the label '{label}'.")
+        why = (
+            f"{issue.withheld}, so its text is not stored"
+            if is_labelled
+            else f"does not have the label '{label}'"
+        )
+        return Action("ignored", demand_id, f"{issue.name} {why}.")
 
     if (noted := ordering.noted(demand, issue)) != demand:
         demand_folder.save(draft, noted)
@@ -100,7 +129,10 @@ def _with_spec(
     if before and before.tracker_time and not spec.text:
         # The description was the issue's, so it goes when the issue's does.
         spec = replace(spec, text=f"# {spec.title}\n")
-    return open_demand(draft, demand_id, spec, () if before else names, actor)
+    chosen = matching.chosen_by(draft.config, issue)
+    # Someone may have chosen the repositories of a known demand by hand, so those stay.
+    repos = [*(before.repos if before else names), *chosen]
+    return open_demand(draft, demand_id, spec, repos if chosen or not before else (), actor)
 
 
 def _move(draft: Draft, demand: Demand, issue: Issue, actor: str) -> Action:
@@ -122,9 +154,7 @@ def _close(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action
         demand = note_merge(draft, demand, closing, actor)
         return _left_open(demand, keep_findings(draft, demand, closing, actor), str(refusal))
     memories = tuple(closed.memories)
-    count = plural(len(memories), "memory", "memories") if memories else "no findings"
-    if memories and closed.proposed:
-        count += " to review"
+    count = _count(memories, closed.proposed or closing.held)
     if closed.status != "open" and closed.status != demand.status:
         return Action(
             closed.status, demand.id, f"{closed.status.capitalize()} {demand.id}, with {count}.", memories
@@ -136,6 +166,12 @@ def _close(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action
     return Action(
         kind, demand.id, f"{demand.id} is {closed.status} already. Added the merge and {count}.", memories
     )
+
+
+def _count(memories: Sequence[str], are_proposed: bool) -> str:
+    if not memories:
+        return "no findings"
+    return plural(len(memories), "memory", "memories") + (" to review" if are_proposed else "")
 
 
 def _left_open(demand: Demand, memories: Sequence[str], why: str) -> Action:

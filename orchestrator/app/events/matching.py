@@ -1,14 +1,16 @@
 """Which registered repositories and stored demands an event means."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urljoin
 
 from orchestrator.app.events.closing_words import Named
-from orchestrator.config import Config
+from orchestrator.config import Config, Repo
 from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import BadInput, NotFound
+from orchestrator.forges.event_model import Issue
 from orchestrator.store import git
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.redaction import without_credentials
@@ -28,10 +30,27 @@ def repositories(config: Config, urls: Sequence[str]) -> list[str]:
 
 
 def is_clone_of(folder: Path, urls: Sequence[str]) -> bool:
+    origin = _origin_of(folder)
+    return bool(origin) and any(same_repository(origin, url) for url in urls)
+
+
+def address_of(repo: Repo) -> str:
+    """Where a source is hosted. A clone stands for the repository that it came from."""
+    origin = "" if git.is_url(repo.source) else _origin_of(Path(repo.source).expanduser())
+    return origin or repo.source
+
+
+def chosen_by(config: Config, issue: Issue) -> list[str]:
+    """The repositories whose `labels` an issue has. In a tracker, a repository's own name counts too."""
+    marks = {mark.casefold() for mark in (*issue.labels, *issue.groups)}
+    wanted = {name: [*repo.labels, *([name] if issue.key else [])] for name, repo in config.repos.items()}
+    return sorted(name for name, labels in wanted.items() if marks.intersection(map(str.casefold, labels)))
+
+
+def _origin_of(folder: Path) -> str:
     with suppress(git.GitFailed):
-        origin = git.line("config", "--local", "remote.origin.url", cwd=folder)
-        return any(same_repository(origin, url) for url in urls)
-    return False
+        return git.line("config", "--local", "remote.origin.url", cwd=folder)
+    return ""
 
 
 def demand(snapshot: Snapshot, named: Named, names: Sequence[str], url: str) -> str | None:
@@ -42,8 +61,10 @@ def demand(snapshot: Snapshot, named: Named, names: Sequence[str], url: str) -> 
         return numbered(snapshot, int(named.id), names)
     # A branch pattern can catch anything.
     with suppress(BadInput):
-        return ids.exact(snapshot, named.id)
-    return None
+        if found := ids.exact(snapshot, named.id):
+            return found
+    number = re.fullmatch(r"(?i)gh-([0-9]{1,18})", named.id)
+    return numbered(snapshot, int(number[1]), names) if number else None
 
 
 def numbered(snapshot: Snapshot, number: int, names: Sequence[str]) -> str | None:

@@ -23,9 +23,12 @@ def changes_status(issue: Issue, demand: Demand | None) -> bool:
         return True
     differs = issue.status != _last_status(demand)
     is_newer = issue.time > demand.tracker_time
+    if {issue.status, _last_status(demand)} == {"closed", "abandoned"} and not is_newer:
+        # GitLab closes a duplicate and marks it within one second, in two events.
+        return issue.status == "abandoned"
     if issue.action in ("closed", "reopened"):
         return differs or is_newer
-    return differs and is_newer
+    return differs and (is_newer or issue.action == "found")
 
 
 def noted(demand: Demand, issue: Issue) -> Demand:

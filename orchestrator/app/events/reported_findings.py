@@ -1,4 +1,4 @@
-"""The findings, lessons and how-tos in a merged request's description or a commit's message."""
+"""The findings, lessons and how-tos in a request's description, a commit's message or a comment."""
 
 import re
 from dataclasses import replace
@@ -8,7 +8,7 @@ from orchestrator import limits
 from orchestrator.app.events.closing_words import NAME, check_count, message_of, only_closes, own_words
 from orchestrator.demands import findings
 from orchestrator.demands.findings import Finding
-from orchestrator.forges.event_model import Work
+from orchestrator.forges.event_model import MAY_TEACH, Work
 from orchestrator.memory.memory_file import HOWTO
 from orchestrator.text import markdown
 from orchestrator.text.fences import with_fences
@@ -24,7 +24,10 @@ _LABELLED_LIST = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _ITEM = r"(?:[-*+]|\d+[.)])\s"
-_HOWTO_LABEL = re.compile(rf" {{0,3}}(?:{_ITEM} *)?[*_]{{0,2}}{_HOWTO}s?[*_]{{0,2}} ?[:：]", re.IGNORECASE)
+_HOWTO_LABEL, _TEACHING_LABEL = (
+    re.compile(rf" {{0,3}}(?:{_ITEM} *)?[*_]{{0,2}}(?P<kind>{kinds})s?[*_]{{0,2}} ?[:：]", re.IGNORECASE)
+    for kinds in (_HOWTO, f"lesson|decision|{_HOWTO}")
+)
 #: A template's comment after the label.
 _PROMPT = re.compile(r"^([^:：]*[:：][*_]{0,2}) *<!--.*?(?:-->|$)")
 #: What ends a paragraph without an empty line: an item, a heading, a quotation, a tag or a rule.
@@ -48,13 +51,24 @@ class _Part(NamedTuple):
 def findings_of(work: Work) -> list[Finding]:
     """What is under a Findings, Lessons or How-to heading, or follows such a label."""
     message = message_of(work)
-    if not re.search(f"finding|lesson|{_HOWTO}", message, re.IGNORECASE):
+    return _read(message, _HOWTO_LABEL) if re.search(f"finding|lesson|{_HOWTO}", message, re.I) else []
+
+
+def lessons_in(comment: str) -> list[Finding]:
+    """The lessons, decisions and how-tos of a comment. A reviewer's "Findings" are faults, and not kept."""
+    if not MAY_TEACH.search(comment):
         return []
+    # A comment has no title.
+    found = _read("\n" + message_of(Work("", comment)), _TEACHING_LABEL)
+    return [one for one in found if one.kind != "finding"]
+
+
+def _read(message: str, label: re.Pattern[str]) -> list[Finding]:
     own, parts = own_words(message), _sections(message)
     has_findings = any(part.kind != HOWTO for part in parts)
     lists = [part for part in _labelled_lists(message, own) if part.kind == HOWTO or not has_findings]
     parts += [part for part in lists if not _is_within(parts, part.first)]
-    parts += _labelled_howtos(message, own, parts)
+    parts += _labelled_paragraphs(message, own, parts, label)
     return list(dict.fromkeys(finding for part in sorted(parts) for finding in _parsed(part)))
 
 
@@ -96,30 +110,32 @@ def _labelled_lists(message: str, own: str) -> list[_Part]:
     return parts
 
 
-def _labelled_howtos(message: str, own: str, taken: list[_Part]) -> list[_Part]:
+def _labelled_paragraphs(message: str, own: str, taken: list[_Part], label: re.Pattern[str]) -> list[_Part]:
     """Each paragraph or list item that starts with the label. A title that does is about documentation."""
-    starts = [
-        at
+    starts = {
+        at: _kind(found)
         for at, line in enumerate(own.split("\n"))
-        if at and _HOWTO_LABEL.match(line) and not _is_within(taken, at + 1)
-    ]
+        if at and (found := label.match(line)) and not _is_within(taken, at + 1)
+    }
     check_count(len(starts), limits.FINDINGS_PER_FILE, "how-tos")
     lines = list(with_fences(message.split("\n")))
     parts = []
-    for start in starts:
-        label, end = _PROMPT.sub(r"\1", lines[start][0]), start + 1
+    for start, kind in starts.items():
+        first, end = _PROMPT.sub(r"\1", lines[start][0]), start + 1
         # The words may also start below a label that has its line to itself.
-        is_open = not _HOWTO_LABEL.sub("", label).strip("*_ \t")
+        is_open = not label.sub("", first, count=1).strip("*_ \t")
         for at in range(end, len(lines)):
             line, is_fenced = lines[at]
             if not line.strip():
                 continue
-            goes_on = (at == end or is_open) and not (_NEW_BLOCK.match(line) or _HOWTO_LABEL.match(line))
+            goes_on = (at == end or is_open) and not (_NEW_BLOCK.match(line) or label.match(line))
             if _is_within(taken, at + 1) or not (is_fenced or goes_on):
                 break
             end, is_open = at + 1, False
-        body = "\n".join([label, *(line for line, _ in lines[start + 1 : end])])
-        parts.append(_Part(start + 1, end, HOWTO, body))
+        if kind != HOWTO:
+            first = re.sub(r"^(?:[*_]{1,2}(?=\s|$))?\s*", "", label.sub("", first, count=1))
+        body = "\n".join([first, *(line for line, _ in lines[start + 1 : end])])
+        parts.append(_Part(start + 1, end, kind, body))
     return parts
 
 

@@ -76,3 +76,6 @@ class View:
         if not self._writable:
             raise Refused("This call may not change the knowledge.")
         return self._branch.publish(old, new)
+
+    def fork(self, name: str, old: str | None, new: str) -> None:
+        raise Refused("A call to the server makes no branches.")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator import BadInput
-from orchestrator.app.events.closing_words import closed_by
+from orchestrator.app.events.closing_words import named_by
 from orchestrator.config import EventSettings
 from orchestrator.forges.event_model import Work
 
@@ -11,7 +11,7 @@ PATTERN = EventSettings().branch_pattern
 
 
 def closed(message, branch="", pattern=PATTERN):
-    named = closed_by(Work("", message, branch), pattern)
+    named = named_by(Work("", message, branch), pattern).closes
     return [f"{name.repository}#{name.id}" if name.repository else name.id for name in named]
 
 
@@ -29,6 +29,9 @@ def closed(message, branch="", pattern=PATTERN):
         ("Fixes https://forge.example/acme/api/-/issues/12", ["https://forge.example/acme/api#12"]),
         ("Fixes [PROJ-7](https://jira.example/browse/PROJ-7), #2", ["PROJ-7", "2"]),
         ("Fixes <https://jira.example/browse/PROJ-7>", ["PROJ-7"]),
+        ("Fixes GH-7", ["GH-7"]),
+        ("Fixes https://linear.example/acme/issue/ENG-7/slow-cart and #2", ["ENG-7", "2"]),
+        ("Part of #1. Fixes #2", ["2"]),
         ("```\nFixes #1\n```\nFixes #2", ["2"]),
         ("Merge pull request #40 from acme/feature/PROJ-7-cart\n\nSpeed up", ["PROJ-7"]),
         ("Merge branch '12-slow-cart' into 'main'\n\nCloses #13\n\nSee merge request a/b!4", ["13", "12"]),
@@ -68,7 +71,13 @@ def test_a_mention_does_not_close(message):
         ("12-slow-cart", ["12"]),
         ("agent/proj-7", ["proj-7"]),
         ("fix/issue-12", ["12"]),
+        ("copilot/fix-8", ["8"]),
+        ("feature/PLAT-2026-cart", ["PLAT-2026"]),
         ("release/1.2", []),
+        ("release/12", []),
+        ("backup/2026-07-28", []),
+        ("nightly-2026-07-28", []),
+        ("12-slow-cart-part-2", []),
         ("revert-40-fix/12-slow-cart", []),
     ],
 )
@@ -76,7 +85,30 @@ def test_branch_names(branch, expected):
     assert closed("Speed up", branch) == expected
 
 
+@pytest.mark.parametrize(
+    "words", ["Does not fix #12", "Won't fully resolve GH-12", "Part of #11, #12", "Refs: #12"]
+)
+def test_words_beat_the_branch(words):
+    assert closed(f"Speed up\n\n{words}", "12-slow-cart") == []
+    assert closed(f"Speed up\n\n{words}", "13-slow-cart") == ["13"]
+
+
+@pytest.mark.parametrize(
+    ("message", "branch", "expected"),
+    [
+        ("PLAT-7: speed up (#40)", "work", ["PLAT-7"]),
+        ("[PLAT-7] Speed up\n\nSee #3. Towards #4", "work", ["PLAT-7", "4"]),
+        ("feat(PLAT-7): speed up", "work", ["PLAT-7"]),
+        ("Speed up", "12-cart-step-1", ["12"]),
+        ("Merge pull request #40 from acme/tidy", "", []),
+    ],
+)
+def test_what_is_named_without_closing(message, branch, expected):
+    assert [one.id for one in named_by(Work("", message, branch), PATTERN).advances] == expected
+
+
 def test_a_pattern_of_one_s_own():
+    assert closed("", "12-cart", EventSettings(branch_pattern="").branch_pattern) == []
     assert closed("", "12-cart", r"^work/(?P<id>.+)") == []
     assert closed("", "work/cart", r"^work/(?P<id>.+)") == ["cart"]
 

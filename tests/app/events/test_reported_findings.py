@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.app.events.reported_findings import findings_of
+from orchestrator.app.events.reported_findings import findings_of, lessons_in
 from orchestrator.errors import BadInput
 from orchestrator.forges.event_model import Work
 
@@ -144,3 +144,26 @@ def test_what_is_no_how_to(message):
 )
 def test_a_how_to_is_the_same_wherever_its_paragraph_stands(paragraphs):
     assert found("\n\n".join(["T", *paragraphs])) == [("howto", "Add a changeset.")]
+
+
+@pytest.mark.parametrize(
+    ("comment", "expected"),
+    [
+        ("Lesson: Round last.", [("lesson", "Round last.")]),
+        (
+            "Nice.\r\n\r\n**Decision:** Keep cents,\r\nnot floats.\r\n\r\nThanks",
+            [("decision", "Keep cents,\nnot floats.")],
+        ),
+        (
+            "- lesson: Round last.\n- How-to: Run `make a`.",
+            [("lesson", "Round last."), ("howto", "Run `make a`.")],
+        ),
+        ("Lesson:\nRound last.", [("lesson", "Round last.")]),
+        ("Lessons:\n- Round last.\n- Keep cents.", [("lesson", "Round last."), ("lesson", "Keep cents.")]),
+        ("> Lesson: Round last.\n\nI doubt that lesson: why?", []),
+        ("```\nLesson: Round last.\n```", []),
+        ("## Findings\n- The decision here is wrong.", []),
+    ],
+)
+def test_what_a_comment_teaches(comment, expected):
+    assert [(one.kind, one.text) for one in lessons_in(comment)] == expected

@@ -1,0 +1,89 @@
+"""Ask forges and trackers what happened lately, and apply it. What was not missed changes nothing."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from orchestrator.app.events import matching
+from orchestrator.app.events.event_actions import Action
+from orchestrator.app.events.event_plan import EventPlan
+from orchestrator.app.events.forge_lookups import api_of
+from orchestrator.app.workspace import Workspace
+from orchestrator.config import Config
+from orchestrator.errors import BadInput, OrchestratorError
+from orchestrator.forges import forge_registry
+from orchestrator.forges.forge import Pending
+
+log = logging.getLogger(__name__)
+
+
+def catch_up(
+    workspace: Workspace, variables: Mapping[str, str], since: datetime, checkout: Path | None
+) -> list[Action]:
+    """One commit for each tracker and repository. One that fails is raised once the others are done."""
+    actions: list[Action] = []
+    failures = []
+    for ask in _questions(workspace, variables, since, checkout):
+        try:
+            actions += ask()
+        except OrchestratorError as failure:
+            failures.append(failure)
+    news = [action for action in actions if action.action not in ("unchanged", "ignored")]
+    if failures:
+        for message in (*(action.message for action in news), *map(str, failures[1:])):
+            log.warning(message)
+        raise failures[0]
+    return news or [Action("unchanged", "", "Nothing was missed.")]
+
+
+def _questions(
+    workspace: Workspace, variables: Mapping[str, str], since: datetime, checkout: Path | None
+) -> list[Callable[[], list[Action]]]:
+    """Trackers go first, so that a merge finds the demand that it closes."""
+    config = workspace.read().config
+    label, field = config.events.label, partial(str, config.demands.criteria_field)
+    questions: list[Callable[[], list[Action]]] = [
+        partial(_apply, EventPlan(workspace, variables), tracker.missed(site, label, since, field), ())
+        for tracker, site in forge_registry.sites(forge_registry.TRACKERS, variables)
+    ]
+    unasked = []
+    for address, names in _sources(config):
+        if api := api_of(config.repo(names[0]), variables):
+            is_its_own = checkout and matching.is_clone_of(checkout, [address])
+            plan = EventPlan(workspace, variables, checkout if is_its_own else None)
+            questions.append(partial(_apply, plan, api.missed(label, since), names))
+        else:
+            unasked += names
+    if not questions:
+        raise BadInput(
+            "There is nobody to ask: no token is set for a tracker, or for the host of a source repository. "
+            "Set ORCHESTRATOR_GITHUB_URL and ORCHESTRATOR_GITHUB_TOKEN, or their like for "
+            f"{forge_registry.either([one for one in forge_registry.SENDERS if one.NAME != 'GitHub'])}."
+        )
+    if unasked:
+        log.warning(f"No token is set for the host of {', '.join(unasked)}, so nothing was asked there.")
+    return questions
+
+
+def _sources(config: Config) -> Iterator[tuple[str, list[str]]]:
+    """Each source once, with the names that it is registered under."""
+    done: set[str] = set()
+    for name in sorted(config.repos):
+        if name not in done:
+            address = matching.address_of(config.repos[name])
+            names = sorted({name, *matching.repositories(config, [address])})
+            done.update(names)
+            yield address, names
+
+
+def _apply(plan: EventPlan, missed: Iterable[Pending], names: Sequence[str]) -> list[Action]:
+    for pending in missed:
+        try:
+            plan.add(pending(), is_whole=True)
+        except BadInput as problem:
+            log.warning(f"Passed over: {problem}")
+    for name in names:
+        plan.update(name)
+    return plan.write(goes_on=True)

@@ -1,0 +1,75 @@
+"""What an event leaves out, asked of the forge whose token the environment holds."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+
+from orchestrator.app.events import matching
+from orchestrator.config import Repo
+from orchestrator.errors import OrchestratorError
+from orchestrator.forges import forge_registry
+from orchestrator.forges.event_model import Author, Merge, Remark, Work
+from orchestrator.forges.forge import RepositoryApi
+from orchestrator.urls import path_below
+
+log = logging.getLogger(__name__)
+
+#: Of one push. A catch-up finds the requests of the others.
+_COMMITS_ASKED_ABOUT = 20
+
+
+def api_of(repo: Repo, variables: Mapping[str, str]) -> RepositoryApi | None:
+    """It goes by the registered source. No address in a payload is ever asked."""
+    address = matching.address_of(repo)
+    for forge, site in forge_registry.sites(forge_registry.FORGES, variables):
+        if path := path_below(site.url, address):
+            return forge.api(site, path)
+    return None
+
+
+class Lookups:
+    """For one repository. Without an API, each answer is what the payload shows."""
+
+    def __init__(self, api: RepositoryApi | None) -> None:
+        self.api = api
+        self._members: dict[Author, bool] = {}
+
+    def is_member(self, author: Author) -> bool:
+        if self.api is None or author.standing in ("member", "bot") or not (author.name or author.id):
+            return author.standing in ("member", "likely")
+        if author not in self._members:
+            self._members[author] = self.api.is_member(author)
+        return self._members[author]
+
+    def vouches_for(self, work: Work) -> bool:
+        """A merge does not wait for an API that is down."""
+        try:
+            return self.is_member(work.author)
+        except OrchestratorError as failure:
+            log.warning(f"{failure} The findings of its author wait for review.")
+            return False
+
+    def with_requests(self, merge: Merge) -> tuple[Merge, tuple[Remark, ...]]:
+        """The merge with the requests that brought its commits, and what was said in their reviews."""
+        if self.api is None:
+            return merge, ()
+        try:
+            merge = replace(merge, work=self._work_of(self.api, merge))
+            numbers = dict.fromkeys(work.number for work in merge.work if work.number)
+            return merge, tuple(remark for number in numbers for remark in self.api.remarks(number))
+        except OrchestratorError as failure:
+            log.warning(f"{failure} Going on with what the event says. `event --catch-up` adds the rest.")
+            return merge, ()
+
+    def _work_of(self, api: RepositoryApi, merge: Merge) -> tuple[Work, ...]:
+        requests, commits = [], []
+        for at, work in enumerate(merge.work):
+            is_asked = work.commit and not work.number and len(merge.work) - at <= _COMMITS_ASKED_ABOUT
+            found = api.request_of(work.commit) if is_asked else None
+            if found and found.branch == merge.branch:
+                [request] = found.work
+                requests.append(request)
+                # A squash copies the description into its message, where it is still its author's.
+                work = replace(work, number=request.number, url=request.url, author=request.author)
+            commits.append(work)
+        return (*dict.fromkeys(requests), *commits)

@@ -1,0 +1,95 @@
+"""Gitea, and Forgejo, which was forked from it: where they differ from GitHub."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from orchestrator.errors import NotFound
+from orchestrator.forges import github, github_shapes
+from orchestrator.forges.api_client import ANSWER, ApiClient, Item
+from orchestrator.forges.event_model import Author, Event, Merge, Remark
+from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Site, is_signed
+from orchestrator.forges.github_api import GitHubApi
+from orchestrator.forges.github_shapes import Comment, RequestEvent
+
+NAME = "Gitea"
+PATIENCE = 5
+CHECKOUT_VARIABLE = github.CHECKOUT_VARIABLE
+
+_BRANDS = ("gitea", "forgejo")
+
+
+def recognise(delivery: Delivery) -> bool:
+    if delivery.headers:
+        return any(f"x-{brand}-event" in delivery.headers for brand in _BRANDS)
+    payload, repository = delivery.payload, delivery.payload.get("repository")
+    has_its_keys = isinstance(repository, dict) and "stars_count" in repository
+    return has_its_keys or payload.get("action") in ("label_updated", "reviewed")
+
+
+def verify(headers: Headers, body: bytes, secret: str) -> bool:
+    return any(is_signed(headers.get(f"x-{brand}-signature", ""), body, secret) for brand in _BRANDS)
+
+
+def job(variables: Mapping[str, str]) -> Delivery | None:
+    """Its Actions set GitHub's variables too."""
+    is_its_own = any(variables.get(f"{brand.upper()}_ACTIONS") for brand in _BRANDS)
+    path = variables.get("GITHUB_EVENT_PATH")
+    return Delivery.saved_at(path, {"x-gitea-event": ""}) if is_its_own and path else None
+
+
+def ticket(export: Mapping[str, Any], criteria_field: CriteriaField) -> None:
+    """Its issues are read as GitHub's."""
+
+
+def parse(delivery: Delivery) -> Event:
+    """The headers name events in their own way, so the body tells which one it is."""
+    payload, review = delivery.payload, delivery.payload.get("review")
+    if payload.get("action") == "reviewed" and isinstance(review, dict):
+        request = RequestEvent.checked(payload, delivery.origin).pull_request
+        review = {"body": review.get("content"), "user": payload.get("sender"), "html_url": request.html_url}
+        payload = {**payload, "action": "submitted", "review": review}
+    return github_shapes.event(github.name_of(payload), payload, delivery.origin)
+
+
+def api(site: Site, path: str) -> GitHubApi:
+    return _Api(ApiClient(site, f"{site.url}/api/v1/repos/{quote(path)}", f"token {site.token}", "limit"))
+
+
+class _Api(GitHubApi):
+    NEWEST_FIRST: ClassVar[dict[str, str]] = {"sort": "recentupdate"}
+
+    def issues(self, label: str, query: dict[str, str]) -> Iterator[Item]:
+        """For a label that does not exist it lists every issue, and those are ignored later."""
+        return super().issues(label, query | {"type": "issues"})
+
+    def request_of(self, commit: str) -> Merge | None:
+        """It knows only a request's last commit."""
+        with suppress(NotFound):
+            return self.merge_of(self.client.get(f"/commits/{commit}/pull"))
+        return None
+
+    def remarks(self, request: int) -> tuple[Remark, ...]:
+        found, reviews = [], f"/pulls/{request}/reviews"
+        for review in self.client.pages(reviews):
+            if review.get("state") == "PENDING":
+                continue
+            found.append(review)
+            if review.get("comments_count"):
+                # A comment's own commit is the one that last changed its line.
+                found += [
+                    item
+                    | {"original_line": item.get("position"), "original_commit_id": review.get("commit_id")}
+                    for item in self.client.pages(f"{reviews}/{Comment.checked(review, ANSWER).id}/comments")
+                ]
+        return tuple(map(self.remark, found))
+
+    def is_member(self, author: Author) -> bool:
+        return author.name in self._writers
+
+    @cached_property
+    def _writers(self) -> list[object]:
+        """Only an administrator may ask for someone's permission, but anyone for who can be assigned."""
+        return [user.get("login") for user in self.client.pages("/assignees")]

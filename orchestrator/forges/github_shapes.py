@@ -1,0 +1,227 @@
+"""GitHub's JSON, which Gitea imitates, as events. A webhook and the API give the same objects."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from orchestrator.demands import spec
+from orchestrator.forges import event_model
+from orchestrator.forges.event_model import (
+    Author,
+    CommitId,
+    Discussion,
+    Event,
+    Ignored,
+    Issue,
+    Merge,
+    Moment,
+    Name,
+    Remark,
+    Text,
+    Work,
+    stamp,
+)
+from orchestrator.models import Model
+
+_MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_GIVEN_UP = ("not_planned", "duplicate")
+#: A label is how an existing issue becomes a demand.
+_ISSUE_ACTIONS = {name: name for name in ("opened", "edited", "closed", "reopened")} | dict.fromkeys(
+    ("labeled", "label_updated"), "edited"
+)
+_GONE = ("deleted", "transferred")
+
+
+class Repository(Model):
+    id: int = 0
+    html_url: Name = ""
+    clone_url: Name = ""
+    ssh_url: Name = ""
+    #: Then whoever can write a comment was let in by someone.
+    private: bool = False
+
+    @property
+    def urls(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.html_url, self.clone_url, self.ssh_url)))
+
+
+class _User(Model):
+    login: Name = ""
+    type: Text = ""
+
+
+class _Written(Model):
+    body: Text = ""
+    html_url: Name = ""
+    #: Null once the account is deleted.
+    user: Annotated[_User, BeforeValidator(lambda value: value or {})] = Field(default_factory=_User)
+    #: It hides a member whose membership is private, so it can only say yes.
+    author_association: Text = ""
+    updated_at: Moment | None = None
+
+    def author(self, repository: Repository) -> Author:
+        is_member = repository.private or self.author_association in _MEMBERS
+        return event_model.commenter(self.user.login, is_member=is_member, is_bot=self.user.type == "Bot")
+
+
+class Comment(_Written):
+    """On an issue or on a line of code, or a review's own text."""
+
+    id: int = 0
+    created_at: Moment | None = None
+    submitted_at: Moment | None = None
+    path: Name = ""
+    original_line: int | None = None
+    original_commit_id: CommitId = ""
+
+    def remark(self, repository: Repository) -> Remark:
+        time, line = stamp(self.submitted_at or self.created_at), self.original_line or 0
+        author = self.author(repository)
+        return Remark(self.body, self.html_url, author, time, self.path, line, self.original_commit_id)
+
+
+class _Branch(Model):
+    ref: Name = ""
+    label: Name = ""
+    sha: CommitId = ""
+    #: Null once a fork is deleted.
+    repo: Repository | None = Field(default_factory=Repository)
+
+    @property
+    def name(self) -> str:
+        """Gitea puts the request's own ref in the place of a branch that was deleted."""
+        return self.label if self.ref.startswith("refs/pull/") else self.ref
+
+
+class Request(_Written):
+    number: int = Field(default=0, ge=0)
+    title: Text = ""
+    merged: bool | None = None
+    merged_at: Moment | None = None
+    merge_commit_sha: CommitId = ""
+    changed_files: int | None = None
+    base: _Branch
+    head: _Branch = Field(default_factory=_Branch)
+
+    def merge(self, repository: Repository, *, is_edited: bool) -> Merge:
+        work = Work(
+            self.merge_commit_sha or self.head.sha,
+            f"{self.title}\n\n{self.body}",
+            self.head.name,
+            stamp(self.merged_at),
+            self.number,
+            self.html_url,
+            self._proposer(repository),
+            is_edited,
+            self.changed_files,
+        )
+        return Merge(repository.urls, self.base.ref, (work,))
+
+    def _proposer(self, repository: Repository) -> Author:
+        """An agent is often a bot. What shows that it belongs is that it could push its branch here."""
+        author = self.author(repository)
+        is_own_branch = self.head.repo is not None and self.head.repo.id in (0, repository.id)
+        if repository.private or author.standing == "member" or (is_own_branch and author.standing == "bot"):
+            return Author(author.name, "member")
+        return Author(author.name, "likely" if is_own_branch and not self.author_association else "unknown")
+
+
+class _Label(Model):
+    name: str
+
+
+class Ticket(_Written):
+    number: int = Field(ge=0)
+    title: str
+    state: Text = ""
+    state_reason: Text = ""
+    labels: Annotated[tuple[_Label, ...], BeforeValidator(lambda value: value or ())] = ()
+
+    def issue(self, repository: Repository, action: str) -> Issue:
+        return Issue(
+            repository.urls,
+            self.number,
+            spec.from_parts(self.title, self.body, self.html_url),
+            tuple(label.name for label in self.labels),
+            event_model.issue_status(action, self.state == "closed", self.state_reason in _GIVEN_UP),
+            action,
+            stamp(self.updated_at),
+        )
+
+
+class _Commit(Model):
+    id: CommitId = ""
+    message: Text = ""
+
+
+class _PushedRepository(Repository):
+    #: Seconds since 1970, in this event alone.
+    pushed_at: Moment | None = None
+
+
+class _PushEvent(Model):
+    repository: _PushedRepository
+    ref: Name
+    after: Text = ""
+    deleted: bool = False
+    commits: Annotated[tuple[_Commit, ...], BeforeValidator(lambda value: value or ())] = ()
+    head_commit: _Commit | None = None
+
+
+class RequestEvent(Model):
+    repository: Repository
+    pull_request: Request
+
+
+class _IssueEvent(Model):
+    repository: Repository
+    issue: Ticket
+
+
+class _CommentEvent(Model):
+    repository: Repository
+    comment: Comment
+
+
+class _ReviewEvent(RequestEvent):
+    review: Comment
+
+
+def event(name: str, payload: Mapping[str, Any], origin: str) -> Event:
+    """`name` is GitHub's for the event."""
+    action = str(payload.get("action"))
+    match name:
+        case "push":
+            return _push(_PushEvent.checked(payload, origin))
+        case "pull_request" | "pull_request_target" if action in ("closed", "edited"):
+            return _request(RequestEvent.checked(payload, origin), action)
+        case "issues" if action in _ISSUE_ACTIONS or action in _GONE:
+            change = _IssueEvent.checked(payload, origin)
+            issue = change.issue.issue(change.repository, _ISSUE_ACTIONS.get(action, "edited"))
+            return event_model.gone(issue) if action in _GONE else issue
+        case "issue_comment" | "pull_request_review_comment" if action in ("created", "edited"):
+            comment = _CommentEvent.checked(payload, origin)
+            return Discussion(comment.repository.urls, (comment.comment.remark(comment.repository),))
+        case "pull_request_review" if action in ("submitted", "edited"):
+            review = _ReviewEvent.checked(payload, origin)
+            remark = review.review.remark(review.repository)
+            return Discussion(review.repository.urls, (remark,), request=review.pull_request.number)
+        case "merge_group":
+            return Ignored("A merge_group event comes before the merge. The push that follows is acted on.")
+        case _ if name.startswith(("pull_request", "issue")):
+            return Ignored(f"The action '{action}' of the event {name} changes no knowledge.")
+    return Ignored(f"{f'The event {name}' if name else 'This event'} is no push, merge, issue or comment.")
+
+
+def _push(event: _PushEvent) -> Event:
+    commits = event.commits or ([event.head_commit] if event.head_commit else [])
+    time = stamp(event.repository.pushed_at)
+    work = tuple(Work(commit.id, commit.message, time=time) for commit in commits)
+    return event_model.push(event.repository.urls, event.ref, "0" if event.deleted else event.after, work)
+
+
+def _request(event: RequestEvent, action: str) -> Event:
+    if not event.pull_request.merged:
+        return Ignored(f"The pull request was {action} without being merged.")
+    return event.pull_request.merge(event.repository, is_edited=action == "edited")

@@ -1,0 +1,194 @@
+"""Linear's issues, webhooks and GraphQL API."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import AliasPath, BeforeValidator, Field
+
+from orchestrator.demands import spec
+from orchestrator.errors import BadInput
+from orchestrator.forges import event_model, exported_issues
+from orchestrator.forges.api_client import ANSWER, ApiClient, page_numbers
+from orchestrator.forges.event_model import (
+    Discussion,
+    Event,
+    Ignored,
+    Issue,
+    Moment,
+    Name,
+    Remark,
+    Text,
+    stamp,
+)
+from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Pending, Site, is_signed
+from orchestrator.models import Model
+from orchestrator.text.display import one_line
+
+NAME = "Linear"
+PATIENCE = 5
+
+_GIVEN_UP = ("canceled", "duplicate")
+_ENDED = ("completed", *_GIVEN_UP)
+_PRIVATE = "is in a private team"
+_ISSUES = """query($filter: IssueFilter, $after: String) {
+  page: issues(filter: $filter, after: $after, first: 50, includeArchived: true) {
+    nodes {
+      identifier title description url updatedAt trashed
+      state { type } team { key name private } project { name } labels { nodes { name } }
+    }
+    pageInfo { hasNextPage endCursor }
+  }
+}"""
+_COMMENTS = """query($filter: CommentFilter, $after: String) {
+  page: comments(filter: $filter, after: $after, first: 100) {
+    nodes { body url createdAt user { name app } botActor { id } issue { identifier team { private } } }
+    pageInfo { hasNextPage endCursor }
+  }
+}"""
+
+
+class _Group(Model):
+    name: Text = ""
+    key: Text = ""
+    private: bool = False
+
+
+class _Issue(Model):
+    identifier: Name = Field(min_length=1)
+    title: str
+    description: Text = ""
+    url: Name = ""
+    updated: Moment | None = Field(default=None, validation_alias="updatedAt")
+    trashed: bool | None = None
+    state: Text = Field(default="", validation_alias=AliasPath("state", "type"))
+    team: _Group = Field(default_factory=_Group)
+    project: _Group | None = None
+    #: The API wraps each list.
+    labels: Annotated[
+        tuple[_Group, ...],
+        BeforeValidator(lambda value: value.get("nodes") if isinstance(value, dict) else value),
+    ] = ()
+
+
+class _User(Model):
+    name: Name = ""
+    app: bool = False
+
+
+class _Comment(Model):
+    body: Text = ""
+    url: Name = ""
+    created: Moment | None = Field(default=None, validation_alias="createdAt")
+    #: None for a comment that came in from a chat or a mail.
+    user: _User | None = None
+    bot: Any = Field(default=None, validation_alias="botActor")
+    key: Name = Field(default="", validation_alias=AliasPath("issue", "identifier"))
+    is_private: bool = Field(default=False, validation_alias=AliasPath("issue", "team", "private"))
+
+
+class _Event(Model):
+    data: dict[str, Any]
+    url: Name = ""
+    before: dict[str, Any] | None = Field(default=None, validation_alias="updatedFrom")
+
+
+class _Page(Model):
+    nodes: tuple[dict[str, Any], ...] = Field(validation_alias=AliasPath("data", "page", "nodes"))
+    has_next: bool = Field(validation_alias=AliasPath("data", "page", "pageInfo", "hasNextPage"))
+    cursor: Text = Field(validation_alias=AliasPath("data", "page", "pageInfo", "endCursor"))
+
+
+def recognise(delivery: Delivery) -> bool:
+    if delivery.headers:
+        return "linear-signature" in delivery.headers
+    return delivery.payload.keys() >= {"action", "type", "data"}
+
+
+def verify(headers: Headers, body: bytes, secret: str) -> bool:
+    return is_signed(headers.get("linear-signature", ""), body, secret)
+
+
+def ticket(export: Mapping[str, Any], criteria_field: CriteriaField) -> spec.Spec | None:
+    """A webhook has the issue under `data`, and the API under `data.issue`."""
+    item = exported_issues.inside(exported_issues.inside(export, "data"), "issue")
+    if "identifier" not in item or not isinstance(item.get("title"), str):
+        return None
+    issue = _issue({"url": export.get("url"), **item}, "The spec", "found")
+    if issue.withheld == _PRIVATE:
+        raise exported_issues.withheld(_PRIVATE)
+    return issue.spec
+
+
+def parse(delivery: Delivery) -> Event:
+    kind, action, origin = delivery.payload.get("type"), delivery.payload.get("action"), delivery.origin
+    if kind != "Issue" and (kind != "Comment" or action == "remove"):
+        return Ignored(f"The action '{action}' of the event {kind} changes no knowledge.")
+    event = _Event.checked(delivery.payload, origin)
+    item = {"url": event.url} | event.data
+    if kind == "Comment":
+        return _discussion(item, origin)
+    has_ended = _Issue.checked(item, origin).state in _ENDED
+    if has_ended:
+        change = "closed" if "stateId" in (event.before or ()) else "edited"
+    else:
+        change = "opened" if action == "create" else "edited"
+    return _issue(item | {"trashed": True} if action == "remove" else item, origin, change)
+
+
+def missed(site: Site, label: str, since: datetime, field: CriteriaField) -> Iterator[Pending]:
+    # A personal key is sent bare, and an application's token as a bearer's.
+    client = ApiClient(
+        site, site.url, site.token if site.token.startswith("lin_api_") else f"Bearer {site.token}"
+    )
+    labelled = {"labels": {"some": {"name": {"eqIgnoreCase": label}}}}
+    recent = {"updatedAt": {"gte": stamp(since)}}
+    is_open = {"state": {"type": {"nin": _ENDED}}}
+    for item in _nodes(site, client, _ISSUES, labelled | {"or": [recent, is_open]}):
+        yield partial(_issue, item, ANSWER, "found")
+    for item in _nodes(site, client, _COMMENTS, {"issue": labelled, **recent}):
+        yield partial(_discussion, item, ANSWER)
+
+
+def _nodes(
+    site: Site, client: ApiClient, query: str, wanted: Mapping[str, object]
+) -> Iterator[dict[str, Any]]:
+    after = None
+    for _ in page_numbers(site):
+        answer = client.post("/graphql", {"query": query, "variables": {"filter": wanted, "after": after}})
+        if answer.get("errors"):
+            raise BadInput(f"{site.url} did not answer the query: {one_line(str(answer['errors']), 300)}")
+        page = _Page.checked(answer, ANSWER)
+        yield from page.nodes
+        if not page.has_next:
+            return
+        after = page.cursor
+
+
+def _issue(item: Mapping[str, Any], origin: str, action: str) -> Issue:
+    found = _Issue.checked(item, origin)
+    issue = Issue(
+        (),
+        0,
+        spec.from_parts(found.title, found.description, found.url),
+        tuple(label.name for label in found.labels),
+        event_model.issue_status(action, found.state in _ENDED, found.state in _GIVEN_UP),
+        action,
+        stamp(found.updated),
+        found.identifier,
+        (found.team.key, found.team.name, found.project.name if found.project else ""),
+        _PRIVATE if found.team.private else "",
+    )
+    return event_model.gone(issue) if found.trashed and not issue.withheld else issue
+
+
+def _discussion(item: Mapping[str, Any], origin: str) -> Event:
+    comment = _Comment.checked(item, origin)
+    if not comment.key or comment.is_private:
+        return Ignored("The comment is not on an issue of a public team, so it is not stored.")
+    user = comment.user or _User()
+    author = event_model.commenter(
+        user.name, is_member=bool(comment.user), is_bot=user.app or bool(comment.bot)
+    )
+    return Discussion((), (Remark(comment.body, comment.url, author, stamp(comment.created)),), comment.key)

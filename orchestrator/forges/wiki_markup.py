@@ -1,0 +1,55 @@
+"""Jira's wiki markup as Markdown."""
+
+import logging
+import re
+
+from orchestrator.text import markdown
+
+log = logging.getLogger(__name__)
+
+_CODE = re.compile(
+    r"\{(code|noformat)(?::(?P<language>[\w+#-]*)(?=[|}]))?[^{}\n]{0,200}\}(?P<code>.*?)(?:\{\1\}|\Z)",
+    re.DOTALL,
+)
+#: A paragraph, or a block that may hold several.
+_BLOCK = re.compile(r"\{(quote|panel)\b.*?(?:\{\1\}|\Z)|[^\n]+(?:\n[^\n]+)*", re.DOTALL)
+_MARKUP = re.compile(r"^\s*(?:h[1-6]\.|bq\.|[#|])|[*{\[]|\\\\|(?<!\w)[-_+^~!?]\S", re.MULTILINE)
+_MARK = re.compile(r"[-*_+^~{\[!?]")
+#: The library takes about 0.5 ms a character, and more for each mark that it has to find the end of.
+#: The effort is counted and not timed, so that a text gives the same bytes on any machine.
+_EFFORT, _FOR_EACH_CALL, _MARKS_THAT_DOUBLE = 30_000, 150, 20
+
+
+def to_markdown(text: str) -> str:
+    """Code is fenced here: the library would take a block for part of the list above it."""
+    text, converter = text.replace("\r\n", "\n"), _Converter()
+    parts, done = [], 0
+    for found in _CODE.finditer(text):
+        parts.append(converter.prose(text[done : found.start()]))
+        parts.append(markdown.fenced(found["code"], found["language"] or "text"))
+        done = found.end()
+    parts.append(converter.prose(text[done:]))
+    if converter.gave_up:
+        log.warning("The issue has too much wiki markup to convert. Some paragraphs are kept as written.")
+    return "\n\n".join(part.strip("\n") for part in parts if part.strip())
+
+
+class _Converter:
+    def __init__(self) -> None:
+        self._spare = _EFFORT
+        self.gave_up = False
+
+    def prose(self, text: str) -> str:
+        return _BLOCK.sub(lambda found: self._block(found[0]), text)
+
+    def _block(self, text: str) -> str:
+        if not _MARKUP.search(text):
+            return text
+        effort = _FOR_EACH_CALL + len(text) + len(text) * len(_MARK.findall(text)) // _MARKS_THAT_DOUBLE
+        if effort > self._spare:
+            self.gave_up = True
+            return text
+        self._spare -= effort
+        from jira2markdown import convert
+
+        return str(convert(text)).strip("\n")

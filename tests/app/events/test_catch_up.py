@@ -1,0 +1,272 @@
+"""The APIs of GitHub, GitLab, Jira and Linear, as stand-ins. Gitea's is real, in `tests/real_forge`."""
+
+import pytest
+
+from orchestrator import BadInput, Refused, Unavailable
+from orchestrator.demands import demand_folder
+from orchestrator.forges import api_client
+from tests.forges.payloads import GitHub, GitLab, Jira, Linear, at
+from tests.forges.stand_in import StandIn
+from tests.helpers import commit, commit_count, configure, git, stored
+
+DESCRIPTION = "Closes #1\n\n## Findings\n- Coupons are applied last.\n"
+LEAD, STRANGER = {"id": 3, "login": "lead", "username": "lead"}, {"id": 4, "login": "x", "username": "x"}
+
+pytestmark = pytest.mark.usefixtures("fixed_clock")
+
+
+@pytest.fixture
+def api(monkeypatch):
+    """`api.act_as(name, token)` gives the program its address and a token."""
+    server = StandIn()
+
+    def act_as(name, token="made-up"):
+        monkeypatch.setenv(f"ORCHESTRATOR_{name}_URL", f"{server.url}/")
+        monkeypatch.setenv(f"ORCHESTRATOR_{name}_TOKEN", token)
+
+    server.act_as = act_as
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    waited = []
+    monkeypatch.setattr(api_client, "sleep", waited.append)
+    return waited
+
+
+@pytest.fixture
+def merged(shop, api):
+    git(shop, "remote", "add", "origin", "git@127.0.0.1:acme/shop.git")
+    return commit(shop, {"shop/tax.py": "RATE = 1\n"})
+
+
+def in_state(items):
+    return lambda query: [one for one in items if query.get("state") in (None, one["state"])]
+
+
+def as_github(api, merged):
+    api.act_as("GITHUB")
+    page = f"{api.url}/acme/shop"
+    issues = [GitHub().issue("opened", 1)["issue"] | {"number": number} for number in range(1, 5)]
+    issues += [issues[0] | {"number": 5, "pull_request": {"url": ""}}, issues[0] | {"number": 6, "title": ""}]
+    issues[3] |= {"state": "closed", "state_reason": "duplicate"}
+    # A member who keeps that private.
+    by_lead = {"user": LEAD, "author_association": "CONTRIBUTOR", "html_url": f"{page}/pull/5#r1"}
+    request = GitHub().request(merged, DESCRIPTION, "2-cart")["pull_request"] | by_lead
+    request |= {"number": 5, "updated_at": at(30)}
+    old = request | {"number": 9, "updated_at": "2020-01-01T00:00:00Z"}
+    routes = {
+        "": {"html_url": page},
+        "/issues": in_state(issues),
+        "/pulls": [request, old, old],
+        "/pulls/5": request,
+        f"/commits/{merged}/pulls": [request],
+        "/pulls/5/reviews": [by_lead | {"body": "Lesson: Not sent yet."}],
+        "/pulls/5/comments": [by_lead | {"body": "Lesson: Round last.", "path": "shop/tax.py"}],
+        "/issues/comments": [
+            by_lead | {"body": "Decision: Cents."},
+            {"body": "Lesson: No.", "user": STRANGER},
+        ],
+        "/collaborators/lead/permission": {"permission": "write"},
+        "/collaborators/x/permission": {"permission": "read"},
+    }
+    api.routes = {f"/api/v3/repos/acme/shop{path}": answer for path, answer in routes.items()}
+    return GitHub(page), request
+
+
+def as_gitlab(api, merged):
+    api.act_as("GITLAB")
+    page = f"{api.url}/acme/shop"
+    issue = {"title": "Slow", "state": "opened", "labels": ["agent"], "updated_at": at(1)}
+    issues = [issue | {"iid": number} for number in range(1, 5)]
+    issues += [
+        issue | {"iid": 5, "confidential": True, "user_notes_count": 1},
+        issue | {"iid": 6, "title": ""},
+    ]
+    issues[0] |= {"user_notes_count": 3}
+    issues[3] |= {"state": "closed", "_links": {"closed_as_duplicate_of": f"{api.url}/elsewhere"}}
+    request = GitLab().request(merged, DESCRIPTION, "2-cart")["object_attributes"]
+    request |= {"iid": 5, "state": "merged", "merged_at": at(30), "author": LEAD, "user_notes_count": 1}
+    request |= {"source_project_id": 2, "target_project_id": 1}
+    routes = {
+        "": {"web_url": page, "visibility": "public"},
+        "/issues": in_state(issues),
+        "/merge_requests": [request],
+        f"/repository/commits/{merged}/merge_requests": [request],
+        "/merge_requests/5/notes": [
+            {"body": "Lesson: Round last.", "author": LEAD, "position": {"new_path": "shop/tax.py"}}
+        ],
+        "/issues/1/notes": [
+            {"body": "Lesson: Internal.", "author": LEAD, "internal": True},
+            {"body": "Lesson: No.", "author": STRANGER},
+            {"body": "Decision: Cents.", "author": LEAD},
+        ],
+        "/members/all/3": {"access_level": 30},
+    }
+    api.routes = {f"/api/v4/projects/acme%2Fshop{path}": answer for path, answer in routes.items()}
+    return GitLab(page), request
+
+
+FORGES = pytest.mark.parametrize("serve", [as_github, as_gitlab])
+
+
+def demands(project):
+    snapshot = project.workspace.read()
+    names = (name for name in snapshot.names("demand") if name != "README.md")
+    return {name: demand_folder.load(snapshot, name).status for name in names}
+
+
+def memories(project):
+    return {one["text"]: one["status"] for one in project.memories.export()}
+
+
+@FORGES
+def test_what_was_missed_lands_in_one_commit_and_only_once(project, api, merged, cli, serve):
+    serve(api, merged)
+    before = commit_count(project)
+    assert "Passed over: The title is empty" in cli("event", "--catch-up").err
+    assert demands(project) == {
+        "shop#1": "closed",
+        "shop#2": "closed",
+        "shop#3": "open",
+        "shop#4": "abandoned",
+    }
+    assert memories(project) == {
+        "Coupons are applied last.": "active",
+        "Round last.": "proposed",
+        "Cents.": "proposed",
+    }
+    assert project.repos.list()[0].commit == merged
+    assert cli("event", "--catch-up").out == "Nothing was missed.\n"
+    assert commit_count(project) == before + 1
+    assert {token for _, token in api.asked} == {"Bearer made-up"}
+    assert "/elsewhere" not in dict(api.asked)
+
+
+@FORGES
+def test_a_request_that_changed_after_its_merge_is_reviewed(project, api, merged, cli, serve):
+    serve(api, merged)[1]["updated_at"] = at(40)
+    cli("event", "--catch-up", "--since", "2026-01-15T12:35")
+    assert demands(project)["shop#1"] == "open"
+    cli("event", "--catch-up")
+    assert (demands(project)["shop#1"], memories(project)["Coupons are applied last."]) == (
+        "closed",
+        "proposed",
+    )
+
+
+@FORGES
+def test_a_push_finds_its_request_whose_words_beat_the_branch(project, api, merged, serve):
+    forge, request = serve(api, merged)
+    request["body"] = request["description"] = f"Does not fix #2. {DESCRIPTION}"
+    for name in ("shop#1", "shop#2"):
+        project.demands.open(name, title="Slow")
+    project.events.handle(forge.push(merged, "Merge branch '2-cart' into 'main'"))
+    assert demands(project) == {"shop#1": "closed", "shop#2": "open"}
+    assert memories(project) == {"Coupons are applied last.": "active", "Round last.": "proposed"}
+
+
+def test_a_merge_does_not_wait_for_an_api_that_is_down(project, api, merged, waits, caplog):
+    forge, request = as_github(api, merged)
+    project.demands.open("shop#1", title="Slow")
+    api.faults = [(502, {})] * 9
+    project.events.handle(forge.request(merged) | {"pull_request": request})
+    assert (demands(project), memories(project)) == (
+        {"shop#1": "closed"},
+        {"Coupons are applied last.": "proposed"},
+    )
+    assert "HTTP 502" in caplog.text
+
+
+def test_a_short_rate_limit_is_waited_for(project, api, merged, waits):
+    as_github(api, merged)
+    reset = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": 1768478400 + 30}
+    api.faults = [(429, {"Retry-After": 7}), (403, reset)]
+    project.events.catch_up()
+    assert (waits, len(demands(project))) == ([7, 30], 4)
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "message"),
+    [
+        ((429, {"Retry-After": 900}), Unavailable, "limits the rate.*in 900 seconds"),
+        ((401, {}), Refused, "Give ORCHESTRATOR_GITHUB_TOKEN the right"),
+        ((301, {"Location": "/elsewhere"}), BadInput, "redirect is not followed"),
+        ((200, {}), BadInput, "does not answer as its API would"),
+    ],
+)
+def test_an_api_that_fails_is_named(project, api, merged, waits, fault, error, message):
+    as_github(api, merged)
+    api.faults = [fault]
+    with pytest.raises(error, match=message):
+        project.events.catch_up()
+    assert (len(api.asked), waits) == (1, [])
+
+
+def test_only_the_environment_says_where_a_token_goes(project, api, cli, monkeypatch):
+    configure(project, "repos.shop", source=f"{api.url}/acme/shop", branch="main")
+    monkeypatch.setenv("ORCHESTRATOR_GITHUB_TOKEN", "made-up")
+    assert "ORCHESTRATOR_GITHUB_URL does not say" in cli("event", "--catch-up", code=2).err
+    monkeypatch.setenv("ORCHESTRATOR_GITHUB_URL", "http://127.0.0.1:9")
+    assert "nobody to ask" in cli("event", "--catch-up", code=2).err
+    assert api.asked == []
+
+
+@pytest.mark.parametrize(
+    ("token", "path", "sent"),
+    [("a@b:c", "/jql", "Basic YUBiOmM="), ("c", "", "Bearer c")],
+    ids=["Cloud", "DC"],
+)
+def test_jira(project, api, token, path, sent):
+    configure(project, "events", label='a" OR "b')
+    configure(project, "demands", criteria_field="customfield_1")
+    more = {
+        "labels": ['a" OR "b'],
+        "customfield_1": "Fast",
+        "comment": {"comments": [Jira().remark("Lesson: Go.")]},
+    }
+    issues = [Jira().item(1, key=f"PLAT-{number}", **more) for number in range(3)]
+    issues[1]["fields"]["security"] = {"name": "Staff"}
+
+    def search(query):
+        assert query["jql"].startswith(
+            r'labels = "a\" OR \"b" AND (statusCategory != Done OR updated >= -20161m)'
+        )
+        assert query["fields"].endswith(",customfield_1")
+        start = int(query.get("nextPageToken" if path else "startAt", 0))
+        rest = {"nextPageToken": None if start else "2"} if path else {"total": 3}
+        return {"issues": issues[start : start + 2]} | rest
+
+    api.act_as("JIRA", token)
+    api.routes = {f"/rest/api/2/search{path}": search}
+    project.events.catch_up()
+    assert (demands(project), memories(project)) == (
+        {"PLAT-0": "open", "PLAT-2": "open"},
+        {"Go.": "proposed"},
+    )
+    assert stored(project, "demand/PLAT-0/spec.md").endswith("## Acceptance criteria\n\n- [ ] Fast\n")
+    assert [token for _, token in api.asked] == [sent, sent]
+
+
+def test_linear_goes_on_when_another_tracker_fails(project, api):
+    def graphql(body):
+        is_last = bool(body["variables"]["after"])
+        issue = Linear().item(1, key=f"PLAT-{7 + is_last}", closed=is_last)
+        nodes = [issue | {"labels": {"nodes": issue["labels"]}}]
+        nodes = nodes if "issues(" in body["query"] else [Linear().remark("Lesson: Go.")]
+        return {
+            "data": {"page": {"nodes": nodes, "pageInfo": {"hasNextPage": not is_last, "endCursor": "1"}}}
+        }
+
+    api.act_as("LINEAR", "lin_api_made-up")
+    api.act_as("JIRA")
+    api.routes = {"/graphql": graphql}
+    with pytest.raises(BadInput, match="Check ORCHESTRATOR_JIRA_URL"):
+        project.events.catch_up()
+    assert (demands(project), memories(project)) == (
+        {"PLAT-7": "open", "PLAT-8": "closed"},
+        {"Go.": "proposed"},
+    )
+    assert api.asked[-1] == ("/graphql", "lin_api_made-up")

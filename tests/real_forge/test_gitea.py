@@ -1,0 +1,193 @@
+"""The whole loop against a real Gitea. `make test-forge` runs it."""
+
+from pathlib import Path
+
+import pytest
+
+from orchestrator import Project, Refused
+from orchestrator.demands import demand_folder
+from tests.helpers import SHOP, commit, commit_count, git, stored
+from tests.real_forge.gitea_server import eventually
+
+SECRET = "made-up-webhook-secret"
+EVENTS = ["push", "issues", "issue_comment", "pull_request", "pull_request_comment", "pull_request_review"]
+FINDING = "`Cart.total` is cached for each session, so a new coupon needs `Cart.clear`."
+FIX = {"shop/cart.py": SHOP["shop/cart.py"].replace("sum(self.prices)", "round(sum(self.prices))")}
+#: As docs/ci.md gives it.
+ALL_BUT_IMPORTED = "orchestrator.toml;rules/*.md;rules/team/**"
+
+pytestmark = pytest.mark.xdist_group("gitea")
+
+
+class Team:
+    """A public source repository and a knowledge repository, which only `dev` and `lead` may write."""
+
+    def __init__(self, gitea, name, files=SHOP):
+        self.gitea, self.repo, self.kb = gitea, f"acme/{name}", f"acme/{name}-knowledge"
+        for repo in (self.repo, self.kb):
+            gitea.call(
+                "admin", "POST /orgs/acme/repos", name=repo.removeprefix("acme/"), default_branch="main"
+            )
+            for user in ("dev", "lead"):
+                gitea.call("admin", f"PUT /repos/{repo}/collaborators/{user}", permission="write")
+        self.clone = Path(name).resolve()
+        git(".", "init", "-q", "-b", "main", self.clone)
+        self.push(files, "main")
+        self.label = self.call("lead", "POST /labels", name="agent", color="#000000")["id"]
+        self.project = Project.init(gitea.clone_url("dev", self.kb))
+        self.project.repos.add("shop", f"{gitea.url}/{self.repo}")
+        self.project.index.update()
+
+    def call(self, user, route, **body):
+        return self.gitea.call(user, route.replace(" ", f" /repos/{self.repo}"), **body)
+
+    def push(self, files, branch):
+        commit(self.clone, files)
+        git(self.clone, "push", "-q", self.gitea.clone_url("dev", self.repo), f"HEAD:refs/heads/{branch}")
+        eventually(lambda: self.gitea.attempt("dev", f"GET /repos/{self.repo}/branches/{branch}").is_success)
+
+    def open_issue(self, title):
+        number = self.call("stranger", "POST /issues", title=title, body="- [ ] It rounds")["number"]
+        self.call("lead", f"POST /issues/{number}/labels", labels=[self.label])
+
+    def review_and_merge(self):
+        """A request of two commits, rebased, whose branch is then deleted."""
+        self.push(FIX, "work")
+        self.push({"CHANGES.md": "Totals are rounded.\n"}, "work")
+        body = f"Closes #1\n\n## Findings\n- {FINDING}"
+        self.call("dev", "POST /pulls", title="Round the total", body=body, head="work", base="main")
+        on_code = {"path": "shop/cart.py", "new_position": 11, "body": "Lesson: Round once, at the very end."}
+        for user, text in (
+            ("stranger", "Lesson: Trust me."),
+            ("dev", "Thanks"),
+            ("lead", "How-to: Run `make a`."),
+        ):
+            self.call(user, "POST /issues/2/comments", body=text)
+            self.call(user, "POST /pulls/2/reviews", event="COMMENT", body="Read it.")
+        self.call(
+            "lead", "POST /pulls/2/reviews", event="APPROVED", body="Decision: Cents.", comments=[on_code]
+        )
+        self.gitea.merge("lead", self.repo, 2, "rebase")
+        eventually(lambda: self.call("lead", "GET /issues/1")["state"] == "closed")
+        self.call("dev", "DELETE /branches/work")
+
+    def demand(self, number):
+        snapshot, name = self.project.workspace.read(), f"shop#{number}"
+        return demand_folder.load(snapshot, name) if snapshot.read(f"demand/{name}/spec.md") else None
+
+    def assert_learned(self, cli):
+        merged = self.call("dev", "GET /pulls/2")["merge_commit_sha"]
+        demand = self.demand(1)
+        assert (demand.status, demand.merged) == ("closed", (f"shop={merged}",))
+        assert demand.files == ("shop:CHANGES.md", "shop:shop/cart.py")
+        assert self.project.repos.list()[0].commit == merged
+        memories = {one["text"]: one for one in self.project.memories.export()}
+        assert {text: (one["kind"], one["status"], one["sources"]) for text, one in memories.items()} == {
+            FINDING: ("finding", "active", ["shop#1"]),
+            "Round once, at the very end.": ("lesson", "proposed", ["lead"]),
+            "Cents.": ("decision", "proposed", ["lead"]),
+            "Run `make a`.": ("howto", "proposed", ["lead"]),
+        }
+        lesson = memories["Round once, at the very end."]
+        assert lesson["anchors"] == ["shop:shop/cart.py#Cart.total"]
+        assert lesson["evidence"][0].startswith(f"link:{self.gitea.url}/{self.repo}/pulls/2#issuecomment-")
+
+        kb = ("--kb", self.gitea.clone_url("dev", self.kb))
+        before = commit_count(self.project)
+        cli("event", "--catch-up", *kb)
+        assert (cli("event", "--catch-up", *kb).out, commit_count(self.project) <= before + 1) == (
+            "Nothing was missed.\n",
+            True,
+        )
+        package = cli("package", "shop#3", *kb).out
+        assert (FINDING in package, lesson["text"] in package) == (True, False)
+        self.project.memories.accept(lesson["id"])
+        assert lesson["text"] in cli("package", "shop#3", *kb).out
+        cli("verify", *kb)
+
+
+@pytest.fixture
+def token(gitea, monkeypatch, request):
+    """One that only reads, of a user with no rights in the repository."""
+    monkeypatch.setenv("ORCHESTRATOR_GITEA_URL", gitea.url)
+    scopes = ["read:repository", "read:issue"]
+    monkeypatch.setenv("ORCHESTRATOR_GITEA_TOKEN", gitea.issue_token("reader", request.node.name, scopes))
+
+
+def test_with_the_receiver(gitea, token, serve, cli, monkeypatch):
+    team = Team(gitea, "heard")
+    monkeypatch.setenv("ORCHESTRATOR_WEBHOOK_SECRET", SECRET)
+    kb = gitea.clone_url("dev", team.kb)
+    hook = {"url": f"{serve(kb).url}/webhook", "content_type": "json", "secret": SECRET}
+    team.call("admin", "POST /hooks", type="gitea", active=True, events=EVENTS, config=hook)
+
+    team.open_issue("The cart's total is not rounded")
+    eventually(lambda: team.demand(1))
+    cli("sandbox", "provision", "shop#1", "sandbox", "--kb", kb)
+    assert "shop/cart.py" in Path("sandbox/.knowledge/CONTEXT.md").read_text()
+    team.review_and_merge()
+    team.open_issue("The cart's total ignores a new coupon")
+    eventually(lambda: team.demand(3) and team.demand(1).merged and len(team.project.memories.export()) == 4)
+    team.assert_learned(cli)
+
+
+def test_with_the_receiver_down(gitea, token, cli):
+    team = Team(gitea, "unheard")
+    team.open_issue("The cart's total is not rounded")
+    team.review_and_merge()
+    for title in ("The cart's total ignores a new coupon", "Second page", "Third item"):
+        team.open_issue(title)
+    cli("event", "--catch-up", "--kb", gitea.clone_url("dev", team.kb))
+    assert [team.demand(number).status for number in (3, 4, 5)] == ["open"] * 3
+    team.assert_learned(cli)
+
+
+def test_a_push_alone_finds_a_stranger_s_request(gitea, token):
+    team = Team(gitea, "forked")
+    team.project.demands.open("shop#9", title="Slow")
+    fork = team.call("stranger", "POST /forks", name="forked")["full_name"]
+    gitea.add_files("stranger", fork, {"a.py": ""}, new_branch="9-fix")
+    request = {"title": "Fix", "body": "## Findings\n- Trust me.", "head": "stranger:9-fix", "base": "main"}
+    team.call("stranger", "POST /pulls", **request)
+    gitea.merge("lead", team.repo, 1, "squash")
+    tip = team.call("dev", "GET /pulls/1")["merge_commit_sha"]
+    push = {"ref": "refs/heads/main", "after": tip, "commits": [{"id": tip, "message": "Fix (#1)"}]}
+    team.project.events.handle(push | {"repository": team.call("dev", "GET ?")})
+    assert team.demand(9).status == "closed"
+    assert [(one["text"], one["status"]) for one in team.project.memories.export()] == [
+        ("Trust me.", "proposed")
+    ]
+
+
+def test_rules_are_protected_while_memories_flow(gitea, caplog):
+    team = Team(gitea, "protected", SHOP | {"AGENTS.md": "Use tabs.\n"})
+    project, protections = team.project, f"/repos/{team.kb}/branch_protections"
+    project.rules.import_from("shop")
+    project.demands.open("D-1", title="Indent")
+    patterns = {
+        "rule_name": "main",
+        "enable_push": True,
+        "protected_file_patterns": "rules/**;orchestrator.toml",
+    }
+    gitea.call("admin", f"POST {protections}", **patterns)
+
+    with pytest.raises(Refused, match="protected"):
+        project.rules.add("money", "Use cents.")
+    project.rules.add("money", "Use cents.", branch="money")
+    gitea.call("dev", f"POST /repos/{team.kb}/pulls", title="Money", head="money", base="main")
+    route = f"POST /repos/{team.kb}/pulls/1/merge"
+    eventually(lambda: gitea.attempt("admin", route, Do="merge", force_merge=True).is_success)
+    assert "Use cents." in stored(project, "rules/money.md")
+
+    team.push({"AGENTS.md": "Use spaces.\n"}, "main")
+    project.demands.close("D-1", findings="- Tabs broke YAML.", merged={"shop": "main"})
+    assert project.repos.list()[0].commit == git(team.clone, "rev-parse", "HEAD")
+    assert [one["text"] for one in project.memories.export()] == ["Tabs broke YAML."]
+    assert "Exempt rules/imported/**" in caplog.text
+
+    gitea.call("admin", f"PATCH {protections}/main", protected_file_patterns=ALL_BUT_IMPORTED)
+    project.index.update()
+    assert [rule.text for rule in project.rules.list()] == ["Use spaces.", "Use cents."]
+    for name in ("money", "rules/team/a/b.md"):
+        with pytest.raises(Refused, match="protected"):
+            project.rules.add(name, "Use euros.")
