@@ -3,26 +3,34 @@
 name: Knowledge
 
 on:
+  # The job asks for the request behind a push, so one from a fork needs no pull_request_target.
   push:
     branches: [main]
-  # Unlike pull_request, this has the secret when the request came from a fork. No code of the request is run.
-  pull_request_target:
-    types: [closed]
   issues:
-    types: [opened, edited, labeled, closed, reopened]
+    types: [opened, edited, labeled, closed, reopened, deleted, transferred]
+  issue_comment:
+    types: [created, edited]
+  # These two catch up. What another workflow does with GITHUB_TOKEN, such as a merge, starts no job.
+  schedule:
+    - cron: "17 */6 * * *"
+  workflow_dispatch:
 
 permissions:
   contents: read
+  issues: read
+  pull-requests: read
 
-# No concurrency group: it would drop runs, and with them their findings. Simultaneous runs are safe.
+# No concurrency group: it would drop runs. Simultaneous runs are safe.
 jobs:
   event:
-    if: github.event_name != 'pull_request_target' || github.event.pull_request.merged
+    if: >-
+      github.event_name != 'issue_comment' || contains(github.event.comment.body, 'lesson') ||
+      contains(github.event.comment.body, 'decision') || contains(github.event.comment.body, 'how-to')
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - if: github.event_name != 'issues'
-        uses: actions/checkout@v4
+      - if: ${{ !startsWith(github.event_name, 'issue') }}
+        uses: actions/checkout@v6
       - uses: YOUR-ORG/orchestrator/examples/github/action@main
         with:
           knowledge: ${{ vars.KNOWLEDGE_URL }}

@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: YOUR-ORG/orchestrator/examples/github/action@main
         with:
           knowledge: ${{ github.workspace }}

@@ -1,21 +1,22 @@
-# For each source repository's .gitlab-ci.yml. It needs two CI/CD variables:
-#   ORCHESTRATOR_PACKAGE  what pip installs, such as git+https://gitlab.example.com/tools/orchestrator.git@main
-#   ORCHESTRATOR_KB       masked and protected: https://ci:TOKEN@gitlab.example.com/team/knowledge.git
+# For each source repository's .gitlab-ci.yml, with a pipeline schedule. It needs three CI/CD variables:
+#   ORCHESTRATOR_PACKAGE       what pip installs, such as git+https://gitlab.example.com/tools/orchestrator.git@main
+#   ORCHESTRATOR_KB            masked and protected: https://ci:TOKEN@gitlab.example.com/team/knowledge.git
+#   ORCHESTRATOR_GITLAB_TOKEN  masked and protected: an access token of this project, with read_api
 knowledge:
   image: python:3.12
-  # It waits for no other job, and a newer pipeline does not cancel it.
   needs: []
+  # A newer pipeline still cancels the job while it is pending. The scheduled one makes up for that.
   interruptible: false
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-    # A webhook for issues and merge requests, whose body is then the event.
-    - if: $CI_PIPELINE_SOURCE == "trigger"
+    - if: $CI_PIPELINE_SOURCE == "schedule"
   variables:
     ORCHESTRATOR_ACTOR: $GITLAB_USER_LOGIN
+    ORCHESTRATOR_GITLAB_URL: $CI_SERVER_URL
   before_script:
     - pip install --quiet -- "$ORCHESTRATOR_PACKAGE"
   script:
-    - orchestrator event
+    - if [ "$CI_PIPELINE_SOURCE" = schedule ]; then orchestrator event --catch-up; else orchestrator event; fi
   retry:
     max: 2
     # The Git host was unavailable.

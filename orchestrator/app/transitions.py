@@ -230,7 +230,7 @@ def _require_criteria(draft: Draft, demand: Demand) -> None:
 
 def _ended(demand: Demand, closing: Closing, actor: str) -> Demand:
     """The first close decides the outcome, except that a new merge completes an abandoned demand."""
-    is_new_merge = closing.merged and not closing.is_replay(demand)
+    is_new_merge = not closing.is_replay(demand) and not set(closing.merged) <= set(demand.merged)
     if demand.status == "open" or (demand.status == "abandoned" and is_new_merge):
         demand = demand.changed(status=closing.status, closed_at=_now(), closed_by=actor, claim=None)
     closes = tuple(dict.fromkeys((*demand.closes, *closing.fingerprints)))

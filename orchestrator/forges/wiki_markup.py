@@ -13,7 +13,7 @@ _CODE = re.compile(
 )
 #: A paragraph, or a block that may hold several.
 _BLOCK = re.compile(r"\{(quote|panel)\b.*?(?:\{\1\}|\Z)|[^\n]+(?:\n[^\n]+)*", re.DOTALL)
-_MARKUP = re.compile(r"^\s*(?:h[1-6]\.|bq\.|[#|])|[*{\[]|\\\\|(?<!\w)[-_+^~!?]\S", re.MULTILINE)
+_MARKUP = re.compile(r"^[ \t]*(?:h[1-6]\.|bq\.|[#|])|[*{\[]|\\\\|(?<!\w)[-_+^~!?]\S", re.MULTILINE)
 _MARK = re.compile(r"[-*_+^~{\[!?]")
 #: The library takes about 0.5 ms a character, and more for each mark that it has to find the end of.
 #: The effort is counted and not timed, so that a text gives the same bytes on any machine.
@@ -30,7 +30,9 @@ def to_markdown(text: str) -> str:
         done = found.end()
     parts.append(converter.prose(text[done:]))
     if converter.gave_up:
-        log.warning("The issue has too much wiki markup to convert. Some paragraphs are kept as written.")
+        log.warning(
+            "Some of the issue's wiki markup is too long or too odd to convert, and is kept as written."
+        )
     return "\n\n".join(part.strip("\n") for part in parts if part.strip())
 
 
@@ -52,4 +54,9 @@ class _Converter:
         self._spare -= effort
         from jira2markdown import convert
 
-        return str(convert(text)).strip("\n")
+        try:
+            return str(convert(text)).strip("\n")
+        except Exception:
+            # It fails on some empty table rows, with an error that has no public name.
+            self.gave_up = True
+            return text

@@ -208,6 +208,9 @@ class TestMerges:
         before = commit_count(project)
         project.events.handle(payload)
         assert commit_count(project) == before
+        project.demands.close("shop#12", abandoned=True)
+        project.events.handle(payload)
+        assert demand(project).status == "abandoned"
 
     def test_late_and_skipped_events_with_shallow_checkouts(self, project, shop, send, forge):
         first = change(shop, 1)

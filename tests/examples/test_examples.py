@@ -86,6 +86,7 @@ def run_workflow(name, context, variables):
     [job] = load(EXAMPLES / "github" / name)["jobs"].values()
     [given] = [step["with"] for step in job["steps"] if step.get("uses", "").startswith("YOUR-ORG")]
     Path("temp").mkdir(exist_ok=True)
+    context = {"github.server_url": "", "github.token": ""} | context
     context |= {
         "runner.temp": "temp",
         "github.actor": "runner",
@@ -122,6 +123,17 @@ def test_the_github_workflow(team, git_server, installer):
     assert done.returncode == 0, done.stderr
     assert_closed(*team)
     assert Path(installer.read_text().strip().removeprefix("install --quiet -- ")).resolve() == ROOT.resolve()
+
+
+def test_a_scheduled_job_catches_up_and_the_action_tries_again(installer, tmp_path):
+    (tmp_path / "bin/installed").write_text(f'#!/bin/sh\necho "$@" >> {installer}\nexit 4\n')
+    context = {"vars.KNOWLEDGE_URL": "", "secrets.KNOWLEDGE_TOKEN": ""}
+    assert run_workflow("knowledge.yml", context, {"GITHUB_EVENT_NAME": "schedule"}).returncode == 4
+    ran = "event --catch-up"
+    assert installer.read_text().splitlines()[1:] == [ran, "slept 5", ran, "slept 30", ran]
+    Path("checkout").mkdir()
+    assert run_gitlab_job("knowledge.yml", {"CI_PIPELINE_SOURCE": "schedule"}).returncode == 4
+    assert installer.read_text().splitlines()[-1] == ran
 
 
 def test_the_gitlab_job(team, git_server, installer):

@@ -131,9 +131,10 @@ def test_jira_s_wiki_markup(wiki, expected):
     assert ticket_of(jira(wiki)).text == f"# Slow\n\n{expected}\n"
 
 
-def test_markup_that_would_take_minutes_is_kept_as_written(caplog):
-    assert ticket_of(jira("[a" * 5000 + "\n\nh2. End")).text == f"# Slow\n\n{'[a' * 5000}\n\n## End\n"
-    assert "too much wiki markup" in caplog.text
+@pytest.mark.parametrize("text", ["[a" * 5000, "* a||\n|"], ids=["slow", "empty row"])
+def test_markup_that_the_library_cannot_take_is_kept_as_written(text, caplog):
+    assert ticket_of(jira(f"{text}\n\nh2. End")).text == f"# Slow\n\n{text}\n\n## End\n"
+    assert "is kept as written" in caplog.text
 
 
 TASKS = node("taskList", node("taskItem", "Fast", state="TODO"))

@@ -13,7 +13,7 @@ SECRET = "made-up-webhook-secret"
 EVENTS = ["push", "issues", "issue_comment", "pull_request", "pull_request_comment", "pull_request_review"]
 FINDING = "`Cart.total` is cached for each session, so a new coupon needs `Cart.clear`."
 FIX = {"shop/cart.py": SHOP["shop/cart.py"].replace("sum(self.prices)", "round(sum(self.prices))")}
-#: As docs/ci.md gives it.
+#: As docs/rules.md gives it.
 ALL_BUT_IMPORTED = "orchestrator.toml;rules/*.md;rules/team/**"
 
 pytestmark = pytest.mark.xdist_group("gitea")

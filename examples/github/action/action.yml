@@ -9,7 +9,7 @@ inputs:
     description: A token that may push to the knowledge repository. The job's own token cannot.
     default: ""
   command:
-    description: One of event, verify, doctor and impact.
+    description: One of event, verify, doctor and impact. On a schedule or by hand, event catches up.
     default: event
   base:
     description: For impact, the commit to compare the checkout with. The answer is in $RUNNER_TEMP/impact.md.
@@ -22,7 +22,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false
@@ -47,6 +47,8 @@ runs:
         ORCHESTRATOR_KB: ${{ inputs.knowledge }}
         ORCHESTRATOR_ACTOR: ${{ github.actor }}
         KNOWLEDGE_TOKEN: ${{ inputs.token }}
+        ORCHESTRATOR_GITHUB_URL: ${{ github.server_url }}
+        ORCHESTRATOR_GITHUB_TOKEN: ${{ github.token }}
       run: |
         if [ -n "$KNOWLEDGE_TOKEN" ]; then
           # Git offers the token to this one address, and it is in no URL, argument or file.
@@ -56,8 +58,17 @@ runs:
           export GIT_CONFIG_VALUE_1="!f() { echo username=x-access-token; echo \"password=\$KNOWLEDGE_TOKEN\"; }; f"
         fi
         program=$PWD/orchestrator/bin/orchestrator
-        if [ "$COMMAND" = impact ]; then
-          (cd "$GITHUB_WORKSPACE" && "$program" impact --diff "$BASE") > impact.md
-        else
-          "$program" "$COMMAND"
-        fi
+        run() {
+          case "$COMMAND $GITHUB_EVENT_NAME" in
+            "impact "*) (cd "$GITHUB_WORKSPACE" && "$program" impact --diff "$BASE") > impact.md ;;
+            "event schedule" | "event workflow_dispatch") "$program" event --catch-up ;;
+            *) "$program" "$COMMAND" ;;
+          esac
+        }
+        # Exit 4 is an outage, and a retry is safe.
+        for pause in 5 30; do
+          run && exit 0 || status=$?
+          [ "$status" -eq 4 ] || exit "$status"
+          sleep "$pause"
+        done
+        run

@@ -12,7 +12,7 @@ from orchestrator.app.events.event_plan import EventPlan
 from orchestrator.app.events.forge_lookups import api_of
 from orchestrator.app.workspace import Workspace
 from orchestrator.config import Config
-from orchestrator.errors import BadInput, OrchestratorError
+from orchestrator.errors import BadInput, OrchestratorError, Unavailable
 from orchestrator.forges import forge_registry
 from orchestrator.forges.forge import Pending
 
@@ -48,11 +48,13 @@ def _questions(
         partial(_apply, EventPlan(workspace, variables), tracker.missed(site, label, since, field), ())
         for tracker, site in forge_registry.sites(forge_registry.TRACKERS, variables)
     ]
+    sources = list(_sources(config))
+    # A source repository's own job has access to that one alone.
+    own = [one for one in sources if checkout and matching.is_clone_of(checkout, [one[0]])]
     unasked = []
-    for address, names in _sources(config):
+    for _, names in own or sources:
         if api := api_of(config.repo(names[0]), variables):
-            is_its_own = checkout and matching.is_clone_of(checkout, [address])
-            plan = EventPlan(workspace, variables, checkout if is_its_own else None)
+            plan = EventPlan(workspace, variables, checkout if own else None)
             questions.append(partial(_apply, plan, api.missed(label, since), names))
         else:
             unasked += names
@@ -79,11 +81,16 @@ def _sources(config: Config) -> Iterator[tuple[str, list[str]]]:
 
 
 def _apply(plan: EventPlan, missed: Iterable[Pending], names: Sequence[str]) -> list[Action]:
-    for pending in missed:
-        try:
-            plan.add(pending(), is_whole=True)
-        except BadInput as problem:
-            log.warning(f"Passed over: {problem}")
+    try:
+        for pending in missed:
+            try:
+                plan.add(pending(), is_whole=True)
+            except BadInput as problem:
+                log.warning(f"Passed over: {problem}")
+    except Unavailable:
+        # Otherwise a repository that is too busy for its rate limit would never get anywhere.
+        plan.write(goes_on=True)
+        raise
     for name in names:
         plan.update(name)
     return plan.write(goes_on=True)

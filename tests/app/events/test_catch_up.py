@@ -188,6 +188,24 @@ def test_a_short_rate_limit_is_waited_for(project, api, merged, waits):
     assert (waits, len(demands(project))) == ([7, 30], 4)
 
 
+def test_what_was_read_before_a_long_limit_is_kept(project, api, merged):
+    as_github(api, merged)
+    api.routes["/api/v3/repos/acme/shop/pulls/5/reviews"] = lambda _: api.faults.append(
+        (429, {"Retry-After": 900})
+    )
+    with pytest.raises(Unavailable):
+        project.events.catch_up()
+    assert memories(project) == {"Coupons are applied last.": "active"}
+
+
+def test_a_checkout_limits_it_to_that_repository(project, shop, api, merged):
+    as_github(api, merged)
+    configure(project, "repos.bank", source=f"{api.url}/acme/bank", branch="main")
+    project.events.catch_up(source=shop)
+    assert len(demands(project)) == 4
+    assert not any("bank" in path for path, _ in api.asked)
+
+
 @pytest.mark.parametrize(
     ("fault", "error", "message"),
     [
