@@ -8,6 +8,7 @@ from orchestrator import limits
 from orchestrator.demands.spec import Spec, from_markdown, from_parts
 from orchestrator.errors import BadInput
 from orchestrator.text import decoding
+from orchestrator.text.fences import unfenced_json
 
 
 def read_ticket(title: str | None, spec: str | None, criteria_field: Callable[[], str] = str) -> Spec:
@@ -18,9 +19,11 @@ def read_ticket(title: str | None, spec: str | None, criteria_field: Callable[[]
         first, _, rest = decoding.clean(title, "The title", limits.SPEC_BYTES).strip().partition("\n")
         return from_parts(first, rest)
     spec = decoding.clean(spec, "The spec", limits.SPEC_BYTES)
-    if re.match(r'\s*\{\s*["}]', spec):
+    # With a title of its own, a fence may be the whole description. A comment line gets JSON's error.
+    data = unfenced_json(spec) if title is None else spec
+    if re.match(r'(?://.*\n)*\s*\{\s*["}]', data):
         from orchestrator.forges.forge_registry import ticket_of
 
-        ticket = ticket_of(decoding.parse_json(spec, "The spec"), criteria_field)
+        ticket = ticket_of(decoding.parse_json(data, "The spec"), criteria_field)
         return ticket if title is None else replace(ticket, title=from_parts(title, "").title)
     return from_markdown(spec) if title is None else from_parts(title, spec)

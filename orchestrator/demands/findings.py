@@ -15,7 +15,7 @@ from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import BadInput
 from orchestrator.models import Model, Strings
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import decoding, frontmatter, markdown
+from orchestrator.text import decoding, fences, frontmatter, markdown
 from orchestrator.text.redaction import redact
 
 _SUFFIXES = (".md", ".markdown", ".txt")
@@ -23,7 +23,6 @@ _SUFFIXES = (".md", ".markdown", ".txt")
 _JSON_START = re.compile(r"""(?://.*\n)*\s*(\[\s*(["{\]\[]|$)|\{\s*["}]|\[[\d\s,.]*\]\s*$)""")
 #: An object or a list that was cut off, or written as Python or JavaScript would.
 _BROKEN_JSON = re.compile(r"(?s)\s*(?:\{[^}]*|\[[^\]]*|(?:\[\s*'|\{\s*'?\w+'?\s*:).*[\]}]\s*)")
-_FENCED_JSON = re.compile(r"\s*```json\n((?:(?!```).*\n)*)```\s*")
 _MARKER = re.compile(r" *(?:[-*+]|\d+[.)])(?:\s+\[[ xX]\](?=\s))?\s*")
 #: A heading that labels a list of findings, and is not one itself.
 _LABEL = re.compile(r"(key )?(findings?|lessons?( learn(ed|t))?|learnings?|notes)\b:?", re.IGNORECASE)
@@ -69,10 +68,7 @@ class _JsonFinding(_Details):
 
 def parse(source: str, name: str) -> list[Finding]:
     """The findings in a file's text: JSON, or Markdown's `##` sections, top-level list items or whole."""
-    source = decoding.clean(source, name, limits.FINDINGS_FILE_BYTES)
-    if fenced := _FENCED_JSON.fullmatch(source):
-        # As a language model answers when it is asked for JSON.
-        source = fenced[1]
+    source = fences.unfenced_json(decoding.clean(source, name, limits.FINDINGS_FILE_BYTES))
     is_named_json = name.lower().endswith(".json") and source.strip()
     if is_named_json or _JSON_START.match(source) or _BROKEN_JSON.fullmatch(source):
         found = list(_from_json(decoding.parse_json(source, name), name))

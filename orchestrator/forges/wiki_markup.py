@@ -3,7 +3,8 @@
 import logging
 import re
 
-from orchestrator.text import markdown
+from orchestrator import limits
+from orchestrator.text import decoding, markdown
 
 log = logging.getLogger(__name__)
 
@@ -14,6 +15,7 @@ _CODE = re.compile(
 #: A paragraph, or a block that may hold several.
 _BLOCK = re.compile(r"\{(quote|panel)\b.*?(?:\{\1\}|\Z)|[^\n]+(?:\n[^\n]+)*", re.DOTALL)
 _MARKUP = re.compile(r"^[ \t]*(?:h[1-6]\.|bq\.|[#|])|[*{\[]|\\\\|(?<!\w)[-_+^~!?]\S", re.MULTILINE)
+_PASTED_SPACE = re.compile(r"^(h[1-6]\.|bq\.|[-*#]+)\xa0", re.MULTILINE)
 _MARK = re.compile(r"[-*_+^~{\[!?]")
 #: The library takes about 0.5 ms a character, and more for each mark that it has to find the end of.
 #: The effort is counted and not timed, so that a text gives the same bytes on any machine.
@@ -22,7 +24,7 @@ _EFFORT, _FOR_EACH_CALL, _MARKS_THAT_DOUBLE = 30_000, 150, 20
 
 def to_markdown(text: str) -> str:
     """Code is fenced here: the library would take a block for part of the list above it."""
-    text, converter = text.replace("\r\n", "\n"), _Converter()
+    text, converter = decoding.clean(text, "The spec", limits.SPEC_BYTES), _Converter()
     parts, done = [], 0
     for found in _CODE.finditer(text):
         parts.append(converter.prose(text[done : found.start()]))
@@ -42,7 +44,7 @@ class _Converter:
         self.gave_up = False
 
     def prose(self, text: str) -> str:
-        return _BLOCK.sub(lambda found: self._block(found[0]), text)
+        return _BLOCK.sub(lambda found: self._block(found[0]), _PASTED_SPACE.sub(r"\1 ", text))
 
     def _block(self, text: str) -> str:
         if not _MARKUP.search(text):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 _MARK = re.compile(r"[ \t]*+(`{3,}+(?!.*`)|~{3,})(.*)")
+_FENCED_JSON = re.compile(r"\s*```json\n((?:(?!```).*\n)*)```\s*")
 #: A mark that is indented this far is code, unless it lies in a list item.
 _CODE_INDENT = 4
 
@@ -18,6 +19,12 @@ def without_fences(text: str) -> str:
     if "```" not in text and "~~~" not in text:
         return text
     return "\n".join(" " * len(line) if hide else line for line, hide in with_fences(text.split("\n")))
+
+
+def unfenced_json(text: str) -> str:
+    """What is inside, if `text` is one fence of JSON, as a language model writes it."""
+    fenced = _FENCED_JSON.fullmatch(text)
+    return fenced[1] if fenced else text
 
 
 def closed(text: str) -> str:

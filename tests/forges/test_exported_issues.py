@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator import BadInput
+from orchestrator.app.tickets import read_ticket
 from orchestrator.demands.spec import Spec, criteria
 from orchestrator.forges.forge_registry import ticket_of
 
@@ -124,6 +125,7 @@ def test_any_arrangement_of_nodes_gives_a_spec_or_a_message(content):
             "{noformat}[x|y]{noformat}\nSee [docs|https://a.example]",
             "```text\n[x|y]\n```\n\nSee [docs](https://a.example)",
         ),
+        ("\x1b[1mh2.\xa0Steps\x1b[0m", "## Steps"),
         ("{code:title=a.py}x{code}\n{quote}a\n\nb{quote}", "```text\nx\n```\n\n> a\n> \n> b"),
     ],
 )
@@ -193,3 +195,9 @@ def test_linear():
     assert (
         ticket_of({"type": "Issue", "url": PAGE, "data": data}) == ticket_of(data | {"url": PAGE}) == expected
     )
+
+
+def test_pasted_json_is_not_taken_for_a_title():
+    assert read_ticket(None, '```json\n{"title": "Slow"}\n```\n').title == "Slow"
+    with pytest.raises(BadInput, match="not valid JSON"):
+        read_ticket(None, '// Exported\n{"title": "Slow"}')
