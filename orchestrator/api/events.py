@@ -12,6 +12,7 @@ from orchestrator.app.events import matching
 from orchestrator.app.events.catch_up import catch_up
 from orchestrator.app.events.event_actions import Action
 from orchestrator.app.events.event_plan import EventPlan
+from orchestrator.app.events.forge_lookups import apis
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput
 from orchestrator.forges import forge_registry
@@ -61,7 +62,7 @@ class Events:
     def _act(self, event: Event, source: str | os.PathLike[str] | None) -> Handled:
         if source is None and isinstance(event, Merge | Discussion):
             source = _job_checkout(event)
-        plan = EventPlan(self._workspace, os.environ, source)
+        plan = EventPlan(self._workspace, apis(os.environ), source)
         plan.add(event)
         return Handled(tuple(plan.write()))
 

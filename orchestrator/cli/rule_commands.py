@@ -68,8 +68,10 @@ def add(
         based_on=based_on,
         branch=branch,
     )
-    pending = f", on the branch {branch}. It applies once that is merged." if branch else ""
-    app.emit(saved, f"{saved.status.capitalize()}: {saved.path}{pending * (saved.status != 'unchanged')}")
+    message = f"{saved.status.capitalize()}: {saved.path}"
+    if branch and saved.status != "unchanged":
+        message += f", on the branch {branch}. It applies once that is merged."
+    app.emit(saved, message)
 
 
 @rule.command("list")

@@ -9,8 +9,8 @@ from orchestrator.errors import BadInput
 from orchestrator.text import decoding, display, frontmatter, markdown
 from orchestrator.text.redaction import redact
 
-_BOX = r"\[[ \xa0xX]\]"
-_TASK = re.compile(rf"{_BOX}\s+(\S.*)", re.DOTALL)
+BOX = r"\[[ \xa0xX]\]"
+_TASK = re.compile(rf"{BOX}\s+(\S.*)", re.DOTALL)
 _TITLE_WIDTH = 200
 #: What an issue form has its reporter declare. "I can see my total" is a criterion.
 _DECLARATION = re.compile(
@@ -64,7 +64,7 @@ def title_of(source: str) -> str:
 
 def criteria(spec: str) -> dict[str, str]:
     """The text of each task-list item, by a key that survives reordering, rewrapping and ticking."""
-    if not re.search(_BOX, spec):
+    if not re.search(BOX, spec):
         return {}
     # A form gives each of its questions a heading of the third level.
     sections = markdown.sections(spec) if "###" in spec else ()

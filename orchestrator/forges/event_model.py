@@ -10,6 +10,7 @@ from pydantic import AwareDatetime, BeforeValidator, Field
 from orchestrator import clock, limits
 from orchestrator.demands.demand_folder import Status
 from orchestrator.demands.spec import Spec
+from orchestrator.models import Model
 
 #: In a payload: text that a forge sends as null when it is empty.
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
@@ -36,6 +37,13 @@ MAY_TEACH = re.compile("lesson|decision|how[ -]?to", re.IGNORECASE)
 _BOT = re.compile(r"\[bot\]$|(?:^|[-_])bot(?:[-_]|\d*$)|^service_account_|-actions$", re.IGNORECASE)
 #: A merge itself touches its request for a while, as when the branch is deleted.
 _SETTLING = timedelta(minutes=1)
+
+
+class PushedCommit(Model):
+    """In the payload of any forge's push."""
+
+    id: CommitId = ""
+    message: Text = ""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from orchestrator.demands.spec import BOX
 from orchestrator.errors import BadInput
 from orchestrator.forges import adf
 from orchestrator.text.display import plural
@@ -12,7 +13,7 @@ from orchestrator.text.fences import with_fences
 
 log = logging.getLogger(__name__)
 
-_CHECKBOX = re.compile(r"^([\s>]*(?:(?:[-*+]|\d+[.)])\s+)+)(?=\[[ \xa0xX]\])")
+_CHECKBOX = re.compile(rf"^([\s>]*(?:(?:[-*+]|\d+[.)])\s+)+)(?={BOX})")
 
 
 def inside(export: Mapping[str, Any], envelope: str) -> Mapping[str, Any]:

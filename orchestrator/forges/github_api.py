@@ -21,6 +21,7 @@ class GitHubApi:
 
     def __init__(self, client: ApiClient) -> None:
         self.client = client
+        self._merges: dict[int, Merge] = {}
 
     @cached_property
     def repository(self) -> Repository:
@@ -69,8 +70,10 @@ class GitHubApi:
         return request.merge(self.repository, is_edited=was_touched(request.merged_at, request.updated_at))
 
     def _merge(self, number: int) -> Merge:
-        """A list leaves out how many files each request changed."""
-        return self.merge_of(self.client.get(f"/pulls/{number}"))
+        """A list leaves out how many files each request changed. Every commit of a rebase leads here."""
+        if number not in self._merges:
+            self._merges[number] = self.merge_of(self.client.get(f"/pulls/{number}"))
+        return self._merges[number]
 
     def _issue(self, item: Item) -> Issue:
         return Ticket.checked(item, ANSWER).issue(self.repository, "found")

@@ -17,6 +17,7 @@ from orchestrator.forges.event_model import (
     Merge,
     Moment,
     Name,
+    PushedCommit,
     Remark,
     Text,
     Work,
@@ -150,11 +151,6 @@ class Ticket(_Written):
         )
 
 
-class _Commit(Model):
-    id: CommitId = ""
-    message: Text = ""
-
-
 class _PushedRepository(Repository):
     #: Seconds since 1970, in this event alone.
     pushed_at: Moment | None = None
@@ -165,8 +161,8 @@ class _PushEvent(Model):
     ref: Name
     after: Text = ""
     deleted: bool = False
-    commits: Annotated[tuple[_Commit, ...], BeforeValidator(lambda value: value or ())] = ()
-    head_commit: _Commit | None = None
+    commits: Annotated[tuple[PushedCommit, ...], BeforeValidator(lambda value: value or ())] = ()
+    head_commit: PushedCommit | None = None
 
 
 class RequestEvent(Model):

@@ -10,7 +10,17 @@ from pydantic import AliasChoices, AliasPath, Field
 from orchestrator.demands import spec
 from orchestrator.forges import event_model, exported_issues
 from orchestrator.forges.api_client import ApiClient
-from orchestrator.forges.event_model import CommitId, Discussion, Event, Ignored, Merge, Name, Text, Work
+from orchestrator.forges.event_model import (
+    CommitId,
+    Discussion,
+    Event,
+    Ignored,
+    Merge,
+    Name,
+    PushedCommit,
+    Text,
+    Work,
+)
 from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Site
 from orchestrator.forges.gitlab_api import GitLabApi
 from orchestrator.forges.gitlab_shapes import Label, Note, Project, Request, Ticket
@@ -24,16 +34,11 @@ CHECKOUT_VARIABLE = "CI_PROJECT_DIR"
 _ISSUE_ACTIONS = {"open": "opened", "update": "edited", "close": "closed", "reopen": "reopened"}
 
 
-class _Commit(Model):
-    id: CommitId = ""
-    message: Text = ""
-
-
 class _PushEvent(Model):
     project: Project
     ref: Name
     after: Text = ""
-    commits: tuple[_Commit, ...] = ()
+    commits: tuple[PushedCommit, ...] = ()
 
 
 class _RequestEvent(Model):

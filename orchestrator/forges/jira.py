@@ -52,7 +52,6 @@ class _Comment(Model):
 
 class _Fields(Model):
     summary: str
-    description: Any = None
     labels: tuple[str, ...] | None = None
     components: tuple[_Named, ...] | None = None
     project: _Named = Field(default_factory=_Named)

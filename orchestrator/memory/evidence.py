@@ -44,6 +44,10 @@ def citation(stored: str) -> Citation:
     return Citation("link" if "://" in stored else "record" if "/" in stored else "memory", stored)
 
 
+def link(url: str) -> Citation:
+    return Citation("link", redact(without_credentials(url)))
+
+
 def citations(memory: Memory) -> list[Citation]:
     """Everything that a memory cites."""
     from orchestrator.memory.pages import links
@@ -70,7 +74,7 @@ def resolve(
     """
     given = decoding.clean(given, "The evidence", _LONGEST).strip()
     if links and re.fullmatch(r"(link:)?https?://\S+", given):
-        return Citation("link", redact(without_credentials(given.removeprefix("link:"))))
+        return link(given.removeprefix("link:"))
     code = Code(snapshot, checkouts)
     finders: dict[str, Callable[[str], str | None]] = {
         "memory": lambda name: _memory(snapshot, name),

@@ -127,7 +127,9 @@ def test_a_value_of_the_wrong_type_is_an_event_or_a_message(payload, wrong, data
     try:
         assert isinstance(read(payload), Merge | Issue | Discussion | Ignored)
     except BadInput as refusal:
-        assert str(refusal).startswith(("The payload, key", "The title is", "The issue's", "A comment on"))
+        assert str(refusal).startswith(
+            ("The payload, key", "The title is empty", "The issue's description is neither", "A comment on")
+        )
 
 
 @pytest.mark.parametrize("address", ["a\0b", "\ud800", "https://" + "@" * 3000], ids=["NUL", "half", "long"])

@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.app.events import matching
 from orchestrator.app.events.event_actions import Action
 from orchestrator.app.events.event_plan import EventPlan
-from orchestrator.app.events.forge_lookups import api_of
+from orchestrator.app.events.forge_lookups import apis
 from orchestrator.app.workspace import Workspace
 from orchestrator.config import Config
 from orchestrator.errors import BadInput, OrchestratorError, Unavailable
@@ -42,10 +42,10 @@ def _questions(
     workspace: Workspace, variables: Mapping[str, str], since: datetime, checkout: Path | None
 ) -> list[Callable[[], list[Action]]]:
     """Trackers go first, so that a merge finds the demand that it closes."""
-    config = workspace.read().config
+    config, api_of = workspace.read().config, apis(variables)
     label, field = config.events.label, partial(str, config.demands.criteria_field)
     questions: list[Callable[[], list[Action]]] = [
-        partial(_apply, EventPlan(workspace, variables), tracker.missed(site, label, since, field), ())
+        partial(_apply, EventPlan(workspace, api_of), tracker.missed(site, label, since, field), ())
         for tracker, site in forge_registry.sites(forge_registry.TRACKERS, variables)
     ]
     sources = list(_sources(config))
@@ -53,8 +53,8 @@ def _questions(
     own = [one for one in sources if checkout and matching.is_clone_of(checkout, [one[0]])]
     unasked = []
     for _, names in own or sources:
-        if api := api_of(config.repo(names[0]), variables):
-            plan = EventPlan(workspace, variables, checkout if own else None)
+        if api := api_of(config.repo(names[0])):
+            plan = EventPlan(workspace, api_of, checkout if own else None)
             questions.append(partial(_apply, plan, api.missed(label, since), names))
         else:
             unasked += names

@@ -85,7 +85,7 @@ def named_by(work: Work, branch_pattern: str) -> Naming:
             advances.insert(0, Named(found["id"]))
         else:
             closes.append(Named(found["id"]))
-    titled = [_listed(words, one)[0][0] for one in _IN_TITLE.finditer(words.partition("\n")[0][:300])]
+    titled = [_named(one) for one in _IN_TITLE.finditer(words.partition("\n")[0][:300])]
     distinct = list(dict.fromkeys(closes))
     check_count(len(distinct), limits.NAMED_DEMANDS, "demands to close")
     return Naming(distinct, list(dict.fromkeys([*titled, *advances]))[: limits.NAMED_DEMANDS])
@@ -113,14 +113,16 @@ def message_of(work: Work) -> str:
     return decoding.clean(work.message, NAME.capitalize(), 2 * limits.SPEC_BYTES)
 
 
+def _named(found: re.Match[str]) -> Named:
+    return Named(found["key"] or found["number"] or found["url_number"], found["path"] or found["url"] or "")
+
+
 def _listed(words: str, first: re.Match[str]) -> tuple[list[Named], int]:
     """The demands of a list such as `Closes #1, #2 and #3`, and where it ends."""
     named, end = [], 0
     found: re.Match[str] | None = first
     while found:
-        named.append(
-            Named(found["key"] or found["number"] or found["url_number"], found["path"] or found["url"] or "")
-        )
+        named.append(_named(found))
         end = found.end()
         found = _NEXT.match(words, end)
     return named, end

@@ -2,17 +2,19 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 from orchestrator.app.events import landing, matching, proposing
 from orchestrator.app.events.event_actions import Action, follow_issue, ignored
-from orchestrator.app.events.forge_lookups import Lookups, api_of
+from orchestrator.app.events.forge_lookups import Lookups
 from orchestrator.app.index_updates import UpdateWithDocuments, prepare_update, write_updates
 from orchestrator.app.workspace import Workspace
+from orchestrator.config import Repo
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, OrchestratorError
 from orchestrator.forges.event_model import Discussion, Event, Ignored, Issue, Merge, Remark
+from orchestrator.forges.forge import RepositoryApi
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
 from orchestrator.index.target import Target
@@ -29,12 +31,12 @@ class EventPlan:
     def __init__(
         self,
         workspace: Workspace,
-        variables: Mapping[str, str],
+        api_of: Callable[[Repo], RepositoryApi | None],
         source: str | os.PathLike[str] | None = None,
     ) -> None:
-        """`variables` hold the forges' tokens, and `source` is a checkout to take objects from."""
+        """`source` is a checkout to take objects from."""
         self._workspace = workspace
-        self._variables = variables
+        self._api_of = api_of
         self._source = source
         self._updates: dict[str, UpdateWithDocuments] = {}
         self._lookups: dict[str, Lookups] = {}
@@ -48,7 +50,7 @@ class EventPlan:
 
     def _lookups_of(self, name: str) -> Lookups:
         if name not in self._lookups:
-            self._lookups[name] = Lookups(api_of(self._snapshot.config.repo(name), self._variables))
+            self._lookups[name] = Lookups(self._api_of(self._snapshot.config.repo(name)))
         return self._lookups[name]
 
     def update(self, name: str) -> UpdateWithDocuments:

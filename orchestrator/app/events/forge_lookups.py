@@ -1,8 +1,9 @@
 """What an event leaves out, asked of the forge whose token the environment holds."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 
 from orchestrator.app.events import matching
 from orchestrator.config import Repo
@@ -18,13 +19,18 @@ log = logging.getLogger(__name__)
 _COMMITS_ASKED_ABOUT = 20
 
 
-def api_of(repo: Repo, variables: Mapping[str, str]) -> RepositoryApi | None:
-    """It goes by the registered source. No address in a payload is ever asked."""
-    address = matching.address_of(repo)
-    for forge, site in forge_registry.sites(forge_registry.FORGES, variables):
-        if path := path_below(site.url, address):
-            return forge.api(site, path)
-    return None
+def apis(variables: Mapping[str, str]) -> Callable[[Repo], RepositoryApi | None]:
+    """Gives each repository's API once. It goes by the registered source, never by a payload's address."""
+
+    @cache
+    def api_of(repo: Repo) -> RepositoryApi | None:
+        address = matching.address_of(repo)
+        for forge, site in forge_registry.sites(forge_registry.FORGES, variables):
+            if path := path_below(site.url, address):
+                return forge.api(site, path)
+        return None
+
+    return api_of
 
 
 class Lookups:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from orchestrator.app.events import closing_words, matching, proposing
 from orchestrator.app.events.closing_words import Named
@@ -47,8 +47,8 @@ def learn(
         # A force push may have taken the commit away.
         with suppress(NotFound):
             files += [f"{name}:{path}" for path in target.landed_paths(work.commit or tip, _files_of(work))]
-    closing = Closing(findings, merged, files)
-    return Landed(work, closes, advances, replace(closing, held=is_stranger or work.is_edited))
+    closing = Closing(findings, merged, files, held=is_stranger or work.is_edited)
+    return Landed(work, closes, advances, closing)
 
 
 def _files_of(work: Work) -> int | None:

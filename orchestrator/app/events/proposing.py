@@ -14,12 +14,12 @@ from orchestrator.index.target import Target
 from orchestrator.limits import MIB
 from orchestrator.memory import anchors
 from orchestrator.memory.demand_findings import as_memory
-from orchestrator.memory.evidence import Citation
+from orchestrator.memory.evidence import Citation, link
 from orchestrator.memory.memory_file import HOWTO, Anchor, Memory, parse_anchor
 from orchestrator.memory.writer import Writer
 from orchestrator.store.snapshot import Draft
 from orchestrator.text.display import one_line, plural
-from orchestrator.text.redaction import redact, without_credentials
+from orchestrator.text.redaction import redact
 
 _LARGEST_FILE = 1 * MIB
 
@@ -80,7 +80,7 @@ def _definition_at(remark: Remark, target: Target) -> str:
 
 def _link(url: str) -> list[str]:
     is_web = url.startswith(("https://", "http://"))
-    return [Citation("link", redact(without_credentials(url))).stored()] if is_web else []
+    return [link(url).stored()] if is_web else []
 
 
 def _proposal(memory: Memory, repos: Sequence[str], evidence: Sequence[str]) -> Memory:

@@ -168,6 +168,17 @@ def test_a_push_finds_its_request_whose_words_beat_the_branch(project, api, merg
     assert memories(project) == {"Coupons are applied last.": "active", "Round last.": "proposed"}
 
 
+def test_a_repository_and_a_request_are_each_asked_for_once(project, api, merged):
+    forge, _ = as_github(api, merged)
+    push = forge.push(merged)
+    push["commits"] *= 3
+    for act in (project.events.catch_up, lambda: project.events.handle(push)):
+        api.asked.clear()
+        act()
+        paths = [path.removeprefix("/api/v3/repos/acme/shop") for path, _ in api.asked]
+        assert (paths.count(""), paths.count("/pulls/5")) == (1, 1)
+
+
 def test_a_merge_does_not_wait_for_an_api_that_is_down(project, api, merged, waits, caplog):
     forge, request = as_github(api, merged)
     project.demands.open("shop#1", title="Slow")
