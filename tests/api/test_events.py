@@ -117,6 +117,12 @@ class TestMerges:
         follow_up = forge.request(change(shop, 1), "Refs #12\n\n## Findings\n- Tax is last.", minute=50)
         assert send(follow_up)[1] == ("proposed", "")
 
+    def test_a_branch_names_a_key_before_it_names_a_number(self, project, shop, send, forge):
+        for demand_id in ("shop#12", "BUG-12"):
+            add_demand(project, demand_id)
+        send(forge.request(change(shop), "Faster", branch="agent/bug-12-cart"))
+        assert [demand(project, one).status for one in ("shop#12", "BUG-12")] == ["open", "closed"]
+
     def test_a_number_in_github_s_other_spelling(self, project, shop, send, forge):
         add_demand(project, "shop#12")
         assert send(forge.request(change(shop), "Fixes GH-12"))[1] == ("closed", "shop#12")

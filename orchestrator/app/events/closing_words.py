@@ -40,6 +40,7 @@ _NOT_ITS_OWN_WORDS = re.compile(
 _MERGE_SUBJECT = re.compile(r"Merge (?:pull request #\d+ from [^/\s]+/|branch ')(?P<branch>[^\s']+)")
 _REVERT_SUBJECT = re.compile(r'^Revert ".*', re.MULTILINE)
 _REVERT_BRANCH = re.compile(r"revert-")
+_KEY_BRANCH = re.compile(r"(?<![^/])(?:fix|bug)-\d+$")
 _PART_BRANCH = re.compile(r"[-_/](?:part|pt|step|phase)[-_]?\d+(?:[-_/]|$)", re.IGNORECASE)
 
 
@@ -50,6 +51,8 @@ class Named(NamedTuple):
     id: str
     #: For an issue of another repository: its name, path or URL.
     repository: str = ""
+    #: What a branch such as `bug-12` means instead, if a demand has that key.
+    key: str = ""
 
     def __str__(self) -> str:
         return f"{self.repository}#{self.id}" if self.id.isdecimal() else self.id
@@ -80,11 +83,13 @@ def named_by(work: Work, branch_pattern: str) -> Naming:
     branch = (work.branch or (subject["branch"] if subject else ""))[:255]
     found = re.search(branch_pattern, branch) if branch_pattern and not _REVERT_BRANCH.match(branch) else None
     if found and found["id"]:
-        is_denied = any(_short(one.id) == _short(found["id"]) for one in advances)
+        key = _KEY_BRANCH.search(branch[: found.end("id")])
+        own = Named(found["id"], key=key[0] if key else "")
+        is_denied = any(_short(one.id) in (_short(own.id), own.key) for one in advances)
         if is_denied or _PART_BRANCH.search(branch):
-            advances.insert(0, Named(found["id"]))
+            advances.insert(0, own)
         else:
-            closes.append(Named(found["id"]))
+            closes.append(own)
     titled = [_named(one) for one in _IN_TITLE.finditer(words.partition("\n")[0][:300])]
     distinct = list(dict.fromkeys(closes))
     check_count(len(distinct), limits.NAMED_DEMANDS, "demands to close")

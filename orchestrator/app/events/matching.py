@@ -57,6 +57,8 @@ def demand(snapshot: Snapshot, named: Named, names: Sequence[str], url: str) -> 
     """The stored id of a demand that is named in the repository at `url`, which is registered as `names`."""
     if named.repository:
         names = _other_repository(snapshot.config, named.repository, url)
+    if named.key and (keyed := ids.exact(snapshot, named.key)):
+        return keyed
     if named.id.isdecimal():
         return numbered(snapshot, int(named.id), names)
     # A branch pattern can catch anything.

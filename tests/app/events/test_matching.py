@@ -24,6 +24,7 @@ from tests.helpers import configure, put
         ("12", [], Named("12", "https://[elsewhere"), False),
         ("PROJ-7", [], Named("proj-7"), True),
         ("PROJ-7", [], Named("../PROJ-7"), False),
+        ("shop#12", [], Named("12", key="bug-12"), True),
     ],
 )
 def test_which_demand_is_meant(project, stored_id, repos, named, is_meant):
