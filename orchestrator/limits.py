@@ -55,3 +55,8 @@ EVENT_NAME_CHARACTERS = 2000
 API_PAGES = 1000
 #: Webhooks of one project that wait for their turn.
 WAITING_WEBHOOKS = 200
+#: Writes of one process that go to the Git host together.
+COMMITS_PER_PUSH = 64
+#: What the cache keeps, apart from what was used in the last hour.
+CACHE_BYTES = 2048 * MIB
+CACHE_DAYS = 30

@@ -63,6 +63,8 @@ def commit(repo, files, message="Change files"):
 def commit_count(project):
     branch = project.workspace.store.branch
     tip = branch.read_tip()
+    if branch.boundary():
+        branch.deepen(None)
     return int(git(branch.objects.git_dir, "rev-list", "--count", tip))
 
 

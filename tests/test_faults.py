@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.faults import Kills, Writers
 from orchestrator import Project
-from orchestrator.store import knowledge
+from orchestrator.store import write_queue
 from tests.helpers import PROGRAM, commit_count
 
 
@@ -28,7 +28,7 @@ def test_a_kill_leaves_all_or_nothing_and_the_next_run_works(tmp_path, location)
 def test_a_failed_close_has_its_exit_code_and_can_be_run_again(
     cli, git_server, tmp_path, monkeypatch, fault, code
 ):
-    monkeypatch.setattr(knowledge, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(write_queue, "_FIRST_WAIT", 0)
     url = git_server.create("kb", credential="ci:hunter2")
     project = Project.init(url)
     project.demands.open("D-1", title="Totals")

@@ -34,7 +34,7 @@ from orchestrator.search.memories.hits import Hit
 from orchestrator.search.memories.retriever import Retriever
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.decoding import clean
-from orchestrator.text.display import headline, one_line, plural
+from orchestrator.text.display import one_line, plural
 from orchestrator.text.redaction import redact
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Memories:
 
         def change(writer: "Writer") -> tuple[Memory, bool]:
             memory, created = writer.add(arriving, nearby)
-            writer.draft.describe(f"Remember {memory.id}: {headline(memory.text, 60)}")
+            writer.draft.describe(f"Remember {memory.id}")
             return memory, created
 
         memory, created = self._write(change)
@@ -118,7 +118,7 @@ class Memories:
                     f"The memory {stored.id} has changed since you read it. Make your edit again on the "
                     f"text below, whose hash is {stored.hash}.\n\n{stored.text}"
                 )
-            writer.draft.describe(f"Edit {stored.id}: {headline(words, 60)}")
+            writer.draft.describe(f"Edit {stored.id}")
             return writer.reword(stored, words)
 
         edited = self._write(change)
@@ -337,7 +337,7 @@ class Memories:
             if len(done) > 1:
                 draft.describe(f"{verb} {len(done)} memories")
             for memory in done:
-                draft.describe(f"{verb} {memory.id}: {headline(memory.text, 60)}")
+                draft.describe(f"{verb} {memory.id}")
             return ChangedMemories(described(Revision(draft), done))
 
         return self._write(change)

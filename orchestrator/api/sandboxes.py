@@ -71,7 +71,7 @@ class Sandboxes:
         revision = self._workspace.revision()
         snapshot = revision.snapshot
         options = _options(snapshot, hosts, budget, clone, mcp, hooks)
-        upstream = Upstream(branch.objects.git_dir, branch.location, branch.name, snapshot.commit)
+        upstream = Upstream(branch, snapshot.commit)
         provisioning = Provisioning(revision, upstream, demand_id, options)
         try:
             return provisioning.into(root)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from orchestrator import limits, periods
+from orchestrator.app.commit_log import LogEntry, read_log
 from orchestrator.app.differences import Difference
 from orchestrator.app.outlines import outline
 from orchestrator.app.workspace import Workspace
@@ -14,7 +15,6 @@ from orchestrator.memory import lookup, memory_paths, staleness
 from orchestrator.memory.pages import passages
 from orchestrator.memory.revision import Revision
 from orchestrator.search.citations import Link, citing_code, links
-from orchestrator.store.commit_log import LogEntry, read_log
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, display
 from orchestrator.text.redaction import redact
@@ -77,12 +77,17 @@ class Records:
         start = None if since is None else periods.start_of(since)
         snapshot, store = self._workspace.read(), self._workspace.store
         paths = [] if ref is None else paths_of(snapshot, ref)
-        entries = read_log(store.branch.objects, snapshot.commit, paths, limit, since=start)
-        if ref is not None and not (entries or read_log(store.branch.objects, snapshot.commit, paths, 1)):
+        entries = read_log(store.branch, snapshot.commit, paths, limit, since=start)
+        exists = entries or any(snapshot.oid(path) for path in paths)
+        if ref is not None and not (exists or read_log(store.branch, snapshot.commit, paths, 1)):
             raise _unknown(ref)
-        if diff:
-            return [replace(one, diff=Difference(store, one.commit).unified(paths)) for one in entries]
-        return entries
+        if not diff:
+            return entries
+        unknown = store.branch.boundary()
+        return [
+            one if one.commit in unknown else replace(one, diff=Difference(store, one.commit).unified(paths))
+            for one in entries
+        ]
 
 
 def _show(revision: Revision, ref: str) -> Shown:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from orchestrator import limits
 from orchestrator.index import index_format
-from orchestrator.store.commit_log import parent_of
+from orchestrator.store.ancestry import parent_of
 from orchestrator.store.knowledge import KnowledgeStore
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.redaction import redact
@@ -52,7 +52,7 @@ class Difference:
 
     def __init__(self, store: KnowledgeStore, commit: str) -> None:
         self.after: Snapshot = store.snapshot_from(commit)
-        self.before: Snapshot = store.snapshot_from(parent_of(store.branch.objects, commit))
+        self.before: Snapshot = store.snapshot_from(parent_of(store.branch, commit))
 
     def paths(self, within: Sequence[str] = ()) -> Iterator[str]:
         """The files that differ at or below the paths `within`, or anywhere."""

@@ -22,7 +22,7 @@ from orchestrator.index.origin import SHALLOW, Origin, open_origin, require_tip
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
 from orchestrator.index.update import refuse_newer
-from orchestrator.store import disk, git
+from orchestrator.store import cache, git
 from orchestrator.store.blobs.choose_store import open_store, store_at_hand
 from orchestrator.store.blobs.content import Contents, digest_of
 from orchestrator.store.branch import Branch
@@ -77,7 +77,7 @@ def _git() -> str:
 
 
 def _cache() -> str:
-    root = disk.cache_root()
+    root = cache.root()
     remedy = "set ORCHESTRATOR_CACHE to another folder."
     try:
         root.mkdir(parents=True, exist_ok=True)

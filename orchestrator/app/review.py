@@ -20,7 +20,6 @@ from orchestrator.memory.source_code import Code
 from orchestrator.memory.writer import Writer
 from orchestrator.search.memories import pairs, twins
 from orchestrator.store.snapshot import Draft, Snapshot
-from orchestrator.text.display import headline
 
 log = logging.getLogger(__name__)
 
@@ -168,7 +167,7 @@ def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Revi
             item, problem = verdict.item, ""
             try:
                 _carry_out(writer, verdict)
-                draft.describe(f"{verdict.action.capitalize()} {item.id}: {headline(item.text, 60)}")
+                draft.describe(f"{verdict.action.capitalize()} {item.id}")
             except (BadInput, Refused) as refusal:
                 problem = str(refusal)
             done.append(Reviewed(item.id, verdict.action, problem))

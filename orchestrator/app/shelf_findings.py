@@ -14,14 +14,12 @@ from orchestrator.app.transitions import ShelfEdits, check_findings
 from orchestrator.demands import demand_folder, findings, ids
 from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput
-from orchestrator.sandbox import agent_files, sandbox_paths
+from orchestrator.sandbox import agent_files, published, sandbox_paths
 from orchestrator.sandbox.shelf_git import ShelfGit
 from orchestrator.store import git
 from orchestrator.text import decoding
 
 log = logging.getLogger(__name__)
-
-_PUSHED = "refs/remotes/origin/HEAD"
 
 #: Contents by path.
 _Files = Mapping[str, bytes]
@@ -43,13 +41,14 @@ def read_shelf(path: Path, demand_id: str, unreadable: Callable[[BadInput], None
     }
     if not shelf.is_self_contained():
         return ShelfEdits(_compare({}, on_disk, unreadable)[0])
-    pushed = _files_at(shelf, shelf.ask("merge-base", "HEAD", _PUSHED), demand_id)
+    shared = published.tips(shelf)
+    pushed = _files_at(shelf, shelf.ask("merge-base", "HEAD", *shared), demand_id)
     # An absent shelf or folder is an accident, not a verdict on the findings.
     if not (path / ids.folder(demand_id)).is_dir():
         pushed = {}
     added, removed = _compare(pushed, on_disk, unreadable)
     for branch in (shelf.ask("for-each-ref", "--format=%(objectname)", "refs/heads") or "").split():
-        fork = shelf.ask("merge-base", branch, "HEAD", _PUSHED)
+        fork = shelf.ask("merge-base", branch, "HEAD", *shared)
         if fork != branch:
             before, after = _files_at(shelf, fork, demand_id), _files_at(shelf, branch, demand_id)
             added += _compare(before, after, unreadable)[0]
@@ -62,7 +61,7 @@ def read_progress(path: Path, demand_id: str) -> str | None:
     data, shelf = _on_disk(path, name, limits.PROGRESS_BYTES), ShelfGit(path)
     if not data:
         return None
-    if shelf.is_self_contained() and (pushed := shelf.ask("merge-base", "HEAD", _PUSHED)):
+    if shelf.is_self_contained() and (pushed := shelf.ask("merge-base", "HEAD", *published.tips(shelf))):
         with suppress(git.GitFailed):
             if shelf.run("cat-file", "blob", f"{pushed}:{name}") == data:
                 return None

@@ -74,8 +74,8 @@ def _expected(failure: Exception) -> OrchestratorError:
         return Unavailable(f"A file could not be read or written ({cause}). Fix that, then try again.")
     if isinstance(failure, RuntimeError) and "home directory" in str(failure):
         return BadInput(
-            "A path starts with `~`, or the cache has no place, and no home folder is known. "
-            "Give full paths, and set ORCHESTRATOR_CACHE."
+            "A path starts with `~`, or the token file has no place, and no home folder is known. "
+            "Give full paths."
         )
     return OrchestratorError(
         f"This is a bug in orchestrator ({type(failure).__name__}: {failure}). "

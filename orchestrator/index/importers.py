@@ -80,9 +80,7 @@ def _import_lists(index: RepoIndex, folder: Path) -> dict[str, str]:
             database.execute("CREATE TABLE imports (path TEXT, written TEXT)")
             own = (row for row in index.import_lists() if language_of(row[0]) or _family(row[0]))
             database.executemany("INSERT INTO imports VALUES (?, ?)", own)
-        # A full or read-only disk only costs time.
-        with suppress(OSError):
-            databases.store(folder, key, database)
+        databases.store(folder, key, database)
     with closing(database):
         return dict(database.execute("SELECT path, written FROM imports ORDER BY rowid"))
 

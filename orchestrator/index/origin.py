@@ -9,6 +9,7 @@ from pathlib import Path
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.index.source import Source
 from orchestrator.store import disk, git
+from orchestrator.store.cache import place
 from orchestrator.text.redaction import without_credentials
 from orchestrator.urls import same_repository
 
@@ -66,7 +67,7 @@ class RemoteOrigin:
 
     def fetch(self, branch: str, revision: str, depth: int) -> Source:
         """The cache, with `depth` commits of the branch, and with `revision` if the server has it."""
-        cache = disk.cache_folder("sources", self.location)
+        cache = place("sources", self.location)
         with disk.locked(cache.with_suffix(".lock")):
             try:
                 self._fill(cache, branch, revision, depth)

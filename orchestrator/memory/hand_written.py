@@ -14,7 +14,7 @@ from pathlib import Path
 from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_file, memory_paths
-from orchestrator.store import databases, disk
+from orchestrator.store import cache, databases
 from orchestrator.store.snapshot import Entry, Snapshot
 from orchestrator.text import frontmatter
 from orchestrator.version import __version__
@@ -71,7 +71,7 @@ def _ask(
 ) -> list[tuple[str, ...]]:
     if not areas:
         return []
-    folder = disk.derived_folder(snapshot.location) / f"hand-{name}-{__version__}-{_VERSION}"
+    folder = cache.derived_folder(snapshot.location) / f"hand-{name}-{__version__}-{_VERSION}"
     key = hashlib.sha256(repr(areas).encode()).hexdigest()[:24]
     with closing(databases.open_stored(folder, key) or _built(snapshot, areas, folder, key)) as database:
         return database.execute(query, values).fetchall()
@@ -92,7 +92,6 @@ def _built(snapshot: Snapshot, areas: list[Entry], folder: Path, key: str) -> sq
     with database:
         database.executemany("INSERT INTO areas VALUES (?, ?)", areas)
         database.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?)", rows)
-    folder.mkdir(parents=True, exist_ok=True)
     databases.store(folder, key, database)
     return database
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.memory.catalogue.queries import Catalogue, open_catalogue
 from orchestrator.memory.source_code import Checkouts, Code
-from orchestrator.store import disk
+from orchestrator.store import cache
 from orchestrator.store.snapshot import Snapshot
 
 
@@ -20,7 +20,7 @@ class Revision:
 
     @cached_property
     def cache(self) -> Path:
-        return disk.derived_folder(self._home)
+        return cache.derived_folder(self._home)
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -1,4 +1,4 @@
-"""The shelf: a clone of the knowledge at the package's commit, with the agent's unpushed work on top."""
+"""The shelf: a shallow clone of the knowledge at the package's commit, with unpushed work on top."""
 
 import itertools
 import logging
@@ -8,15 +8,16 @@ from pathlib import Path
 
 from orchestrator.demands import ids
 from orchestrator.demands.findings import is_findings_file
-from orchestrator.sandbox import sandbox_paths, unpushed
+from orchestrator.errors import OrchestratorError
+from orchestrator.sandbox import published, sandbox_paths, unpushed
+from orchestrator.sandbox.after_rewrite import Replay
+from orchestrator.sandbox.published import ORIGIN, PROVISIONED
 from orchestrator.sandbox.shelf_git import ShelfGit
-from orchestrator.store import git
+from orchestrator.store import ancestry, git
+from orchestrator.store.branch import Branch
 
 log = logging.getLogger(__name__)
 
-#: The commit of the last provisioning. Unlike `origin`'s refs, the agent's fetches do not move it.
-_PROVISIONED = "refs/orchestrator/provisioned"
-_ORIGIN = "refs/remotes/origin"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -24,20 +25,36 @@ _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "
 class Upstream:
     """The knowledge that a shelf is a clone of."""
 
-    #: Objects on this machine that hold `commit`.
-    git_dir: Path
-    location: str
-    branch: str
+    store: Branch
     commit: str
+
+    @property
+    def location(self) -> str:
+        return self.store.location
+
+    @property
+    def branch(self) -> str:
+        return self.store.name
+
+    def has_removed(self, commit: str) -> bool:
+        """Whether a commit that was published is no longer. No, if the history is out of reach."""
+        try:
+            if commit == self.commit or ancestry.contains(self.store, self.commit, commit):
+                return False
+            # The agent may have fetched it a moment ago.
+            return not ancestry.contains(self.store, self.store.read_tip() or self.commit, commit)
+        except OrchestratorError:
+            return False
 
 
 def is_current(path: Path, upstream: Upstream) -> bool:
     shelf = ShelfGit(path)
     return (
-        shelf.resolve(_PROVISIONED) == upstream.commit
+        shelf.resolve(PROVISIONED) == upstream.commit
         and shelf.ask("merge-base", "--is-ancestor", upstream.commit, "HEAD") is not None
         and shelf.ask("symbolic-ref", "--quiet", "HEAD") is not None
         and shelf.ask("config", "--local", "remote.origin.url") == upstream.location
+        and published.tips(shelf) == [upstream.commit]
     )
 
 
@@ -65,7 +82,7 @@ def _is_sound(shelf: ShelfGit) -> bool:
 
 def _create(shelf: ShelfGit, upstream: Upstream) -> None:
     _init(shelf)
-    _fetch(shelf, upstream)
+    _fetch(shelf, upstream, "--depth=1")
     shelf.run("checkout", "--quiet", "-B", upstream.branch, upstream.commit, "--")
     _hide_links(shelf)
     _record(shelf, upstream)
@@ -78,31 +95,37 @@ def _refresh(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
     if config.exists():
         config.rename(aside)
     _init(shelf)
-    _fetch(shelf, upstream)
+    tips = published.tips(shelf)
+    # This also brings the commits since the last provisioning into the store's cache.
+    removed = [tip for tip in tips if upstream.has_removed(tip)]
+    _fetch(shelf, upstream, *["--depth=1"] * bool(removed))
     if any((shelf.git_dir / marker).exists() for marker in _UNDER_WAY):
         log.warning(
             f"A merge or rebase is under way in {sandbox_paths.SHELF}, so its files were left as they are. "
             "Finish or abort it, then provision again."
         )
     else:
-        _move(shelf, live, upstream)
+        _move(shelf, live, upstream, tips, removed)
         _record(shelf, upstream)
     if aside.exists():
         aside.replace(config)
     _configure(shelf, upstream)
 
 
-def _move(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
-    published = [upstream.commit, *filter(None, map(shelf.resolve, (_PROVISIONED, f"{_ORIGIN}/HEAD")))]
-    followed = (shelf.ask("symbolic-ref", "--quiet", f"{_ORIGIN}/HEAD") or "").removeprefix(f"{_ORIGIN}/")
+def _move(shelf: ShelfGit, live: Path, upstream: Upstream, tips: list[str], removed: list[str]) -> None:
+    shared = [upstream.commit, *tips]
+    followed = (shelf.ask("symbolic-ref", "--quiet", f"{ORIGIN}/HEAD") or "").removeprefix(f"{ORIGIN}/")
     current = (shelf.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
     # An agent that made a branch of its own stays on it.
     branch = current if current and current != followed else upstream.branch
     if branch != current:
-        unpushed.keep_branch(shelf, branch, published)
-    edits = unpushed.move(shelf, branch, upstream.commit, published)
+        unpushed.keep_branch(shelf, branch, shared)
+    replay = Replay(shelf, upstream.commit, tips, removed) if removed else None
+    edits = replay.move(branch) if replay else unpushed.move(shelf, branch, upstream.commit, shared)
     _hide_links(shelf)
     unpushed.restore(shelf, live, edits)
+    if replay:
+        replay.forget_old_history()
 
 
 def _replace_damaged(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
@@ -125,12 +148,13 @@ def _init(shelf: ShelfGit) -> None:
     git.run("init", "--quiet", "--template=", "--", str(shelf.path), env=git.PLAIN_FORMAT)
 
 
-def _fetch(shelf: ShelfGit, upstream: Upstream) -> None:
+def _fetch(shelf: ShelfGit, upstream: Upstream, *depth: str) -> None:
     """Objects arrive in a pack of the shelf's own, so nothing done to it can reach the store."""
     settings = ("-c", "protocol.version=2", "-c", "protocol.file.allow=always", "-c", "fetch.unpackLimit=1")
     options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow")
     # The user's `safe.directory` may be what allows the store to be read.
-    shelf.run(*settings, "fetch", *options, "--", str(upstream.git_dir), upstream.commit, user_config=True)
+    store = str(upstream.store.objects.git_dir)
+    shelf.run(*settings, "fetch", *options, *depth, "--", store, upstream.commit, user_config=True)
 
 
 def _hide_links(shelf: ShelfGit) -> None:
@@ -142,16 +166,16 @@ def _hide_links(shelf: ShelfGit) -> None:
 
 
 def _record(shelf: ShelfGit, upstream: Upstream) -> None:
-    shelf.run("update-ref", _PROVISIONED, upstream.commit)
-    shelf.run("update-ref", f"{_ORIGIN}/{upstream.branch}", upstream.commit)
-    shelf.run("symbolic-ref", f"{_ORIGIN}/HEAD", f"{_ORIGIN}/{upstream.branch}")
+    shelf.run("update-ref", PROVISIONED, upstream.commit)
+    shelf.run("update-ref", f"{ORIGIN}/{upstream.branch}", upstream.commit)
+    shelf.run("symbolic-ref", f"{ORIGIN}/HEAD", f"{ORIGIN}/{upstream.branch}")
 
 
 def _configure(shelf: ShelfGit, upstream: Upstream) -> None:
     for key, value in {
         "core.symlinks": "false",
         "remote.origin.url": upstream.location,
-        "remote.origin.fetch": f"+refs/heads/*:{_ORIGIN}/*",
+        "remote.origin.fetch": f"+refs/heads/*:{ORIGIN}/*",
         f"branch.{upstream.branch}.remote": "origin",
         f"branch.{upstream.branch}.merge": f"refs/heads/{upstream.branch}",
     }.items():

@@ -17,7 +17,7 @@ from orchestrator.text.display import one_line
 log = logging.getLogger(__name__)
 
 #: Starts the name of a branch, or a folder, that holds work which has no other place.
-_KEPT = "unpushed"
+KEPT = "unpushed"
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
@@ -28,6 +28,16 @@ class Edits:
     paths: list[str]
     #: The commit that they are edits of.
     base: str
+    #: Whether lines that the knowledge has lost since then go even where the agent wrote next to them.
+    drops_removed_lines: bool = False
+
+
+def edited(shelf: ShelfGit) -> list[str]:
+    """The files that are not as they were committed."""
+    status = shelf.listed("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
+    # Git does not look at the path of a hidden link, and a nested repository stays where it is.
+    links = [link for link in shelf.links() if (shelf.path / link).is_file()]
+    return links + [entry[3:] for entry in status if not entry.endswith("/")]
 
 
 def move(shelf: ShelfGit, branch: str, commit: str, published: Sequence[str]) -> Edits:
@@ -37,10 +47,7 @@ def move(shelf: ShelfGit, branch: str, commit: str, published: Sequence[str]) ->
     """
     head = shelf.resolve("HEAD") or commit
     fork = shelf.ask("merge-base", head, *published) or _EMPTY_TREE
-    status = shelf.listed("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
-    # Git does not look at the path of a hidden link, and a nested repository stays where it is.
-    edited = [link for link in shelf.links() if (shelf.path / link).is_file()]
-    edited += [entry[3:] for entry in status if not entry.endswith("/")]
+    paths = edited(shelf)
     if fork != head:
         shelf.run("checkout", "--quiet", "--force", "-B", branch, head, "--")
         # A rebase would drop in silence what was written in a merge commit itself.
@@ -48,19 +55,19 @@ def move(shelf: ShelfGit, branch: str, commit: str, published: Sequence[str]) ->
             "log", "--merges", "--cc", "--name-only", "--format=", head, "--not", *published
         )
         if not in_merges and shelf.ask("rebase", "--quiet", "--onto", commit, fork) is not None:
-            return Edits(edited, head)
+            return Edits(paths, head)
         shelf.ask("rebase", "--abort")
-        _keep(shelf, head, "cannot be rebased on newer knowledge. Their changes are now uncommitted edits")
-        edited += shelf.listed("diff-tree", "-r", "--name-only", "-z", fork, head, "--")
+        keep(shelf, head, "cannot be rebased on newer knowledge. Their changes are now uncommitted edits")
+        paths += shelf.listed("diff-tree", "-r", "--name-only", "-z", fork, head, "--")
     shelf.run("checkout", "--quiet", "--force", "-B", branch, commit, "--")
-    return Edits(edited, fork)
+    return Edits(paths, fork)
 
 
 def keep_branch(shelf: ShelfGit, branch: str, published: Sequence[str]) -> None:
     """Save the unpushed commits of a branch that is not checked out, before it is reset."""
     tip = shelf.resolve(f"refs/heads/{branch}")
     if tip and shelf.ask("rev-list", "-1", tip, "--not", "HEAD", *published):
-        _keep(shelf, tip, f"were on {branch}, which was not checked out")
+        keep(shelf, tip, f"were on {branch}, which was not checked out")
 
 
 def restore(shelf: ShelfGit, old: Path, edits: Edits) -> None:
@@ -74,7 +81,7 @@ def restore(shelf: ShelfGit, old: Path, edits: Edits) -> None:
             (shelf.path / path).unlink()
     conflicts = []
     for path in sorted(present):
-        if path in moved_on and _merge(shelf, path, old / path, edits.base):
+        if path in moved_on and _merge(shelf, path, old / path, edits):
             continue
         put(shelf.path, path, old / path)
         if path in moved_on:
@@ -93,15 +100,15 @@ def put(top: Path, path: str, source: Path) -> None:
         target.rmdir()
     on_the_way = [top / folder for folder in Path(path).parents]
     if (target.is_dir() and not target.is_symlink()) or any(map(_is_entry, on_the_way)):
-        target = Path(tempfile.mkdtemp(prefix=f"{_KEPT}-", dir=top), target.name)
+        target = Path(tempfile.mkdtemp(prefix=f"{KEPT}-", dir=top), target.name)
         log.warning(f"The knowledge leaves no place for {path}. It is kept as {target.relative_to(top)}.")
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     shutil.copy2(source, target, follow_symlinks=False)
 
 
-def _keep(shelf: ShelfGit, commit: str, why: str) -> None:
-    name = f"{_KEPT}-{commit[:12]}"
+def keep(shelf: ShelfGit, commit: str, why: str) -> None:
+    name = f"{KEPT}-{commit[:12]}"
     shelf.run("update-ref", f"refs/heads/{name}", commit)
     log.warning(f"Unpushed commits on the shelf {why}. The commits are kept on the branch {name}.")
 
@@ -111,21 +118,44 @@ def _is_entry(path: Path) -> bool:
     return (path.is_symlink() or path.is_file()) and os.path.realpath(path.parent) == str(path.parent)
 
 
-def _merge(shelf: ShelfGit, path: str, ours: Path, base: str) -> bool:
+def _merge(shelf: ShelfGit, path: str, ours: Path, edits: Edits) -> bool:
     """Merge the agent's file into the checked-out one. False if they conflict."""
     theirs = shelf.path / path
-    if ours.is_symlink() or theirs.is_symlink() or not _is_entry(theirs):
+    is_gone = edits.drops_removed_lines and not os.path.lexists(theirs)
+    if ours.is_symlink() or theirs.is_symlink() or not (is_gone or _is_entry(theirs)):
         return False
-    with tempfile.NamedTemporaryFile(dir=shelf.git_dir) as ancestor:
+    base = b""
+    with suppress(git.GitFailed):
+        base = shelf.run("cat-file", "blob", f"{edits.base}:{path}")
+    versions = (base, ours.read_bytes(), b"" if is_gone else theirs.read_bytes())
+    merged = carried(shelf, *versions) if edits.drops_removed_lines else _merged(shelf, *versions)
+    if merged is not None:
+        with tempfile.TemporaryDirectory(dir=shelf.git_dir) as folder:
+            Path(folder, theirs.name).write_bytes(merged)
+            put(shelf.path, path, Path(folder, theirs.name))
+    return merged is not None
+
+
+def carried(shelf: ShelfGit, base: bytes, own: bytes, newer: bytes) -> bytes:
+    """The changes from `base` to `own`, made to `newer`. No line that `newer` has lost comes back."""
+    if base == newer:
+        return own
+    merged = _merged(shelf, base, own, newer)
+    if merged is None:
+        merged = _merged(shelf, base, own, newer, "--union")
+    lost = set(base.splitlines()) - set(newer.splitlines())
+    lines = (own if merged is None else merged).splitlines(keepends=True)
+    return b"".join(line for line in lines if line.rstrip(b"\r\n") not in lost)
+
+
+def _merged(shelf: ShelfGit, base: bytes, own: bytes, newer: bytes, *options: str) -> bytes | None:
+    """None for a conflict, and for a binary file."""
+    if own == newer:
+        return own
+    with tempfile.TemporaryDirectory(dir=shelf.git_dir) as folder:
+        files = [Path(folder, name) for name in ("newer", "base", "own")]
+        for file, data in zip(files, (newer, base, own), strict=True):
+            file.write_bytes(data)
         with suppress(git.GitFailed):
-            ancestor.write(shelf.run("cat-file", "blob", f"{base}:{path}"))
-            ancestor.flush()
-        if ours.read_bytes() == theirs.read_bytes():
-            return True
-        try:
-            merged = shelf.run("merge-file", "--stdout", str(ours), ancestor.name, str(theirs))
-        except git.GitFailed:
-            return False
-    theirs.unlink()
-    theirs.write_bytes(merged)
-    return True
+            return shelf.run("merge-file", "--stdout", *options, *map(str, files))
+    return None

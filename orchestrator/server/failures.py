@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator import limits
 from orchestrator.errors import BadInput, NeedsRepair, OrchestratorError, Refused, Unavailable
 from orchestrator.server.served import Served
-from orchestrator.store import disk
+from orchestrator.store import cache
 
 #: The HTTP status of each error code.
 STATUSES = {
@@ -59,7 +59,7 @@ def body(error: OrchestratorError) -> dict[str, Any]:
 
 def _places(served: Served) -> Iterator[tuple[str, str]]:
     yield served.branch.location, "the knowledge repository"
-    yield str(disk.cache_root()), "the server's cache"
+    yield str(cache.root()), "the server's cache"
     with suppress(OrchestratorError, OSError):
         config = served.project.workspace.store.snapshot_from(served.last_tip).config
         for name, repo in config.repos.items():

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
+from orchestrator import limits
 from orchestrator.errors import NotFound, Unavailable
 from orchestrator.project import Project
 
-#: Reads mostly wait for the Git host, and those that wait together share its answer. Writes take turns.
-_READERS, _WRITERS = 32, 4
+#: Calls mostly wait for the Git host. Reads that wait together share its answer, and writes share a push.
+_READERS, _WRITERS = 32, 2 * limits.COMMITS_PER_PUSH
 _TURN_SECONDS = 0.2
 
 

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from orchestrator.errors import NotFound
 from orchestrator.store import disk, git
-from orchestrator.store.branch import NameTaken, choose_default
+from orchestrator.store.branch import Branch, NameTaken, choose_default
 from orchestrator.store.objects import Objects
+from orchestrator.store.rewrites_seen import watched
 
 #: From this many objects on, one pack is cheaper to sync and to read than loose files.
 _PACK_FROM = 2000
@@ -27,7 +29,7 @@ class BareBranch:
         return ref if ref and commit else choose_default(ref, self.objects.branches())
 
     def read_tip(self) -> str | None:
-        return self.objects.ref(self._ref())
+        return watched(self.location, self.objects, lambda: self.objects.ref(self._ref()))
 
     write_tip = read_tip
 
@@ -38,10 +40,30 @@ class BareBranch:
 
     def publish(self, old: str | None, new: str) -> bool:
         make_durable(self.objects, old, new)
-        return move_ref(self.objects, self._ref(), old, new)
+        if has_moved := move_ref(self.objects, self._ref(), old, new):
+            tidy(self)
+        return has_moved
 
     def fork(self, name: str, old: str | None, new: str) -> None:
         fork_locally(self.objects, self.location, name, old, new)
+
+    def boundary(self) -> frozenset[str]:
+        return self.objects.boundary()
+
+    def deepen(self, commits: int | None) -> None:
+        raise shallow_clone(self.location)
+
+
+def shallow_clone(location: str) -> NotFound:
+    return NotFound(f"{location} is a shallow clone. `git fetch --unshallow` there brings its older commits.")
+
+
+def tidy(branch: Branch) -> None:
+    """After a write has landed: note the new tip, and let Git pack the repository if that is due."""
+    branch.write_tip()
+    with suppress(git.GitFailed):
+        settings = ("-c", f"core.hooksPath={os.devnull}")
+        git.run(f"--git-dir={branch.objects.git_dir}", *settings, "gc", "--auto", "--quiet")
 
 
 def fork_locally(objects: Objects, location: str, name: str, old: str | None, new: str) -> None:

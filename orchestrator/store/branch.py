@@ -33,7 +33,7 @@ class Branch(Protocol):
         """The branch's short name. Known once its tip has been asked for."""
 
     def read_tip(self) -> str | None:
-        """The newest commit, now, with all its objects readable. None if there is none yet."""
+        """The newest commit, now, with all its files readable. None if there is none yet."""
 
     def writing(self) -> AbstractContextManager[None]:
         """Exclude this machine's other writers, and clear whatever a killed one left behind."""
@@ -42,14 +42,20 @@ class Branch(Protocol):
         """Like `read_tip`, while `writing` is held."""
 
     def publish(self, old: str | None, new: str) -> bool:
-        """Move the branch to `new`, a child of `old`, while `writing` is held.
+        """Move the branch from `old` to its descendant `new`, while `writing` is held.
 
-        True means that the commit is durable. False means that someone else moved the branch first and
-        nothing changed. A commit that is not `old` or its ancestor is never overwritten.
+        True means that the commits are durable. False means that someone else moved the branch first,
+        forward or back, and nothing changed.
         """
 
     def fork(self, name: str, old: str | None, new: str) -> None:
         """Make a new branch at `new`, a child of `old`, while `writing` is held. Raises `NameTaken`."""
+
+    def boundary(self) -> frozenset[str]:
+        """The commits whose parents are not at hand. None, when the whole history is."""
+
+    def deepen(self, commits: int | None) -> None:
+        """Fetch so many more commits of history, or all, or raise an error that says why not."""
 
 
 def choose_default(head: str | None, branches: Sequence[str]) -> str:

@@ -39,8 +39,9 @@ def keys(folder: Path) -> list[str]:
 
 def store(folder: Path, key: str, database: sqlite3.Connection) -> None:
     data = database.serialize()
-    written = folder / f"{key}-{zlib.crc32(data):08x}.db"
-    disk.write_atomically(written, data)
+    # A full or read-only disk only costs time.
+    with suppress(OSError):
+        disk.write_atomically(folder / f"{key}-{zlib.crc32(data):08x}.db", data)
     for old in _newest_first(folder)[_KEPT:]:
         with suppress(OSError):
             old.unlink()

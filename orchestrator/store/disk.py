@@ -1,6 +1,5 @@
-"""Local files: the cache's place, locks that die with their holder, and writes that are whole or absent."""
+"""Local files: locks that die with their holder, and writes that are whole or absent."""
 
-import hashlib
 import os
 import time
 from collections.abc import Iterator
@@ -12,26 +11,6 @@ from orchestrator.errors import Unavailable
 _LOCK_SECONDS = 600
 #: Git holds its own lock files for milliseconds. One this old was left by a killed process.
 _ABANDONED_SECONDS = 3
-
-
-def cache_root() -> Path:
-    if chosen := os.environ.get("ORCHESTRATOR_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "orchestrator"
-
-
-def cache_folder(kind: str, key: str) -> Path:
-    """A private place in the cache for `key`. The key may hold a credential: only its hash is used."""
-    parent = cache_root() / kind
-    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return parent / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
-
-
-def derived_folder(location: str) -> Path:
-    """A folder for what is derived from a knowledge repository. It can vanish at any time."""
-    folder = cache_folder("derived", location)
-    folder.mkdir(exist_ok=True)
-    return folder
 
 
 @contextmanager

@@ -22,14 +22,20 @@ class AbsentBranch:
         self.objects = Objects(Path(location))
 
     def _fail(self, *_: object) -> NoReturn:
-        raise Unavailable(f"{self.location} cannot be reached from here. Mount it, or run this outside.")
+        raise Unavailable(
+            f"{self.location} cannot be reached from here. Mount it, or run this outside. "
+            "If it has moved, provision again with its new place."
+        )
 
-    read_tip = write_tip = writing = _fail
+    read_tip = write_tip = writing = boundary = _fail
 
     def publish(self, old: str | None, new: str) -> bool:
         self._fail()
 
     def fork(self, name: str, old: str | None, new: str) -> None:
+        self._fail()
+
+    def deepen(self, commits: int | None) -> None:
         self._fail()
 
 

@@ -24,6 +24,20 @@ class Damaged(Unavailable):
     """An object that the repository should hold cannot be read."""
 
 
+class NotOurs(BadInput):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} belongs to another user. Run this as that user, or change the folder's owner."
+        )
+
+
+def not_sha1(location: str) -> BadInput:
+    return BadInput(
+        f"{location} uses SHA-256, and a knowledge repository has to use SHA-1. "
+        "Create one with `git init --object-format=sha1`, and copy the files there."
+    )
+
+
 class Listing(NamedTuple):
     """Object ids by name. Symbolic links and submodules are left out, so nothing can follow them."""
 
@@ -47,11 +61,54 @@ class Objects:
             except (pygit2.GitError, OSError, ValueError) as error:
                 if self._repair:
                     raise Damaged(f"The cache at {self.git_dir} cannot be opened. Try again.") from error
-                raise BadInput(
-                    f"{self.git_dir} cannot be opened ({error}). A knowledge repository uses SHA-1 and "
-                    "the files ref format, and belongs to the user who runs this."
-                ) from None
+                raise self._unopened(error) from None
         return self._opened
+
+    def _unopened(self, error: Exception) -> BadInput:
+        if "not owned" in str(error) or "Permission denied" in str(error):
+            return NotOurs(self.git_dir)
+        if self._setting("extensions.objectformat") == "sha256":
+            return not_sha1(str(self.git_dir))
+        if self._setting("extensions.refstorage") == "reftable":
+            return BadInput(
+                f"{self.git_dir} keeps its refs in a reftable, which this program cannot read. "
+                "Run `git refs migrate --ref-format=files` there, or name it by a file:// URL."
+            )
+        return self._partial() or BadInput(f"{self.git_dir} cannot be opened ({error}).")
+
+    def _partial(self) -> BadInput | None:
+        if not self._setting(r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+            return None
+        return BadInput(
+            f"{self.git_dir} is a partial clone, as `--filter=blob:none` makes, and lacks files that are "
+            "needed. Clone it again without the filter, or name its URL instead."
+        )
+
+    def _setting(self, pattern: str) -> str:
+        with suppress(git.GitFailed):
+            found = git.line("config", "--file", str(self._common_dir / "config"), "--get-regexp", pattern)
+            return found.rpartition(" ")[2]
+        return ""
+
+    @property
+    def _common_dir(self) -> Path:
+        """A linked worktree shares the objects of another."""
+        pointer = self.git_dir / "commondir"
+        return self.git_dir / os.fsdecode(pointer.read_bytes()).strip() if pointer.exists() else self.git_dir
+
+    def boundary(self) -> frozenset[str]:
+        """In a shallow clone, the commits whose parents were left out."""
+        try:
+            return frozenset((self._common_dir / "shallow").read_text("ascii", "replace").split())
+        except FileNotFoundError:
+            return frozenset()
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        """Whether the history at hand shows that one commit follows from another."""
+        try:
+            return self._repository.descendant_of(commit, ancestor)
+        except (KeyError, ValueError, OSError, pygit2.GitError, Damaged):
+            return False
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
         """Run a Git command on these objects. It needs no remote, and so none of the user's settings."""
@@ -75,7 +132,9 @@ class Objects:
             if self._repair:
                 self._repair(oid)
         if not self.has(oid):
-            raise Damaged(f"Object {oid} in {self.git_dir} is missing or damaged. Check it with `git fsck`.")
+            raise self._partial() or Damaged(
+                f"Object {oid} in {self.git_dir} is missing or damaged. Check it with `git fsck`."
+            )
         return self._repository[oid]
 
     def blob(self, oid: str) -> bytes:
@@ -145,6 +204,13 @@ class Objects:
                 f"A commit could not be stored in {self.git_dir}. Free some space, then try again."
             )
         return commit
+
+    def copy_commit(self, commit: str, tree: str, parent: str) -> str:
+        """A commit with the same people, times and message."""
+        old = self._get(commit).peel(pygit2.Commit)
+        return str(
+            self._repository.create_commit(None, old.author, old.committer, old.message, tree, [parent])
+        )
 
     def sync(self, oids: list[str]) -> None:
         """Force loose objects to the disk, which libgit2 does not do."""

@@ -83,3 +83,9 @@ class Rehearsal:
 
     def fork(self, name: str, old: str | None, new: str) -> None:
         """Only the default branch is ever read."""
+
+    def boundary(self) -> frozenset[str]:
+        return self._real.boundary()
+
+    def deepen(self, commits: int | None) -> None:
+        self._real.deepen(commits)

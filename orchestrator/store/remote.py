@@ -1,24 +1,20 @@
 """A repository at a URL: fetched into a bare cache, and written by pushing from there."""
 
-import os
 import re
-import shutil
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import tempfile
+from contextlib import AbstractContextManager
 
-from orchestrator.errors import Unavailable
-from orchestrator.store import disk, git
+from orchestrator.errors import OrchestratorError, Unavailable
+from orchestrator.store import git
 from orchestrator.store.branch import NameTaken, Rejected, Uncertain, choose_default
-from orchestrator.store.objects import Damaged, Objects
+from orchestrator.store.cached_clone import CachedClone
+from orchestrator.store.objects import Damaged, not_sha1
+from orchestrator.store.rewrites_seen import watched
 from orchestrator.text.redaction import without_credentials
 
-_CACHED = "refs/heads/knowledge"
-#: Holds the name of the remote's branch, for when the remote cannot be asked.
-_NAME_FILE = "remote-branch"
 #: Git's own verdict line, since a hook's message may use the same words.
 _LOST_RACE = re.compile(
-    r"^!\t.*(fetch first|non-fast-forward|failed to (update|lock|write)|cannot lock ref"
+    r"^!\t.*(stale info|fetch first|non-fast-forward|failed to (update|lock|write)|cannot lock ref"
     r"|incorrect old value|reference already exists|atomic transaction failed"
     r"|already been updated by another client)",
     re.MULTILINE,
@@ -41,107 +37,140 @@ _SERVER_FAULT = re.compile(
     r"|Internal Server Error|fatal error in commit_refs|be created or updated due to timeout"
     r"|Internal API unreachable|Push operation timed out"
 )
+_ANOTHER_CACHE = "Set ORCHESTRATOR_CACHE to another folder."
 
 
 class RemoteBranch:
-    """Every read asks the remote first, so the cache shows nothing to a caller whom the remote refuses.
-
-    What is fetched stays in packs, and loose objects are only a draft's: libgit2 reports a damaged
-    pack, but reads a truncated loose object for ever.
-    """
+    """Every read asks the remote first, so the cache shows nothing to a caller whom the remote refuses."""
 
     def __init__(self, url: str) -> None:
         self.location = without_credentials(url)
         self._url = url
-        self._cache = disk.cache_folder("remotes", url)
-        self.objects = Objects(self._cache, self._repair)
+        self._clone = CachedClone(url, self._repair)
+        self.objects = self._clone.objects
         self._ref = ""
-        #: The last tip of which Git said that the remote had moved on from it.
-        self._overtaken: str | None = None
-        self._thread = threading.local()
+        #: The boundary within which the cache's history was last found whole.
+        self._checked: frozenset[str] | None = None
 
     @property
     def name(self) -> str:
-        remembered = self._cache / _NAME_FILE
-        ref = self._ref or (remembered.read_text("utf-8", "replace") if remembered.exists() else "main")
-        return ref.removeprefix("refs/heads/")
+        return (self._ref or self._clone.remembered_ref() or "main").removeprefix("refs/heads/")
 
     def cached_tip(self) -> str | None:
-        """What the last fetch saw, however old."""
-        return self.objects.ref(_CACHED)
+        """What the last fetch or push saw, however old."""
+        return self._clone.tip()
 
     def read_tip(self) -> str | None:
-        tip = self._ask()
-        if tip and tip != self.cached_tip():
-            with self.writing():
-                return tip if tip == self.cached_tip() else self._fetch()
-        return tip
+        return watched(self.location, self.objects, self._newest)
 
     def write_tip(self) -> str | None:
         tip = self.read_tip()
         if tip is None:
             self._start_from_empty()
-        elif tip == self._overtaken:
-            # It had not. Git says the same when it cannot read that commit in the cache.
-            self._overtaken = None
-            self._discard()
-            return self._fetch()
         return tip
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        # A fetch or a repair takes the same lock, and may happen in the middle of a write.
-        if getattr(self._thread, "writing", False):
-            yield
-            return
-        with disk.locked(self._cache.with_suffix(".lock")):
-            self._thread.writing = True
-            try:
-                self._sweep()
-                yield
-            finally:
-                self._thread.writing = False
+    def writing(self) -> AbstractContextManager[None]:
+        return self._clone.writing()
 
     def publish(self, old: str | None, new: str) -> bool:
-        try:
-            self._transfer(*_PUSH, "--", self._url, f"{new}:{self._ref}")
-        except git.GitFailed as failure:
-            if _LOST_RACE.search(failure.output):
-                self._overtaken = old if "[rejected]" in failure.output else None
-                return False
-            raise self._push_error(failure, self.name) from None
+        if not self._push(self._ref, old, new, expected=old):
+            return False
+        self._clone.advance(self._ref, old, new)
+        watched(self.location, self.objects, self.cached_tip)
         return True
 
     def fork(self, name: str, old: str | None, new: str) -> None:
-        ref = f"refs/heads/{name}"
+        if not self._push(f"refs/heads/{name}", old, new, expected=None):
+            raise NameTaken(self.location, name)
+
+    def boundary(self) -> frozenset[str]:
+        if self.objects.boundary() != self._checked:
+            try:
+                self.objects.git("rev-list", "--quiet", "--all")
+            except git.GitFailed:
+                self.rebuild()
+        self._checked = self.objects.boundary()
+        return self._checked
+
+    def deepen(self, commits: int | None) -> None:
         try:
-            # A lease with no value holds only while the ref does not exist.
-            self._transfer(*_PUSH, f"--force-with-lease={ref}:", "--", self._url, f"{new}:{ref}")
+            self._clone.deepen(f"refs/heads/{self.name}", commits)
         except git.GitFailed as failure:
-            if "(stale info)" in failure.output or _LOST_RACE.search(failure.output):
-                raise NameTaken(self.location, name) from None
-            raise self._push_error(failure, name) from None
+            if failure.is_remote_fault:
+                raise failure.about(self._url) from None
+            self.rebuild()
+            try:
+                self._clone.deepen(self._ref, commits)
+            except git.GitFailed as again:
+                raise self._fetch_error(again) from None
 
     def rebuild(self) -> None:
         """Throw the cache away and fetch it again."""
         with self.writing():
             self._ask()
-            self._discard()
-            self._fetch()
+            self._clone.empty()
+            try:
+                self._clone.fetch(self._ref)
+            except git.GitFailed as failure:
+                raise self._fetch_error(failure) from None
+            if not self.cached_tip():
+                raise Damaged(f"The cache at {self._clone.path} cannot be read. {_ANOTHER_CACHE}")
 
-    def _push_error(self, failure: git.GitFailed, name: str) -> Exception:
+    def _newest(self) -> str | None:
+        known, tip = self.cached_tip(), self._ask()
+        if tip is None or tip == known:
+            return tip
+        try:
+            self._clone.fetch(self._ref, tip)
+        except git.GitFailed as failure:
+            if failure.is_remote_fault:
+                raise failure.about(self._url) from None
+        else:
+            if fetched := self.cached_tip():
+                return fetched
+        # The cache is damaged, or holds commits that have been taken out of the history.
+        self.rebuild()
+        return self.cached_tip()
+
+    def _push(self, ref: str, old: str | None, new: str, *, expected: str | None) -> bool:
+        """False unless the remote's `ref` was at `expected`.
+
+        A plain push would also land on a branch that has just been set back, and bring back what was removed.
+        """
+        pack = None
+        try:
+            pack = self._clone.pack(old, new) if new != old else None
+            lease = f"--force-with-lease={ref}:{expected or ''}"
+            self._clone.transfer(*_PUSH, lease, "--", self._url, f"{new}:{ref}")
+        except git.GitFailed as failure:
+            error = None if _LOST_RACE.search(failure.output) else self._push_error(failure, ref)
+            if pack and not isinstance(error, Uncertain):
+                self._clone.drop(pack)
+            if error:
+                raise error from None
+            return False
+        return True
+
+    def _push_error(self, failure: git.GitFailed, ref: str) -> Exception:
         if "[remote rejected]" in failure.output and not _SERVER_FAULT.search(failure.output):
             reason = re.sub(r"! \w{40}:\S+ |error: failed to push some refs to \S+ ?", "", failure.reason)
             return Rejected(
-                f"{self.location} rejected the push to {name} ({reason}). "
+                f"{self.location} rejected the push to {ref.removeprefix('refs/heads/')} ({reason}). "
                 "Nothing was written. Allow this credential to push to that branch."
             )
+        if "does not support this repository's hash algorithm" in failure.output:
+            return not_sha1(self.location)
         error = failure.about(self._url)
         if not isinstance(error, Unavailable):
             return error
         if not failure.is_remote_fault:
-            self._discard()
+            self._clone.empty()
         return Uncertain(str(error))
+
+    def _fetch_error(self, failure: git.GitFailed) -> OrchestratorError:
+        if "No space left" in failure.output and "remote: " not in failure.reason:
+            return Unavailable(f"The disk of the cache at {self._clone.path} is full. {_ANOTHER_CACHE}")
+        return failure.about(self._url)
 
     def _ask(self) -> str | None:
         """Learn the default branch and its tip, without fetching."""
@@ -154,62 +183,26 @@ class RemoteBranch:
         tips: dict[str, str] = {
             ref: oid for oid, ref in re.findall(r"^(\w+)\t(refs/heads/\S+)$", text, re.MULTILINE)
         }
+        if any(len(oid) == 64 for oid in tips.values()):
+            raise not_sha1(self.location)
         self._ref = choose_default(head[1] if head else None, list(tips))
         return tips.get(self._ref)
 
-    def _fetch(self) -> str | None:
-        """Whatever goes wrong on our side is put down to the cache, which is rebuilt once."""
-        for rebuilt in (False, True):
-            try:
-                self._prepare()
-                self._transfer("fetch", "--progress", "--no-tags", "--", self._url, f"+{self._ref}:{_CACHED}")
-            except git.GitFailed as failure:
-                if rebuilt or failure.is_remote_fault:
-                    raise failure.about(self._url) from None
-            else:
-                self.objects.reopen()
-                if tip := self.cached_tip():
-                    disk.write_atomically(self._cache / _NAME_FILE, self._ref.encode())
-                    return tip
-            self._discard()
-        raise Damaged(f"The cache at {self._cache} cannot be read. Set ORCHESTRATOR_CACHE to another folder.")
-
-    def _prepare(self) -> None:
-        if not (self._cache / "HEAD").exists():
-            self._discard()
-            git.run(
-                "init", "--bare", "--template=", "-b", "knowledge", str(self._cache), env=git.PLAIN_FORMAT
-            )
-
-    def _sweep(self) -> None:
-        """Remove earlier drafts, and Git's locks: we hold the cache, so a killed process left them."""
-        for folder in self._cache.glob("objects/??"):
-            shutil.rmtree(folder, ignore_errors=True)
-        for pattern in ("*.lock", "*/*.lock", f"{_CACHED}.lock", "objects/pack/tmp_*", "objects/pack/*.keep"):
-            for leftover in self._cache.glob(pattern):
-                leftover.unlink(missing_ok=True)
-
     def _start_from_empty(self) -> None:
         """Only a clone is told which branch an empty remote expects."""
-        self._discard()
-        try:
-            git.transfer(*_CLONE, "--", self._url, str(self._cache))
-        except git.GitFailed as failure:
-            raise failure.about(self._url) from None
-        self._ref = git.line(f"--git-dir={self._cache}", "symbolic-ref", "HEAD")
-        self._discard()
-        self._prepare()
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                git.transfer(*_CLONE, "--", self._url, folder)
+            except git.GitFailed as failure:
+                raise failure.about(self._url) from None
+            self._ref = git.line(f"--git-dir={folder}", "symbolic-ref", "HEAD")
+        self._clone.empty()
 
     def _repair(self, oid: str) -> None:
-        with self.writing():
-            self.objects.reopen()
-            if not self.objects.has(oid):
-                self.rebuild()
-
-    def _discard(self) -> None:
-        shutil.rmtree(self._cache, ignore_errors=True)
+        # Another process may have merged the packs.
         self.objects.reopen()
-
-    def _transfer(self, *args: str) -> None:
-        settings = ("-c", "fetch.unpackLimit=1", "-c", f"core.hooksPath={os.devnull}")
-        git.transfer(f"--git-dir={self._cache}", *settings, *args)
+        if not self.objects.has(oid):
+            with self.writing():
+                self.objects.reopen()
+                if not self.objects.has(oid):
+                    self.rebuild()

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from orchestrator.errors import Conflict
 from orchestrator.store import disk, git
-from orchestrator.store.bare import fork_locally, make_durable, move_ref
+from orchestrator.store.bare import fork_locally, make_durable, move_ref, shallow_clone, tidy
 from orchestrator.store.objects import Objects
+from orchestrator.store.rewrites_seen import watched
 from orchestrator.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ class WorkingBranch:
         return self.write_tip()
 
     def write_tip(self) -> str | None:
-        return self.objects.head()[1]
+        return watched(self.location, self.objects, lambda: self.objects.head()[1])
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -79,16 +80,25 @@ class WorkingBranch:
         try:
             self._git("update-index", "-q", "--ignore-missing", "--refresh")
             self._git("read-tree", "-m", "-u", old or self._empty_tree(), new)
-            return move_ref(self.objects, ref, old, new)
+            has_moved = move_ref(self.objects, ref, old, new)
         except git.GitFailed as failure:
             if self.write_tip() != old or "File exists" in failure.output:
                 return False
             raise
         finally:
             self._recover()
+        if has_moved:
+            tidy(self)
+        return has_moved
 
     def fork(self, name: str, old: str | None, new: str) -> None:
         fork_locally(self.objects, self.location, name, old, new)
+
+    def boundary(self) -> frozenset[str]:
+        return self.objects.boundary()
+
+    def deepen(self, commits: int | None) -> None:
+        raise shallow_clone(self.location)
 
     def _writable_ref(self) -> str:
         for marker, operation in _UNDER_WAY.items():

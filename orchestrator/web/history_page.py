@@ -5,8 +5,8 @@ from itertools import islice
 from orchestrator import periods
 from orchestrator.api.show_and_log import paths_of
 from orchestrator.app import restoring
+from orchestrator.app.commit_log import read_log
 from orchestrator.app.differences import Difference, FileChange
-from orchestrator.store.commit_log import read_log
 from orchestrator.web.addresses import address
 from orchestrator.web.page import Action, Done, Html, Page
 from orchestrator.web.visit import PER_PAGE, Slice, Visit
@@ -31,7 +31,7 @@ def history(visit: Visit) -> Html:
     ref, since, number = visit.asked("ref"), visit.asked("since"), visit.number("page")
     store, paths = visit.project.workspace.store, paths_of(visit.snapshot, ref) if ref else []
     entries = read_log(
-        store.branch.objects,
+        store.branch,
         visit.snapshot.commit,
         paths,
         PER_PAGE + 1,
@@ -51,7 +51,7 @@ def history(visit: Visit) -> Html:
 def commit(visit: Visit) -> Html:
     workspace, number = visit.project.workspace, visit.number("page")
     found = workspace.store.snapshot(visit.sent.name).commit
-    (entry,) = read_log(workspace.store.branch.objects, found, [], 1, with_paths=False)
+    (entry,) = read_log(workspace.store.branch, found, [], 1, with_paths=False)
     difference = Difference(workspace.store, found)
     paths = list(islice(difference.paths(), (number - 1) * PER_PAGE, number * PER_PAGE + 1))
     changes = [_shown(visit, difference, path) for path in paths[:PER_PAGE]]

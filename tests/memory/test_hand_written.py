@@ -1,5 +1,5 @@
 from orchestrator.memory import hand_written, memory_file
-from orchestrator.store import disk
+from orchestrator.store import cache
 from tests.helpers import put
 
 LESSON = "Refunds need a ledger entry."
@@ -28,7 +28,7 @@ def test_the_cache_follows_edits_and_survives_damage(project, monkeypatch):
     expected |= {key: ["memory/b/d.md"] for key in ("three", memory_file.id_of("Three."))}
     assert paths() == expected
 
-    cached = list(disk.cache_root().glob("derived/*/hand-written-*/*.db"))
+    cached = list(cache.root().glob("derived/*/hand-written-*/*.db"))
     assert cached
     for file in cached:
         file.write_bytes(b"damaged")

@@ -175,21 +175,19 @@ def test_a_stale_cache_is_used_only_when_asked_for(git_server, tmp_path, cli, mo
     assert ran.json["sha256"] == lock_of(root)["sha256"]
 
 
-def test_a_cache_that_lacks_old_objects_is_rebuilt(git_server, tmp_path):
+def test_a_cache_that_lacks_what_only_the_shelf_needs_is_rebuilt(git_server, tmp_path):
     project = Project.init(git_server.create("kb"))
     packs = project.workspace.store.branch.objects.git_dir / "objects/pack"
-    put(project, {"old.md": "Old."})
     earlier = set(packs.iterdir())
-    lost = project.workspace.read().oid("old.md")
+    put(project, {"old.md": "Old."})
     holding_it = set(packs.iterdir()) - earlier
-    open_demand(project, "PROJ-1", {"old.md": None})
-    project.workspace.read()
+    open_demand(project, "PROJ-1")
     assert holding_it
     for file in holding_it:
         file.unlink()
 
     root = project.sandboxes.provision("PROJ-1", tmp_path / "box").directory
-    assert git(root / ".knowledge/shelf", "cat-file", "blob", lost) == "Old."
+    assert (root / ".knowledge/shelf/old.md").read_text() == "Old."
 
 
 def test_a_deleted_knowledge_folder_is_made_again(provision, shop):

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator.sandbox import shelf as shelves
 from orchestrator.sandbox import staging
+from orchestrator.store.working import WorkingBranch
 from tests.helpers import commit, git, write_files
 from tests.sandbox.setting import contents
 
@@ -23,9 +24,7 @@ def possible(top, changes):
 
 
 def update(root, knowledge):
-    upstream = shelves.Upstream(
-        knowledge / ".git", str(knowledge), "main", git(knowledge, "rev-parse", "HEAD")
-    )
+    upstream = shelves.Upstream(WorkingBranch(knowledge), git(knowledge, "rev-parse", "HEAD"))
     live = root / ".knowledge/shelf"
     with staging.scratch_folder(root) as scratch:
         staged = staging.stage(

@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator import BadInput, Project
 from orchestrator.forges import github
-from orchestrator.store import knowledge
+from orchestrator.store import write_queue
 from tests.forges.payloads import SSH_URL, Gitea, GitHub, GitLab, Jira, Linear
 from tests.helpers import configure, git, stored
 
@@ -58,7 +58,7 @@ def test_a_form_is_read_and_other_bodies_are_refused(server):
 
 
 def test_what_did_not_land_is_503(git_server, serve, monkeypatch):
-    monkeypatch.setattr(knowledge, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(write_queue, "_FIRST_WAIT", 0)
     server = serve(Project.init(git_server.create("kb")).location)
     unregistered = post(server, GitHub())
     assert (unregistered.status_code, "no source repository" in unregistered.text) == (503, True)

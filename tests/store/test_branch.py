@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator import BadInput, NotFound, Project
-from orchestrator.store import bare, knowledge
+from orchestrator.store import bare, write_queue
 from tests.helpers import commit_count, git, put, stored
 
 
@@ -60,7 +60,7 @@ def test_a_commit_names_its_actor_and_operation_and_holds_no_credential(kb):
 
 
 def test_a_lost_race_runs_the_change_again_on_the_new_snapshot(kb, tmp_path, monkeypatch):
-    monkeypatch.setattr(knowledge, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(write_queue, "_FIRST_WAIT", 0)
     person = tmp_path / "person"
     git(tmp_path, "clone", "-q", kb.location, person)
     is_working = (tmp_path / "kb" / ".git").exists()

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from orchestrator import BadInput, NotFound, Project, Refused, Unavailable
-from orchestrator.store import knowledge
+from orchestrator.store import write_queue
 from tests.helpers import git, put, stored, write_files
 
 _OWN_WAY = """
@@ -122,8 +122,8 @@ def test_a_hook_that_speaks_of_fast_forwards_is_still_a_refusal(git_server):
 
 
 def test_a_stale_lock_on_the_server_is_named_without_sixty_tries(git_server, monkeypatch):
-    monkeypatch.setattr(knowledge, "_FIRST_WAIT", 0)
-    monkeypatch.setattr(knowledge, "_STANDSTILLS", 2)
+    monkeypatch.setattr(write_queue, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(write_queue, "_STANDSTILLS", 2)
     kb = Project.init(git_server.create("kb"))
     (git_server.path("kb") / "refs/heads/main.lock").touch()
     with pytest.raises(Unavailable, match=r"nobody else moves it.*stale lock"):

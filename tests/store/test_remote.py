@@ -6,13 +6,13 @@ import shutil
 import pytest
 
 from orchestrator import NotFound, Project, Refused, Unavailable
-from orchestrator.store import knowledge
+from orchestrator.store import write_queue
 from tests.helpers import commit, commit_count, git, put, stored
 
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(knowledge, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(write_queue, "_FIRST_WAIT", 0)
 
 
 @pytest.fixture

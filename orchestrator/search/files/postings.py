@@ -6,7 +6,6 @@ import sys
 from array import array
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from itertools import accumulate, chain
 
 from orchestrator.index import index_format, word_record
@@ -45,9 +44,7 @@ class Postings:
         database = databases.open_stored(folder, key)
         if database is None:
             database = _build(self.index)
-            # A full or read-only disk only costs time.
-            with suppress(OSError):
-                databases.store(folder, key, database)
+            databases.store(folder, key, database)
         self._database = database
 
     def close(self) -> None:

@@ -69,7 +69,8 @@ def _seen_by(caller: Caller, *, writable: bool) -> Project:
     return Project(
         replace(
             workspace,
-            store=KnowledgeStore(view),
+            # A push goes through the view of one of its writers, so only those that may write share one.
+            store=KnowledgeStore(view, workspace.store.queue if writable else None),
             actor=principal.actor,
             agent=None if principal.has_role("admin") else Agent(principal.demand),
             sandbox=caller.sandbox,

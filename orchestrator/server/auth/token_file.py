@@ -21,7 +21,7 @@ from orchestrator.errors import BadInput, Conflict, NotFound
 from orchestrator.models import Model
 from orchestrator.project import Project
 from orchestrator.server.auth.principal import Role
-from orchestrator.store import disk
+from orchestrator.store import cache, disk
 from orchestrator.text import decoding, display
 from orchestrator.text.redaction import credential_families
 
@@ -139,7 +139,7 @@ class TokenFile:
 
     def check_outside(self, project: Project) -> None:
         """Agents may be able to push to the repository, and anyone may delete the cache."""
-        places = {"the cache": disk.cache_root(), "the knowledge repository": Path(address_of(project))}
+        places = {"the cache": cache.root(), "the knowledge repository": Path(address_of(project))}
         for what, folder in places.items():
             if self.path.resolve().is_relative_to(folder.resolve()):
                 raise BadInput(f"The token file {self.path} is inside {what}. Name another with --tokens.")

@@ -79,3 +79,9 @@ class View:
 
     def fork(self, name: str, old: str | None, new: str) -> None:
         raise Refused("A call to the server makes no branches.")
+
+    def boundary(self) -> frozenset[str]:
+        return self._branch.boundary()
+
+    def deepen(self, commits: int | None) -> None:
+        self._branch.deepen(commits)

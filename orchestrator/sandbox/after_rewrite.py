@@ -1,0 +1,102 @@
+"""Move a shelf off a history that was rewritten, as after a leak. Only what the agent added comes along.
+
+A rebase would not do. Where the agent wrote next to a removed line it conflicts, and the agent's side of the
+conflict holds that line. The branch that kept such commits would also keep the old history.
+"""
+
+import logging
+import shutil
+from collections.abc import Sequence
+
+from orchestrator.sandbox import sandbox_paths, unpushed
+from orchestrator.sandbox.published import ORIGIN
+from orchestrator.sandbox.shelf_git import ShelfGit
+from orchestrator.store import disk
+from orchestrator.store.objects import Objects
+from orchestrator.store.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+_OWN_REFS = ("refs/heads", "refs/tags")
+
+
+class Replay:
+    def __init__(self, shelf: ShelfGit, onto: str, tips: Sequence[str], removed: Sequence[str]) -> None:
+        """`tips` are the published commits, and `removed` those of them that belong to the old history."""
+        self._shelf, self._objects = shelf, Objects(shelf.git_dir)
+        self._onto, self._removed = onto, removed
+        self._published = [onto, *tips, *self._lines("for-each-ref", "--format=%(objectname)", ORIGIN)]
+
+    def move(self, branch: str) -> unpushed.Edits:
+        """Move every branch, tag and stash, and check out `branch`."""
+        shelf = self._shelf
+        head = shelf.resolve("HEAD") or self._onto
+        edits = unpushed.Edits(unpushed.edited(shelf), head, drops_removed_lines=True)
+        listed = shelf.run("for-each-ref", "--format=%(refname)", *_OWN_REFS)
+        refs = {ref: shelf.resolve(ref) for ref in listed.decode(errors="surrogateescape").split()}
+        for stash in (shelf.ask("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split():
+            self._keep_stash(stash)
+        shelf.run("checkout", "--quiet", "--force", "-B", branch, self._own_work(head), "--")
+        for ref, commit in refs.items():
+            if commit and ref != f"refs/heads/{branch}":
+                shelf.run("update-ref", "--no-deref", ref, self._own_work(commit))
+        return edits
+
+    def forget_old_history(self) -> None:
+        shelf = self._shelf
+        listed = shelf.run("for-each-ref", "--format=%(refname)").decode(errors="surrogateescape")
+        for ref in listed.split():
+            if not ref.startswith(tuple(f"{own}/" for own in _OWN_REFS)):
+                shelf.run("update-ref", "--no-deref", "-d", ref)
+        shutil.rmtree(shelf.git_dir / "logs", ignore_errors=True)
+        for name in ("ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE", "COMMIT_EDITMSG"):
+            (shelf.git_dir / name).unlink(missing_ok=True)
+        shelf.run("gc", "--quiet", "--force", "--prune=now")
+        log.warning(
+            "The knowledge's history was rewritten. The shelf now has the new one, with the agent's unpushed "
+            "changes on top, and no longer holds the old commits."
+        )
+
+    def _own_work(self, tip: str) -> str:
+        # An agent that has rebased by itself holds copies of the old commits.
+        compared = (line for removed in self._removed for line in self._lines("cherry", removed, tip))
+        copies = {line[2:] for line in compared if line.startswith("-")}
+        top = self._onto
+        for line in self._lines(
+            "rev-list", "--reverse", "--topo-order", "--parents", tip, "--not", *self._published
+        ):
+            commit, *parents = line.split()
+            if len(parents) > 1:
+                self._set_aside(commit)
+            elif commit not in copies:
+                top = self._replayed(commit, parents[0] if parents else None, top)
+        return top
+
+    def _replayed(self, commit: str, parent: str | None, top: str) -> str:
+        before, after, now = (Snapshot(self._objects, one, "") for one in (parent, commit, top))
+        changes: dict[str, bytes | None] = {}
+        for path, oid in after.changes("", before.tree()):
+            old, new = before.read(path) or b"", now.read(path) or b""
+            changes[path] = unpushed.carried(self._shelf, old, after.blob(oid), new) if oid else None
+        tree = self._objects.apply(now.tree(), changes)
+        return top if tree is None or tree == now.tree() else self._objects.copy_commit(commit, tree, top)
+
+    def _keep_stash(self, stash: str) -> None:
+        base, _index, *untracked = self._lines("rev-parse", f"{stash}^@")
+        top = self._replayed(stash, base, self._own_work(base))
+        for commit in untracked:
+            top = self._replayed(commit, None, top)
+        unpushed.keep(self._shelf, top, "were stashed on the old history")
+
+    def _set_aside(self, merge: str) -> None:
+        """What was typed into a merge cannot be told from what it took from the old history."""
+        if typed := self._shelf.run("diff-tree", "--cc", "--no-commit-id", "--no-textconv", merge).strip():
+            name = f"{unpushed.KEPT}-{merge[:12]}.diff"
+            disk.write_atomically(self._shelf.path.with_name(name), typed + b"\n")
+            log.warning(
+                "A merge on the shelf has changes of its own, which may hold what was removed. "
+                f"They are kept in {sandbox_paths.FOLDER}/{name}."
+            )
+
+    def _lines(self, *args: str) -> list[str]:
+        return self._shelf.run(*args).decode().splitlines()

@@ -1,0 +1,133 @@
+"""The cache folder: where it is, what takes its place when it cannot be used, and what is thrown out."""
+
+import errno
+import hashlib
+import logging
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from orchestrator import limits
+
+log = logging.getLogger(__name__)
+
+#: Clones of knowledge repositories, clones of source repositories, and databases made from knowledge.
+Kind = Literal["knowledge", "sources", "derived"]
+
+_LEAST_FREE_BYTES = 16 * limits.MIB
+_HOUR, _DAY = 3600, 86400
+#: `remotes` holds the first release's clones, which have to have the whole history.
+_ENTRIES = [f"{kind}/{'[0-9a-f]' * 24}" for kind in ("knowledge", "sources", "derived", "remotes")]
+
+
+def root() -> Path:
+    """The folder that was asked for, whether or not it can be used."""
+    if chosen := os.environ.get("ORCHESTRATOR_CACHE"):
+        return Path(chosen).absolute()
+    try:
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "orchestrator"
+    except RuntimeError:
+        # A container's user often has no home.
+        return _temporary()
+
+
+def place(kind: Kind, key: str) -> Path:
+    """A private place for `key`, in use from now. The key may hold a credential: only its hash is used."""
+    parent = _usable(root() / kind)
+    entry = parent / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
+    # People delete the cache under a running server.
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    touch(entry)
+    _trim_daily(parent.parent)
+    return entry
+
+
+def derived_folder(location: str) -> Path:
+    """A folder for what is derived from a knowledge repository. It can vanish at any time."""
+    folder = place("derived", location)
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def touch(entry: Path) -> None:
+    """Keep an entry from being thrown out."""
+    with suppress(OSError):
+        os.utime(entry)
+
+
+@cache
+def _usable(folder: Path) -> Path:
+    """`folder`, or a temporary one if that is any better."""
+    try:
+        return _tried(folder)
+    except OSError as error:
+        with suppress(OSError):
+            instead = _tried(_temporary() / folder.name)
+            log.warning(
+                f"The cache at {folder.parent} cannot be used ({error.strerror}), so a temporary one is, "
+                "which is slower. Set ORCHESTRATOR_CACHE to a folder that can be written."
+            )
+            return instead
+    return folder
+
+
+def _tried(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+        probe.write(b"\0")
+    if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    return folder
+
+
+@cache
+def _temporary() -> Path:
+    import atexit
+
+    folder = tempfile.mkdtemp(prefix="orchestrator-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _trim_daily(top: Path) -> None:
+    stamp = top / "trimmed"
+    with suppress(OSError):
+        if not stamp.exists() or _age(stamp) > _DAY:
+            stamp.touch()
+            _trim(top)
+
+
+def _trim(top: Path) -> None:
+    """Throw out what is old, and then what was used longest ago until the rest is within the limit."""
+    oldest = limits.CACHE_DAYS * _DAY
+    # An entry that is in use still collects the databases of earlier versions and of removed repositories.
+    for database in top.glob(f"derived/{'[0-9a-f]' * 24}/*/**/*.db"):
+        if _age(database) > oldest:
+            database.unlink(missing_ok=True)
+    size = 0
+    for entry in sorted((entry for pattern in _ENTRIES for entry in top.glob(pattern)), key=_age):
+        size += _size(entry)
+        if _age(entry) > (_HOUR if size > limits.CACHE_BYTES else oldest):
+            shutil.rmtree(entry, ignore_errors=True)
+            for lock in entry.parent.glob(f"{entry.name}.*"):
+                lock.unlink(missing_ok=True)
+
+
+def _age(path: Path) -> float:
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def _size(folder: Path) -> int:
+    size = 0
+    for file in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            size += file.lstat().st_size
+    return size

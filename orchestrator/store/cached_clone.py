@@ -1,0 +1,143 @@
+"""The cache's bare clone of a remote. It starts with one commit, and gets older ones when asked.
+
+What is fetched or pushed is in packs, and loose objects are only a draft's: libgit2 reports a damaged pack,
+but reads a truncated loose object for ever.
+
+A writer holds `writing` for as long as its push takes. Fetches take another lock, so no read waits for that.
+"""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from orchestrator.store import cache, disk, git
+from orchestrator.store.objects import Objects
+
+_CACHED = "refs/heads/knowledge"
+#: Holds the name of the remote's branch, for when the remote cannot be asked.
+_NAME_FILE = "remote-branch"
+#: Git's own threshold.
+_MOST_PACKS = 50
+_SETTINGS = ("fetch.unpackLimit=1", f"core.hooksPath={os.devnull}", "gc.auto=0", "maintenance.auto=false")
+_LEFTOVERS = ("*.lock", "*/*.lock", f"{_CACHED}.lock", "objects/pack/*tmp*", "objects/pack/*.keep")
+
+
+class CachedClone:
+    def __init__(self, url: str, repair: Callable[[str], None]) -> None:
+        self._url = url
+        self.path = cache.place("knowledge", url)
+        self.objects = Objects(self.path, repair)
+        self._thread = threading.local()
+
+    def tip(self) -> str | None:
+        """What the last fetch or push saw, however old."""
+        cache.touch(self.path)
+        return self.objects.ref(_CACHED)
+
+    def remembered_ref(self) -> str:
+        file = self.path / _NAME_FILE
+        return file.read_text("utf-8", "replace") if file.exists() else ""
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """For whoever makes drafts here, or throws the clone away. A repair may do so within a write."""
+        if getattr(self._thread, "writing", False):
+            yield
+            return
+        with disk.locked(self.path.with_suffix(".writing")):
+            self._thread.writing = True
+            try:
+                self._drop_drafts()
+                yield
+            finally:
+                self._thread.writing = False
+                self._drop_drafts()
+
+    def fetch(self, ref: str, wanted: str | None = None) -> None:
+        """Bring the clone to `ref`, unless it is at `wanted`. A history that was rewritten fails."""
+        with self._fetching():
+            known = self.tip()
+            if known and known == wanted:
+                return
+            if known:
+                self._fetch(f"{ref}:{_CACHED}")
+            else:
+                self._fetch_first(ref)
+            disk.write_atomically(self.path / _NAME_FILE, ref.encode())
+
+    def deepen(self, ref: str, commits: int | None) -> None:
+        with self._fetching():
+            if self.objects.boundary():
+                self._fetch(f"{ref}:{_CACHED}", f"--deepen={commits}" if commits else "--unshallow")
+
+    def pack(self, old: str | None, new: str) -> Path:
+        """Pack the commits from `old` to `new`, so that they need not be fetched after their push."""
+        base = self.path / "objects/pack/pack"
+        with self._fetching():
+            self._merge_packs()
+            wanted = f"{new}\n^{old}\n" if old else f"{new}\n"
+            name = self.objects.git("pack-objects", "--revs", "--quiet", str(base), stdin=wanted.encode())
+        return base.with_name(f"pack-{name.decode().strip()}")
+
+    def drop(self, pack: Path) -> None:
+        with self._fetching():
+            for file in sorted(pack.parent.glob(f"{pack.name}.*")):
+                file.unlink(missing_ok=True)
+        # libgit2 would go on finding objects there, and so not write them again.
+        self.objects.reopen()
+
+    def advance(self, ref: str, old: str | None, new: str) -> None:
+        """Note a push that has landed. If a fetch was quicker, or this fails, the next read fetches."""
+        with suppress(git.GitFailed, OSError), self._fetching():
+            self.objects.git("update-ref", _CACHED, new, old or "")
+            disk.write_atomically(self.path / _NAME_FILE, ref.encode())
+
+    def empty(self) -> None:
+        with self.writing(), self._fetching():
+            self._init(afresh=True)
+
+    def transfer(self, *args: str) -> None:
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        git.transfer(f"--git-dir={self.path}", *settings, *args)
+
+    def _fetch_first(self, ref: str) -> None:
+        self._init(afresh=not (self.path / "HEAD").exists())
+        try:
+            self._fetch(f"{ref}:{_CACHED}", "--depth=1")
+        except git.GitFailed as failure:
+            if "does not support shallow" not in failure.output:
+                raise
+            self._fetch(f"{ref}:{_CACHED}")
+
+    def _fetch(self, refspec: str, *options: str) -> None:
+        self.transfer("fetch", "--progress", "--no-tags", *options, "--", self._url, refspec)
+        self._merge_packs()
+        self.objects.reopen()
+
+    def _merge_packs(self) -> None:
+        """Unlike `git gc`, this keeps a push that is under way, and seldom rewrites the large pack."""
+        if len(list(self.path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+            with suppress(git.GitFailed):
+                self.objects.git("repack", "-d", "-n", "--quiet", "--geometric=2", "--no-write-bitmap-index")
+
+    def _init(self, *, afresh: bool) -> None:
+        if afresh:
+            shutil.rmtree(self.path, ignore_errors=True)
+            git.run("init", "--bare", "--template=", "-b", "knowledge", str(self.path), env=git.PLAIN_FORMAT)
+            self.objects.reopen()
+
+    @contextmanager
+    def _fetching(self) -> Iterator[None]:
+        with disk.locked(self.path.with_suffix(".fetching")):
+            # We hold the clone, so a killed process left these.
+            for pattern in _LEFTOVERS:
+                for leftover in self.path.glob(pattern):
+                    leftover.unlink(missing_ok=True)
+            yield
+
+    def _drop_drafts(self) -> None:
+        for folder in self.path.glob("objects/??"):
+            shutil.rmtree(folder, ignore_errors=True)

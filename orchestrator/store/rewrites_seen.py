@@ -1,0 +1,26 @@
+"""When a history is rewritten, what was derived from the old one must go: it may hold a removed secret."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+
+from orchestrator.store import cache, disk
+from orchestrator.store.objects import Objects
+
+
+def watched(location: str, objects: Objects, read_tip: Callable[[], str | None]) -> str | None:
+    """What `read_tip` gives. Unless it follows from the last tip seen, derived databases are deleted."""
+    # The last tip is read first, so that another process cannot have noted a later one.
+    last, note = "", None
+    with suppress(OSError):
+        note = cache.derived_folder(location) / "tip"
+        last = note.read_text("ascii", "replace")
+    tip = read_tip()
+    if note and tip and tip != last:
+        with suppress(OSError):
+            if not objects.descends(tip, last):
+                # The files beside these folders hold only vectors, which are slow to make and have no text.
+                for folder in note.parent.glob("*/"):
+                    shutil.rmtree(folder, ignore_errors=True)
+            disk.write_atomically(note, tip.encode())
+    return tip
