@@ -1,7 +1,8 @@
 """Many writers, and SIGKILLs at random moments: is anything lost, doubled or left half done?
 
-python -m benchmarks.faults writers [--writers 64]
-python -m benchmarks.faults kills [--kills 200] [--seed 0]
+python -m benchmarks.faults writers [--writers 256]
+python -m benchmarks.faults kills [--kills 700] [--seed 0]
+python -m benchmarks.faults server [--kills 300] [--seed 0]
 
 Each prints a table, and ends with an error at the first broken promise. The tests run a small part.
 """
@@ -18,12 +19,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+import httpx2
+
+from benchmarks import served_writes
 from benchmarks.common import print_table
 from orchestrator import Project
 from tests.git_server import GitServer
 from tests.helpers import PROGRAM, SHOP, commit, commit_count, git
 
-_KINDS = ("close", "merge", "memory", "person")
+_KINDS = ("close", "merge", "memory", "person", "sandbox", *served_writes.KINDS)
 
 
 def _source(path):
@@ -31,6 +35,11 @@ def _source(path):
     git(path, "init", "-q", "-b", "main")
     commit(path, SHOP)
     return path
+
+
+def _sandbox_with(project, demand, box, findings):
+    project.sandboxes.provision(demand, box)
+    (box / f".knowledge/shelf/demand/{demand}/findings.md").write_text(findings)
 
 
 def _command(args, location, cache):
@@ -46,7 +55,7 @@ def _succeed(command):
 
 
 class Writers:
-    """Closes, merges, memories and people's plain pushes, each with its own cache, against one remote."""
+    """Commands with a cache each, people's plain pushes, and calls and webhooks at one server: one remote."""
 
     def __init__(self, root, server, name, count):
         self.root, self.bare, self.count = root / name, server.path(name), count
@@ -55,22 +64,25 @@ class Writers:
         self.source = _source(self.root / "shop")
         self.project.repos.add("shop", self.source)
         self.project.index.update()
+        self.server = served_writes.Server(self.root / "served", self.project)
         self.merges = {}
         local = Project.open(self.bare)
         for number in range(count):
             kind = _KINDS[number % len(_KINDS)]
-            if kind in ("close", "merge"):
+            if kind in ("close", "merge", "sandbox"):
                 local.demands.open(f"D-{number}", title=f"Work {number}")
+            if kind == "sandbox":
+                _sandbox_with(local, f"D-{number}", self.root / f"writer-{number}", f"- Lesson {number}.")
             if kind == "merge":
                 self.merges[number] = commit(self.source, {f"shop/m{number}.py": f"def m{number}(): ...\n"})
         self.before = commit_count(self.project)
 
     def run(self, at_once):
         """The seconds that all the writes took."""
-        start = time.perf_counter()
-        with ThreadPoolExecutor(at_once) as pool:
+        with self.server, ThreadPoolExecutor(at_once) as pool:
+            start = time.perf_counter()
             list(pool.map(self._write, range(self.count)))
-        seconds = time.perf_counter() - start
+            seconds = time.perf_counter() - start
         self._check()
         return seconds
 
@@ -79,13 +91,17 @@ class Writers:
         if kind == "person":
             self._push_by_hand(own, f"Lesson {number}.")
             return
-        own.mkdir()
+        if kind in served_writes.KINDS:
+            self.server.write(kind, number)
+            return
+        own.mkdir(exist_ok=True)
         (own / "findings.md").write_text(f"Lesson {number}.")
         close = ["demand", "close", f"D-{number}", "--findings", own / "findings.md"]
         args = {
             "close": close,
             "merge": [*close, "--merged", f"shop={self.merges.get(number)}"],
             "memory": ["memory", "add", f"Lesson {number}."],
+            "sandbox": ["sandbox", "collect", own],
         }
         _succeed(_command(args[kind], self.location, own / "cache"))
 
@@ -100,10 +116,10 @@ class Writers:
         raise AssertionError("A person could not push in 200 tries.")
 
     def _check(self):
-        texts = Counter(memory.text for memory in self.project.memories.list())
-        assert texts == Counter(f"Lesson {number}." for number in range(self.count)), texts
+        assert served_writes.lessons(self.project) == list(range(self.count))
         assert commit_count(self.project) == self.before + self.count
-        assert not self.project.demands.list(status="open")
+        closes = sum(_KINDS[number % len(_KINDS)] in ("close", "merge") for number in range(self.count))
+        assert len(self.project.demands.list(status="closed")) == closes
         assert self.project.repos.list()[0].commit == git(self.source, "rev-parse", "HEAD")
         assert not self.project.index.check().problems
         git(self.bare, "fsck", "--strict")
@@ -173,6 +189,12 @@ class Kills:
         args = ["demand", "close", f"D-{number}", "--findings", self.root / "findings.md"]
         return args, lambda: self.project.workspace.read().commit
 
+    def _collect(self, number):
+        self.project.demands.open(f"D-{number}", title="Cart total")
+        box = self.root / f"collected-{number}"
+        _sandbox_with(self.project, f"D-{number}", box, f"- Lesson {number}.")
+        return ["sandbox", "collect", box], lambda: self.project.workspace.read().commit
+
     def _provision(self, number):
         """Every other round refreshes the last sandbox, in which the agent has work to keep."""
         self.project.demands.open("P-1", title=f"Cart total {number}")
@@ -191,6 +213,70 @@ class Kills:
             return [file.exists() and file.read_text() for file in files]
 
         return ["sandbox", "provision", "P-1", box], state
+
+
+class ServerKills:
+    """Kills a server while writes share its pushes. What it had not acknowledged is then sent again."""
+
+    _AT_ONCE = 12
+
+    def __init__(self, root, location, seed):
+        self.project, self.rng = Project.open(location), random.Random(seed)
+        self.server = served_writes.Server(root, self.project)
+        self.outcomes = Counter()
+        self._before, self._sent = commit_count(self.project), 0
+
+    def run(self, kills):
+        with self.server, ThreadPoolExecutor(self._AT_ONCE) as pool:
+            # The first writes of a process also pay for its imports.
+            list(pool.map(self._acknowledged, self._next()))
+            start = time.perf_counter()
+            assert all(list(pool.map(self._acknowledged, self._next())))
+            seconds = time.perf_counter() - start
+            while self.outcomes["kills"] < kills:
+                was_busy = self._round(pool, seconds * self.rng.random())
+                self.outcomes["kills"] += was_busy
+                seconds *= 1.03 if was_busy else 0.8
+
+    def _round(self, pool, seconds):
+        """Whether the kill met a write that was under way."""
+        answers = {number: pool.submit(self._acknowledged, number) for number in self._next()}
+        time.sleep(seconds)
+        self.rng.choice([os.kill, os.killpg])(self.server.process.pid, signal.SIGKILL)
+        self.server.process.wait()
+        acknowledged = {number for number, answer in answers.items() if answer.result()}
+        stored = set(served_writes.lessons(self.project)) & set(answers)
+        assert acknowledged <= stored, acknowledged - stored
+        self.outcomes.update(
+            acknowledged=len(acknowledged),
+            stored=len(stored - acknowledged),
+            absent=len(answers) - len(stored),
+        )
+        self.server.start()
+        assert all(list(pool.map(self._acknowledged, answers.keys() - acknowledged)))
+        assert served_writes.lessons(self.project) == list(range(self._sent))
+        assert commit_count(self.project) == self._before + self._sent
+        return len(acknowledged) < len(answers)
+
+    def _next(self):
+        self._sent += self._AT_ONCE
+        return range(self._sent - self._AT_ONCE, self._sent)
+
+    def _acknowledged(self, number):
+        with suppress(httpx2.TransportError):
+            self.server.write(served_writes.KINDS[number % len(served_writes.KINDS)], number)
+            return True
+        return False
+
+
+def _server_kills(root, server, count, seed):
+    kills = ServerKills(root / "served", Project.init(server.create("kb")).location, seed)
+    kills.run(count)
+    git(server.path("kb"), "fsck", "--strict")
+    print_table(
+        ["Kills", "Writes acknowledged", "Landed with no answer", "Not landed", "Lost or doubled"],
+        [(*(kills.outcomes[key] for key in ("kills", "acknowledged", "stored", "absent")), 0)],
+    )
 
 
 def _writers(root, server, count):
@@ -219,10 +305,10 @@ def _kills(root, server, count, seed):
         kind: Kills(root / kind, Project.init(place, bare=kind == "bare").location, seed)
         for kind, place in places.items()
     }
-    operations = ("update", "provision", "close")
+    operations = ("update", "provision", "close", "collect")
     outcomes, number = Counter(), 0
     while outcomes.total() - sum(outcomes[op, "finished"] for op in operations) < count:
-        runs[list(runs)[number // 3 % 3]].round(operations[number % 3])
+        runs[list(runs)[number // len(operations) % 3]].round(operations[number % len(operations)])
         outcomes, number = sum((run.outcomes for run in runs.values()), Counter()), number + 1
     for repository in (server.path("kb"), root / "kb.git", root / "kb"):
         git(repository, "fsck", "--strict")
@@ -234,9 +320,9 @@ def _kills(root, server, count, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["writers", "kills"])
-    parser.add_argument("--writers", type=int, default=64)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("part", choices=["writers", "kills", "server"])
+    parser.add_argument("--writers", type=int, default=256)
+    parser.add_argument("--kills", type=int)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -246,8 +332,10 @@ def main():
         try:
             if options.part == "writers":
                 _writers(root, server, options.writers)
+            elif options.part == "kills":
+                _kills(root, server, options.kills or 700, options.seed)
             else:
-                _kills(root, server, options.kills, options.seed)
+                _server_kills(root, server, options.kills or 300, options.seed)
         finally:
             server.stop()
 

@@ -137,7 +137,11 @@ def parse_config(data: bytes) -> Config:
     except RecursionError:
         raise decoding.too_deep(CONFIG_PATH) from None
     version = table.get("format")
-    if type(version) is not int or version < 1:
+    if version is not None and type(version) is not int:
+        raise BadInput(
+            f"In {CONFIG_PATH}, `format` is not a whole number. Write `format = {FORMAT}`, with no quotes."
+        )
+    if version is None or version < 1:
         raise BadInput(f"{CONFIG_PATH} does not state its format. Start it with `format = {FORMAT}`.")
     if version > FORMAT:
         raise BadInput(

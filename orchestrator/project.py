@@ -94,8 +94,8 @@ class Project:
         from orchestrator.quick_start import Start
 
         plan = Start(os.fspath(source), title, spec, demand_id)
-        found = find(None if location is None else os.fspath(location))
-        project = cls.init(found[0] if found else plan.default_location(), progress=progress)
+        where = plan.places.knowledge(None if location is None else os.fspath(location))
+        project = cls.init(where, progress=progress)
         return plan.run(project.workspace, dest, hosts)
 
     def acting_as(self, actor: str) -> Self:

@@ -12,7 +12,7 @@ from orchestrator.api.repos import Repos
 from orchestrator.api.rules import Rules
 from orchestrator.api.sandboxes import Sandboxes
 from orchestrator.app import ingestion
-from orchestrator.app.new_project import name_from
+from orchestrator.app.start_places import Places
 from orchestrator.app.tickets import read_ticket
 from orchestrator.app.transitions import open_demand
 from orchestrator.app.workspace import Workspace
@@ -20,10 +20,10 @@ from orchestrator.config import Repo
 from orchestrator.demands import ids
 from orchestrator.index.origin import default_branch, open_origin, require_tip
 from orchestrator.index.update import Indexed
+from orchestrator.sandbox import file_locks
 from orchestrator.sandbox.provision import Provisioned
 from orchestrator.store import git
 from orchestrator.text.display import slugify
-from orchestrator.urls import same_repository
 
 _ID_CHARACTERS = 30
 
@@ -45,18 +45,12 @@ class Start:
     def __init__(self, source: str, title: str | None, spec: str | None, demand_id: str | None) -> None:
         self._ticket = read_ticket(title, spec)
         self._demand_id = _id_from(self._ticket.title) if demand_id is None else ids.clean(demand_id)
-        self._source = source if git.is_url(source) else str(Path(source).expanduser().resolve())
-        Repo.checked({"source": self._source, "branch": "main"}, "The repository")
-        origin = open_origin(self._source)
+        file_locks.require_posix()
+        given = source if git.is_url(source) else str(Path(source).expanduser().resolve())
+        Repo.checked({"source": given, "branch": "main"}, "The repository")
+        origin = open_origin(given)
         require_tip(origin, default_branch(origin))
-        is_checkout = not git.is_url(source) and Path(self._source, ".git").exists()
-        self._checkout = Path(self._source) if is_checkout else None
-
-    def default_location(self) -> Path:
-        """In the current directory, unless that would put it inside the source checkout."""
-        inside = self._checkout and Path.cwd().is_relative_to(self._checkout)
-        parent = Path(self._source).parent if inside else Path.cwd()
-        return parent / f"{name_from(self._source)}-knowledge"
+        self.places = Places(given)
 
     def run(
         self, workspace: Workspace, dest: str | os.PathLike[str] | None, hosts: Sequence[str] | None
@@ -71,20 +65,17 @@ class Start:
         demand = workspace.write(
             lambda draft: open_demand(draft, self._demand_id, self._ticket, [name], workspace.actor)
         )
-        directory = dest or self._checkout or f"{name}-sandbox"
-        clone = dest is None and self._checkout is None
+        directory = dest or self.places.checkout or f"{name}-sandbox"
+        clone = dest is None and self.places.checkout is None
         sandbox = Sandboxes(workspace).provision(demand.id, directory, hosts=hosts, clone=clone)
         return Started(workspace.store.branch.location, indexed, rules, pages, sandbox)
 
     def _register(self, workspace: Workspace) -> tuple[str, bool]:
         """The source's name, and whether this is its first start: only that one imports anything."""
         snapshot = workspace.read()
-        known = [
-            name for name, repo in snapshot.config.repos.items() if same_repository(repo.source, self._source)
-        ]
-        if known:
-            return known[0], not ids.stored_ids(snapshot)
-        return Repos(workspace).add(name_from(self._source), self._source).name, True
+        if known := self.places.registered(workspace, snapshot):
+            return known, not ids.stored_ids(snapshot)
+        return Repos(workspace).add(self.places.name, self.places.source).name, True
 
 
 def _id_from(title: str) -> str:

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import threading
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -24,6 +25,10 @@ class GitServer(ThreadingHTTPServer):
         self.replies_to_lose = 0
         #: The next pushes are turned down, each with a line from the remote and the verdict on the ref.
         self.reports = []
+        #: Seconds before each request is taken up.
+        self.delay = 0
+        #: How many requests there were for each of Git's services: listing refs, fetching and pushing.
+        self.requests = Counter()
         self.stopping = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -66,6 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server
         path, _, query = self.path.partition("?")
+        server.requests[path.rpartition("/")[2]] += 1
+        server.stopping.wait(server.delay)
         if server.fault == "hang":
             server.stopping.wait(120)
             return

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from benchmarks.faults import Kills, Writers
+from benchmarks.faults import Kills, ServerKills, Writers
 from orchestrator import Project
 from orchestrator.store import write_queue
 from tests.helpers import PROGRAM, commit_count
@@ -22,6 +22,12 @@ def test_a_kill_leaves_all_or_nothing_and_the_next_run_works(tmp_path, location)
     for operation in ("update", "provision", "close"):
         kills.round(operation)
     assert kills.outcomes.total() == 3
+
+
+def test_a_killed_server_has_stored_what_it_acknowledged_and_doubles_nothing(tmp_path, git_server):
+    kills = ServerKills(tmp_path / "served", Project.init(git_server.create("kb")).location, seed=0)
+    kills.run(1)
+    assert kills.outcomes["stored"] + kills.outcomes["absent"] > 0
 
 
 @pytest.mark.parametrize(("fault", "code"), [("down", 4), ("hang", 4), ("hook", 3), ("password", 3)])

@@ -1,6 +1,9 @@
 """From a repository and a ticket to a sandbox, and from its findings to the next package."""
 
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -82,3 +85,50 @@ def test_a_bare_source_is_read_when_git_is_wary_of_bare_repositories(cli, source
     git(tmp_path, "config", "--global", "safe.bareRepository", "explicit")
     started = cli("start", "mirror.git", "--title", "Cart total", "--dest", "box", "--json").json
     assert started["sandbox"]["files"][0] == "mirror:shop/cart.py"
+
+
+@pytest.fixture
+def started(cli, source, monkeypatch):
+    """`source` after one demand, which left a memory."""
+    monkeypatch.chdir(source)
+    cli("start", ".", "--id", "A-1", "--title", "Cart total")
+    cli("demand", "close", "--findings", "-", stdin="- Cart.total must never go below zero.")
+    return source
+
+
+def start_again(cli, folder, monkeypatch, source="."):
+    monkeypatch.chdir(folder)
+    started = cli("start", source, "--id", "A-2", "--title", "Cart.total goes below zero", "--json").json
+    assert "never go below zero" in Path(started["sandbox"]["context"]).read_text()
+    return started["location"], [
+        (repo.name, repo.source) for repo in Project.open(started["location"]).repos.list()
+    ]
+
+
+def test_start_follows_a_folder_that_was_moved(cli, started, tmp_path, monkeypatch):
+    new = tmp_path / "new"
+    new.mkdir()
+    started.rename(new / "renamed")
+    monkeypatch.chdir(new / "renamed")
+    (tmp_path / "shop-knowledge").rename(tmp_path / "elsewhere")
+    assert "which is gone" in cli("start", ".", "--title", "Totals", code=2).err
+    (tmp_path / "elsewhere").rename(new / "shop-knowledge")
+    found = start_again(cli, new / "renamed", monkeypatch)
+    assert found == (str(new / "shop-knowledge"), [("shop", str(new / "renamed"))])
+    assert not (tmp_path / "shop-knowledge").exists()
+
+
+@pytest.mark.parametrize(("worktree", "here"), [("far/fix", "far/fix"), ("shop/.trees/fix", "home")])
+def test_start_in_a_worktree_uses_its_repository(cli, started, tmp_path, monkeypatch, worktree, here):
+    git(started, "worktree", "add", "-q", "-b", "fix", tmp_path / worktree)
+    found = start_again(cli, tmp_path / here, monkeypatch, tmp_path / worktree)
+    assert found == (str(tmp_path / "shop-knowledge"), [("shop", str(started))])
+    assert (tmp_path / worktree / ".knowledge/CONTEXT.md").exists()
+
+
+def test_without_posix_sandboxes_ask_for_wsl_and_the_rest_works(project):
+    hidden = "import sys; sys.modules['fcntl'] = None; from orchestrator.cli import main; main()"
+    for args, code in ((["sandbox", "provision", "D-1", "box"], 3), (["demand", "list"], 0)):
+        command = [sys.executable, "-c", hidden, *args, "--kb", project.location]
+        ran = subprocess.run(command, capture_output=True, text=True)
+        assert (ran.returncode, "WSL" in ran.stderr) == (code, code == 3), ran.stderr

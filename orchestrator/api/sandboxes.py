@@ -16,7 +16,7 @@ from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.hosts import host_registry
 from orchestrator.memory.agents import Agent
 from orchestrator.models import as_tuple
-from orchestrator.sandbox import headless, host_process, sandbox_paths, session_start
+from orchestrator.sandbox import file_locks, headless, host_process, sandbox_paths, session_start
 from orchestrator.sandbox.lock import Options, read_lock
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.shelf import Upstream
@@ -46,6 +46,7 @@ class Sandboxes:
     """Agents' folders, each with a demand's package and a clone of the knowledge."""
 
     def __init__(self, workspace: Workspace) -> None:
+        file_locks.require_posix()
         # Inside a sandbox, reads fall back to its shelf. That must not pass for the newest knowledge.
         self._workspace = replace(workspace, sandbox=None)
 

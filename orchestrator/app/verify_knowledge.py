@@ -75,8 +75,7 @@ def _large_file(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
 
 
 def _rule(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
-    # The loader refuses a credential, which is reported already.
-    if rule_file.is_rule_path(path) and not credential_families(data.decode(errors="replace")):
+    if rule_file.is_rule_path(path):
         for repo in rule_file.parse_rule(path, data).repos:
             if repo not in snapshot.config.repos:
                 yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."

@@ -13,7 +13,7 @@ from orchestrator.errors import BadInput
 from orchestrator.models import Model
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding
-from orchestrator.text.redaction import redact
+from orchestrator.text.redaction import credential_families, redact, redact_values
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +108,9 @@ def load(snapshot: Snapshot, given: str) -> Demand:
         if snapshot.read(by_hand.path(SPEC)) is None:
             raise ids.unknown(given)
         return by_hand.changed(title=spec.title_of(read_spec(snapshot, by_hand)) or demand_id)
-    fields = decoding.parse_json(redact(decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)), path)
+    text = decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)
+    fields = decoding.parse_json(text, path)
+    fields = redact_values(fields) if credential_families(text) else fields
     return Demand.checked(fields | {"id": demand_id} if isinstance(fields, dict) else fields, path)
 
 

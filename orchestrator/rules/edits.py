@@ -50,6 +50,7 @@ def save_rule(
     earlier = None if stored is None else readable_rule(path, stored)
     over = current if current and earlier and not own_keys else content
     composed = frontmatter.compose(keys, trimmed(body), over=over)
+    refuse_credentials(composed, "The rule")
     rule = parse_rule(path, decoding.clean(composed, "The rule", limits.RULE_BYTES).encode())
     globs.matcher(rule.paths)
     for repo in rule.repos:

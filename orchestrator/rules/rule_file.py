@@ -15,7 +15,7 @@ from orchestrator.errors import BadInput, NotFound
 from orchestrator.models import Model, Strings
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, display, frontmatter
-from orchestrator.text.redaction import credential_families
+from orchestrator.text.redaction import credential_families, redact
 
 FOLDER = "rules"
 IMPORTED = f"{FOLDER}/imported"
@@ -99,8 +99,8 @@ def load_rules(snapshot: Snapshot) -> list[Rule]:
 
 
 def parse_rule(path: str, data: bytes) -> Rule:
+    """A credential is redacted, not refused: it may have been stored before its shape was known."""
     content = decoding.decode(data, path, limits.RULE_BYTES)
-    refuse_credentials(content, path)
     written, body = frontmatter.parse(content, path)
     if not written and re.match(r"---[ \t]*\n(?:load|paths|repos|description):", content):
         raise BadInput(f"The front matter of {path} never ends. Close it with a line of `---`.")
@@ -109,11 +109,11 @@ def parse_rule(path: str, data: bytes) -> Rule:
             raise BadInput(f"{path}, key `{key}`: a rule has no such key. Use `{meant}`.")
     keys = _Keys.checked(written, path) if written else _Keys.model_construct()
     body = trimmed(body)
-    source = keys.origin
+    source, text = keys.origin, redact(body)
     return Rule(
         path=path,
-        text=body,
-        description=display.one_line(keys.description, 300) or default_description(body),
+        text=text,
+        description=display.one_line(redact(keys.description), 300) or default_description(text),
         load=keys.load,
         paths=() if keys.paths == EVERY_PATH and path.startswith(f"{IMPORTED}/") else keys.paths,
         repos=keys.repos,

@@ -5,6 +5,7 @@ conflict holds that line. The branch that kept such commits would also keep the 
 """
 
 import logging
+import os
 import shutil
 from collections.abc import Sequence
 
@@ -18,13 +19,17 @@ from orchestrator.store.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 _OWN_REFS = ("refs/heads", "refs/tags")
+#: A commit and its parents, then what a copy of it has too.
+_TOLD = ("--no-commit-header", "--format=%H %P:%at %an %s")
 
 
 class Replay:
     def __init__(self, shelf: ShelfGit, onto: str, tips: Sequence[str], removed: Sequence[str]) -> None:
         """`tips` are the published commits, and `removed` those of them that belong to the old history."""
         self._shelf, self._objects = shelf, Objects(shelf.git_dir)
-        self._onto, self._removed = onto, removed
+        self._onto = onto
+        told = (line.partition(":") for line in self._lines("rev-list", *_TOLD, *removed))
+        self._old = {signature: commits.split()[0] for commits, _, signature in told}
         self._published = [onto, *tips, *self._lines("for-each-ref", "--format=%(objectname)", ORIGIN)]
 
     def move(self, branch: str) -> unpushed.Edits:
@@ -32,8 +37,8 @@ class Replay:
         shelf = self._shelf
         head = shelf.resolve("HEAD") or self._onto
         edits = unpushed.Edits(unpushed.edited(shelf), head, drops_removed_lines=True)
-        listed = shelf.run("for-each-ref", "--format=%(refname)", *_OWN_REFS)
-        refs = {ref: shelf.resolve(ref) for ref in listed.decode(errors="surrogateescape").split()}
+        listed = self._lines("for-each-ref", "--format=%(refname)", *_OWN_REFS)
+        refs = {ref: shelf.resolve(ref) for ref in listed}
         for stash in (shelf.ask("rev-list", "--walk-reflogs", "refs/stash", "--") or "").split():
             self._keep_stash(stash)
         shelf.run("checkout", "--quiet", "--force", "-B", branch, self._own_work(head), "--")
@@ -44,8 +49,7 @@ class Replay:
 
     def forget_old_history(self) -> None:
         shelf = self._shelf
-        listed = shelf.run("for-each-ref", "--format=%(refname)").decode(errors="surrogateescape")
-        for ref in listed.split():
+        for ref in self._lines("for-each-ref", "--format=%(refname)"):
             if not ref.startswith(tuple(f"{own}/" for own in _OWN_REFS)):
                 shelf.run("update-ref", "--no-deref", "-d", ref)
         shutil.rmtree(shelf.git_dir / "logs", ignore_errors=True)
@@ -58,26 +62,27 @@ class Replay:
         )
 
     def _own_work(self, tip: str) -> str:
-        # An agent that has rebased by itself holds copies of the old commits.
-        compared = (line for removed in self._removed for line in self._lines("cherry", removed, tip))
-        copies = {line[2:] for line in compared if line.startswith("-")}
         top = self._onto
         for line in self._lines(
-            "rev-list", "--reverse", "--topo-order", "--parents", tip, "--not", *self._published
+            "rev-list", "--reverse", "--topo-order", *_TOLD, tip, "--not", *self._published
         ):
-            commit, *parents = line.split()
+            commits, _, signature = line.partition(":")
+            commit, *parents = commits.split()
             if len(parents) > 1:
                 self._set_aside(commit)
-            elif commit not in copies:
-                top = self._replayed(commit, parents[0] if parents else None, top)
+            else:
+                top = self._replayed(commit, parents[0] if parents else None, top, self._old.get(signature))
         return top
 
-    def _replayed(self, commit: str, parent: str | None, top: str) -> str:
+    def _replayed(self, commit: str, parent: str | None, top: str, original: str | None = None) -> str:
+        """An agent that has rebased or amended holds a copy of an `original`. Only what it added counts."""
         before, after, now = (Snapshot(self._objects, one, "") for one in (parent, commit, top))
+        base = Snapshot(self._objects, original, "") if original else before
         changes: dict[str, bytes | None] = {}
         for path, oid in after.changes("", before.tree()):
-            old, new = before.read(path) or b"", now.read(path) or b""
-            changes[path] = unpushed.carried(self._shelf, old, after.blob(oid), new) if oid else None
+            if oid != base.oid(path):
+                old, new = base.read(path) or b"", now.read(path) or b""
+                changes[path] = unpushed.carried(self._shelf, old, after.blob(oid), new) if oid else None
         tree = self._objects.apply(now.tree(), changes)
         return top if tree is None or tree == now.tree() else self._objects.copy_commit(commit, tree, top)
 
@@ -99,4 +104,4 @@ class Replay:
             )
 
     def _lines(self, *args: str) -> list[str]:
-        return self._shelf.run(*args).decode().splitlines()
+        return [os.fsdecode(line) for line in self._shelf.run(*args).split(b"\n") if line]

@@ -6,9 +6,12 @@ import stat
 from contextlib import ExitStack
 from pathlib import Path
 
+from orchestrator.sandbox import file_locks
+
 
 def open_plain(root: Path, path: str, flags: int = os.O_RDONLY) -> int:
     """A descriptor of the regular file at `path`. Raises `OSError` if any step from `root` is a link."""
+    file_locks.require_posix()
     *folders, name = path.split("/")
     with ExitStack() as opened:
         here = os.open(root, os.O_RDONLY | os.O_DIRECTORY)

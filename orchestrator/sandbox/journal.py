@@ -1,6 +1,5 @@
 """What has already happened in a sandbox, so that hooks and collections do each thing once."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from orchestrator import limits
-from orchestrator.sandbox import agent_files, sandbox_paths
+from orchestrator.sandbox import agent_files, file_locks, sandbox_paths
 
 #: A reference that the file hook showed or only named, a file that it has dealt with, the stop hook's
 #: question and its reminder, and the digests of the progress and of everything that was last collected.
@@ -43,7 +42,7 @@ class Journal:
     def exclusive(self) -> Iterator[None]:
         """A host runs the hooks of parallel tool calls at the same time."""
         with os.fdopen(self._open(), "ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            file_locks.lock(file.fileno())
             yield
 
     def _open(self) -> int:

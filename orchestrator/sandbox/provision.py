@@ -23,6 +23,7 @@ from orchestrator.sandbox.lock import Checkout, Lock, Options, Selection, digest
 from orchestrator.sandbox.rendering import Renderer
 from orchestrator.sandbox.surrounding_checkout import Enclosing
 from orchestrator.store import disk
+from orchestrator.store.objects import NotOurs
 from orchestrator.version import __version__
 
 log = logging.getLogger(__name__)
@@ -80,10 +81,12 @@ class Provisioning:
                 site = Site(root, Enclosing.around(root), earlier.written if earlier else {})
                 self._check_site(site, earlier)
                 return self._fill(site, earlier)
-        except BaseException:
+        except BaseException as problem:
             if is_new:
                 with suppress(OSError):
                     root.rmdir()
+            elif isinstance(problem, PermissionError):
+                _name_the_owner(root)
             raise
 
     def _check_site(self, site: Site, earlier: Lock | None) -> None:
@@ -226,6 +229,12 @@ def _advice(root: Path, options: Options, clones: Sequence[str]) -> list[str]:
         folders = ", ".join(f"{name}/" for name in clones)
         advice.append(f"A host that is started in {folders} may not find it either: provision that folder.")
     return advice
+
+
+def _name_the_owner(root: Path) -> None:
+    for path in (root, root / sandbox_paths.FOLDER):
+        if path.exists() and path.stat().st_uid != os.geteuid():
+            raise NotOurs(path) from None
 
 
 def _check_root(root: Path) -> None:

@@ -2,7 +2,6 @@
 
 import ctypes
 import errno
-import fcntl
 import os
 import shutil
 import tempfile
@@ -11,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.errors import Conflict
-from orchestrator.sandbox import sandbox_paths
+from orchestrator.sandbox import file_locks, sandbox_paths
 
 _ATTEMPTS = 3
 _OBJECTS = "/.git/objects/"
@@ -27,7 +26,7 @@ def exclusive(folder: Path) -> Iterator[None]:
     """Lock a folder itself, which leaves no file in a person's checkout. A killed holder lets go."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        file_locks.lock(descriptor)
         yield
     finally:
         os.close(descriptor)

@@ -14,7 +14,7 @@ from orchestrator.problems import Problem
 from orchestrator.sandbox import sandbox_paths, shelf_only_findings
 from orchestrator.sandbox.lock import Lock, Selection, digest_file, read_lock
 from orchestrator.store.knowledge import KnowledgeStore
-from orchestrator.store.objects import Objects
+from orchestrator.store.objects import NotOurs, Objects
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.version import __version__
 
@@ -52,12 +52,15 @@ class SandboxVerification:
 def shelved(root: Path, lock: Lock) -> Snapshot:
     """The lock's commit, from the shelf's objects: no edit of the agent's changes it."""
     objects = Objects(root / sandbox_paths.SHELF / ".git")
-    with suppress(OrchestratorError):
+    try:
         return Snapshot(objects, lock.commit, lock.location)
-    raise NotFound(
-        f"{sandbox_paths.SHELF} does not hold the commit {lock.commit[:12]} that the lock names. "
-        "Provision the sandbox again."
-    )
+    except NotOurs:
+        raise NotOurs(root) from None
+    except OrchestratorError:
+        raise NotFound(
+            f"{sandbox_paths.SHELF} does not hold the commit {lock.commit[:12]} that the lock names. "
+            "Provision the sandbox again."
+        ) from None
 
 
 def verify(root: Path, store: KnowledgeStore) -> SandboxVerification:

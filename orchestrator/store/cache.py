@@ -129,5 +129,5 @@ def _size(folder: Path) -> int:
     size = 0
     for file in folder.rglob("*"):
         with suppress(FileNotFoundError):
-            size += file.lstat().st_size
+            size += 0 if file.is_dir() else file.lstat().st_size
     return size

@@ -10,7 +10,7 @@ from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.text.display import human_size
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def check_size(size: int, limit: int, name: str) -> None:

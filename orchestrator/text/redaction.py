@@ -3,107 +3,111 @@
 import re
 from collections import defaultdict
 from functools import cache
-from typing import NamedTuple
+from typing import Any
+
+from orchestrator.text.secret_shapes import SHAPES, Shape
+
+#: A terminal's codes for colours, as they are and as logs spell them. `grep --color` puts them inside a key.
+_CODE_STARTS = ("\x1b[", "u001b[", "u001B[", "033[", "x1b[", "x1B[", "^[[")
+_CODE = r"(?:\x1b|(?<!\\)\\++(?:u001[bB]|033|x1[bB])|\^\[)\[[0-9;]*[mK]"
+#: A needle is sought by the first of these that it has. Most text has few of the early ones.
+_ANCHORS = "[~JAEKSkw-:._ci"
 
 
-class _Shape(NamedTuple):
-    family: str
-    #: The pattern is only compiled and run on text that holds one of these.
-    needles: tuple[str, ...]
-    #: With a group named `secret`, only that group is replaced.
-    pattern: str
+def redact(text: str) -> str:
+    """`text` without its credentials, and with as many lines. Redacting twice changes nothing."""
+    return _redacted(text, [])
 
 
-_START = r"(?<![A-Za-z0-9])"
-_KEY_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
-# `$VAR`, `${{ secret }}`, `<password>`, `%s` and `***` stand for a secret and are none.
-_NOT_PLACEHOLDER = r"(?![$<{*]|%[s(]|\[redacted:)"
-
-_SHAPES = (
-    _Shape(
-        "private-key",
-        ("PRIVATE KEY",),
-        rf"-----BEGIN{_KEY_LABEL}(?:(?:(?!-----BEGIN)[\s\S]){{1,20000}}?-----END{_KEY_LABEL}"
-        r"|(?:(?:\s|\\n){1,40}[A-Za-z0-9+/=]{20,})+)",
-    ),
-    _Shape("aws-access-key", ("AKIA", "ASIA", "ABIA", "ACCA"), r"\b(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"),
-    _Shape(
-        "aws-secret-key",
-        ("ecret", "ECRET"),
-        r"(?i:secret[_ -]?access[_ -]?key|aws[_ -]?secret(?:[_ -]?key)?)\W{1,8}?"
-        r"(?P<secret>[A-Za-z0-9/+]{40})(?![A-Za-z0-9/+])",
-    ),
-    _Shape(
-        "github-token",
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{40,}",
-    ),
-    _Shape(
-        "gitlab-token",
-        ("glpat-", "gldt-", "glrt-", "glptt-", "glcbt-"),
-        r"gl(?:pat|dt|rt|ptt|cbt)-[\w-]{20,}(?:\.[\w-]+)*",
-    ),
-    _Shape("slack-token", ("xox", "xapp-"), _START + r"(?:xox[abeoprs]|xapp)-\d[A-Za-z0-9-]{9,}"),
-    _Shape("slack-webhook", ("hooks.slack.com",), r"hooks\.slack\.com/[a-z]+/(?P<secret>[\w/]{20,})"),
-    _Shape(
-        "stripe-key",
-        ("k_live_", "k_test_", "whsec_"),
-        _START + r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{20,}",
-    ),
-    _Shape("google-key", ("AIza", "GOCSPX-", "ya29."), r"AIza[\w-]{35}|GOCSPX-[\w-]{28}|ya29\.[\w-]{30,}"),
-    _Shape("anthropic-key", ("sk-ant-",), _START + r"sk-ant-[\w-]{20,}"),
-    _Shape(
-        "openai-key",
-        ("sk-",),
-        _START + r"sk-(?:(?:proj|svcacct|admin)-[\w-]{20,}|[A-Za-z0-9]{32,})",
-    ),
-    _Shape("npm-token", ("npm_",), _START + r"npm_[A-Za-z0-9]{36,}"),
-    _Shape("pypi-token", ("pypi-Ag",), r"pypi-Ag[\w-]{40,}"),
-    _Shape("huggingface-token", ("hf_",), _START + r"hf_[A-Za-z0-9]{34,}"),
-    _Shape("sendgrid-key", ("SG.",), _START + r"SG\.[\w-]{22}\.[\w-]{43}"),
-    _Shape("digitalocean-token", ("_v1_",), _START + r"do[por]_v1_[a-f0-9]{64}"),
-    _Shape("docker-token", ("dckr_",), r"dckr_(?:pat|oat)_[\w-]{20,}"),
-    _Shape("vault-token", ("hvs.", "hvb."), _START + r"hv[sb]\.[\w-]{24,}"),
-    _Shape("atlassian-token", ("ATATT3",), r"ATATT3[\w=-]{40,}"),
-    _Shape("azure-key", ("Key=",), r"(?:Account|SharedAccess)Key=(?P<secret>[A-Za-z0-9+/]{40,}={0,2})"),
-    _Shape("orchestrator-token", ("okt_",), _START + r"okt_[\w-]{32,}"),
-    _Shape("jwt", ("eyJ",), r"(?<![\w-])eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
-    _Shape(
-        "authorization",
-        ("uthorization", "UTHORIZATION"),
-        r"(?i:authorization\W{1,6}(?:bearer|basic|token)) (?P<secret>(?=[\w.~+/-]*[\d=])[\w.~+/-]{16,}=*)",
-    ),
-    _Shape(
-        "url-password",
-        ("://",),
-        rf"://[^\s/:@]{{0,200}}:{_NOT_PLACEHOLDER}(?P<secret>[^\s/\"'`]{{1,2000}})@(?=[\w\[])",
-    ),
-)
-#: Characters that most needles have and most text has few of.
-_ANCHORS = "_A-.:EJKxz"
+def redact_values(value: Any) -> Any:
+    """Parsed JSON, with each text redacted by itself: a private key must not be seen to span two."""
+    if isinstance(value, dict):
+        return {redact(key): redact_values(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [*map(redact_values, value)]
+    return redact(value) if isinstance(value, str) else value
 
 
-def _suspected(text: str) -> list[_Shape]:
-    found = {n for scan, needles in _needle_groups() if scan.search(text) for n in needles if n in text}
-    return [shape for shape in _SHAPES if not found.isdisjoint(shape.needles)] if found else []
+def credential_families(text: str) -> list[str]:
+    """The kinds of credential in `text`, to name in a message that must not echo them."""
+    families: list[str] = []
+    _redacted(text, families)
+    return list(dict.fromkeys(families))
+
+
+def _redacted(text: str, families: list[str]) -> str:
+    """Most shapes are tried only on the few lines that hold a needle."""
+    spans = _suspect_lines(text)
+    if not spans:
+        return text
+    lines = "\n".join(text[start:end] for start, end in spans)
+    if any(start in lines for start in _CODE_STARTS) and (plain := _uncoloured(lines)) != lines:
+        return _redacted(_spliced(text, spans, plain), families)
+    shapes, changed = _suspected(lines), lines
+    for shape in shapes:
+        if not shape.spans_lines:
+            changed = _apply(shape, changed, families)
+        elif (whole := _apply(shape, text, families)) != text:
+            return _redacted(whole, families)
+    return text if changed == lines else _spliced(text, spans, changed)
+
+
+def _suspected(lines: str) -> list[Shape]:
+    found = {needle for needle in _needles() if needle in lines}
+    return [shape for shape in SHAPES if not found.isdisjoint(shape.needles)]
+
+
+def _uncoloured(lines: str) -> str:
+    """Without the colours of those lines in which they hide a credential."""
+
+    def revealing(line: str) -> str:
+        plain, count = re.subn(_CODE, "", line)
+        hides = count and (
+            "PRIVATE KEY" in plain or any(_apply(shape, plain, []) != plain for shape in _suspected(plain))
+        )
+        return plain if hides else line
+
+    return "\n".join(map(revealing, lines.split("\n")))
+
+
+def _suspect_lines(text: str) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    # Most texts are short and have none, and a search is set up faster than an iterator.
+    firsts = [first for scan in _scans() if (first := scan.search(text))]
+    for position in sorted(
+        found.start() for first in firsts for found in first.re.finditer(text, first.start())
+    ):
+        if not spans or position > spans[-1][1]:
+            end = text.find("\n", position)
+            spans.append((text.rfind("\n", 0, position) + 1, len(text) if end < 0 else end))
+    return spans
+
+
+def _spliced(text: str, spans: list[tuple[int, int]], lines: str) -> str:
+    parts: list[str] = []
+    done = 0
+    for (start, end), line in zip(spans, lines.split("\n"), strict=True):
+        parts += (text[done:start], line)
+        done = end
+    return "".join(parts) + text[done:]
 
 
 @cache
-def _needle_groups() -> list[tuple[re.Pattern[str], list[str]]]:
-    """Needles that share a character, and a pattern that finds any of them by skipping to that character.
+def _needles() -> list[str]:
+    return sorted({needle for shape in SHAPES for needle in shape.needles})
 
-    This takes half the time of a scan for each needle, and a plain alternation takes longer than either.
+
+@cache
+def _scans() -> list[re.Pattern[str]]:
+    """Patterns that each find the needles that share a character, by skipping to that character.
+
+    This is many times faster than a scan for each needle, and a plain alternation is slower than either.
     """
-    groups = defaultdict(list)
-    for needle in (needle for shape in _SHAPES for needle in shape.needles):
-        groups[next((anchor for anchor in _ANCHORS if anchor in needle), needle)].append(needle)
-
-    def pattern(anchor: str) -> re.Pattern[str]:
-        parts = (map(re.escape, needle.partition(anchor)) for needle in groups[anchor])
-        branches = "|".join(f"(?<={before}{middle}){after}" for before, middle, after in parts)
-        return re.compile(f"{re.escape(anchor)}(?:{branches})")
-
-    return [(pattern(anchor), needles) for anchor, needles in groups.items()]
+    branches = defaultdict(list)
+    for needle in (*_needles(), *_CODE_STARTS):
+        anchor = next((one for one in _ANCHORS if one in needle), needle[0])
+        branches[anchor].append(f"{re.escape(needle.partition(anchor)[2])}(?<={re.escape(needle)})")
+    return [re.compile(f"{re.escape(anchor)}(?:{'|'.join(found)})") for anchor, found in branches.items()]
 
 
 @cache
@@ -111,9 +115,12 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern, re.ASCII)
 
 
-def _apply(shape: _Shape, text: str) -> str:
+def _apply(shape: Shape, text: str, families: list[str]) -> str:
     def replace(match: re.Match[str]) -> str:
-        start, end = match.span("secret" if "secret" in match.re.groupindex else 0)
+        if match.lastgroup == "random" and not _is_random(match["random"]):
+            return match[0]
+        families.append(shape.family)
+        start, end = match.span(match.lastgroup or 0)
         # Line numbers after a multi-line key must stay true.
         marker = f"[redacted:{shape.family}]" + "\n" * text.count("\n", start, end)
         return text[match.start() : start] + marker + text[end : match.end()]
@@ -121,21 +128,13 @@ def _apply(shape: _Shape, text: str) -> str:
     return _compiled(shape.pattern).sub(replace, text)
 
 
-def redact(text: str) -> str:
-    """`text` without its credentials, and with as many lines. Redacting twice changes nothing."""
-    for shape in _suspected(text):
-        text = _apply(shape, text)
-    return text
-
-
-def credential_families(text: str) -> list[str]:
-    """The kinds of credential in `text`, to name in a message that must not echo them."""
-    families = []
-    for shape in _suspected(text):
-        before, text = text, _apply(shape, text)
-        if text != before:
-            families.append(shape.family)
-    return families
+def _is_random(value: str) -> bool:
+    """Whether it is generated, and not a name or a placeholder such as `YOUR_API_TOKEN`."""
+    if len(re.findall(r"[0-9][A-Za-z]", value)) >= 3:
+        return True
+    pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+", value)
+    changes_within_words = len(pieces) - len(re.findall(r"[A-Za-z0-9]+", value))
+    return changes_within_words >= 3 and sum(map(len, pieces)) < 3 * len(pieces)
 
 
 def without_url_credentials(message: str) -> str:

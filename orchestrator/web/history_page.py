@@ -1,5 +1,7 @@
 """History: the commits of the project or of one record, what each changed, and restoring a version."""
 
+import re
+from contextlib import suppress
 from itertools import islice
 
 from orchestrator import periods
@@ -7,6 +9,9 @@ from orchestrator.api.show_and_log import paths_of
 from orchestrator.app import restoring
 from orchestrator.app.commit_log import read_log
 from orchestrator.app.differences import Difference, FileChange
+from orchestrator.errors import BadInput
+from orchestrator.memory import lookup
+from orchestrator.text.display import headline
 from orchestrator.web.addresses import address
 from orchestrator.web.page import Action, Done, Html, Page
 from orchestrator.web.visit import PER_PAGE, Slice, Visit
@@ -27,6 +32,16 @@ def _shown(visit: Visit, difference: Difference, path: str) -> tuple[FileChange,
     return difference.of(path), now, offered if may_restore else {}
 
 
+def _words(visit: Visit, subject: str) -> str:
+    """A commit names a memory only by its id, so that a secret in it has no second copy."""
+    with suppress(BadInput):
+        named = re.fullmatch(r"\w+ ([0-9a-f]{12})", subject)
+        memory = lookup.find_anywhere(visit.snapshot, named[1]) if named else None
+        if memory and not memory.is_withdrawn:
+            return f": {headline(memory.text, 60)}"
+    return ""
+
+
 def history(visit: Visit) -> Html:
     ref, since, number = visit.asked("ref"), visit.asked("since"), visit.number("page")
     store, paths = visit.project.workspace.store, paths_of(visit.snapshot, ref) if ref else []
@@ -45,7 +60,8 @@ def history(visit: Visit) -> Html:
         first = islice(difference.paths(paths), _FILES_INLINE)
         changes[entry.commit] = [_shown(visit, difference, path) for path in first]
     listed = Slice(entries[:PER_PAGE], number, len(entries) > PER_PAGE)
-    return Html("history", {"listed": listed, "changes": changes})
+    words = {entry.commit: _words(visit, entry.subject) for entry in entries if not ref}
+    return Html("history", {"listed": listed, "changes": changes, "words": words})
 
 
 def commit(visit: Visit) -> Html:

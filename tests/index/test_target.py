@@ -8,7 +8,7 @@ from orchestrator import NotFound, Refused, Unavailable
 from orchestrator.app.index_updates import prepare_update
 from orchestrator.index import history
 from orchestrator.index.reader import RepoIndex
-from orchestrator.store.disk import cache_root
+from orchestrator.store.cache import root as cache_root
 from tests.helpers import SHOP, commit, commit_count, configure, git
 
 

@@ -50,7 +50,6 @@ def test_commas_within_braces_do_not_split():
         ("---\npaths: a\nx", "never ends"),
         ("a\0b", "NUL"),
         pytest.param("x" * 300_000, "larger than the limit", id="large"),
-        pytest.param(f"Use {TOKEN}", "holds a credential (github-token)", id="credential"),
     ],
 )
 def test_a_malformed_rule_is_named(project, content, cause):
@@ -72,3 +71,11 @@ def test_only_markdown_that_says_something_is_a_rule(project):
     }
     put(project, {f"rules/{name}": content for name, content in files.items()})
     assert [found.path for found in project.rules.list()] == ["rules/a/README.md", "rules/b.md", "rules/z.md"]
+
+
+def test_a_stored_credential_is_redacted_and_stops_no_package(project):
+    put(project, {"rules/api.md": f"---\ndescription: With {TOKEN}\n---\nUse {TOKEN}\n"})
+    project.demands.open("D-1", title="Totals")
+    assert "Use [redacted:github-token]" in project.packages.build("D-1").text
+    assert TOKEN not in repr(project.rules.list())
+    assert [problem.path for problem in project.checks.verify().problems] == ["rules/api.md"]

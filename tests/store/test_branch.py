@@ -1,7 +1,9 @@
 """What every kind of location promises."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
+import pygit2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -171,3 +173,16 @@ def test_the_email_of_a_commit_can_be_set(project, monkeypatch):
     monkeypatch.setenv("ORCHESTRATOR_EMAIL", "Bot <knowledge@example.com>")
     with pytest.raises(BadInput, match="ORCHESTRATOR_EMAIL is not an email address"):
         put(project, {"memory/a.md": "b"})
+
+
+@pytest.mark.parametrize("is_bare", [True, False])
+def test_a_local_repository_is_packed_when_git_says_so(tmp_path, is_bare):
+    kb = Project.init(tmp_path / "kb", bare=is_bare)
+    packs = kb.workspace.store.branch.objects.git_dir / "objects/pack"
+    # Git judges by the objects whose ids start with 17.
+    texts = (text for text in map(str, range(5000)) if str(pygit2.hash(text)).startswith("17"))
+    put(kb, {f"memory/{text}.md": text for text in islice(texts, 2)})
+    assert not list(packs.glob("*.pack"))
+    git(kb.location, "config", "gc.auto", "1")
+    put(kb, {"memory/a.md": "a"})
+    assert list(packs.glob("*.pack")) and stored(kb, "memory/a.md") == "a"

@@ -1,3 +1,7 @@
+import json
+import random
+import string
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,21 +33,85 @@ SAMPLES = [
     ("azure-key", "AccountKey=", _RANDOM[:86] + "=="),
     ("orchestrator-token", "", "okt_" + _RANDOM[:43]),
     ("jwt", "", f"eyJ{_RANDOM[:20]}.eyJ{_RANDOM[:30]}.{_RANDOM[:43]}"),
-    ("authorization", "Authorization: Bearer ", _RANDOM[:30]),
+    *(
+        ("authorization", before, _RANDOM[:30])
+        for before in (
+            "Authorization: Bearer ",
+            "Authorization: Bearer  ",
+            "authorization: ApiKey ",
+            "Proxy-Authorization: Negotiate ",
+            "Authorization: ",
+            "headers['Authorization'] = 'SSWS ",
+        )
+    ),
+    ("authorization", "Authorization: Bearer ", "12|" + _RANDOM[:30]),
+    ("authorization", "Authorization: Basic ", "dXNlcjpwYXNz"),
+    ("authorization", "Authorization: SharedKey ", "acct:" + _RANDOM[:43] + "="),
+    ("authorization", "Authorization: Digest nc=1, response=", "ab12" * 8),
+    ("named-secret", "Authorization: Token token=", _RANDOM[:30]),
+    ("named-secret", "AWS4-HMAC-SHA256 Credential=a/b, Signature=", "ab12" * 16),
+    ("named-secret", "DD_API_KEY: ", "ab12" * 8),
+    ("named-secret", "clientSecret = '", _RANDOM[:24]),
+    ("named-secret", "https://host/cb?access_token=", _RANDOM[:24]),
+    ("session-token", "aws_session_token = ", _RANDOM),
+    ("session-token", "Cookie: theme=dark; JSESSIONID=", "AB12" * 8),
+    ("session-token", "https://host/a?X-Amz-Security-Token=", _RANDOM[:30] + "%2F" + _RANDOM),
+    ("signed-url", "https://host/a?X-Amz-Date=1&X-Amz-Signature=", "ab12" * 16),
+    ("signed-url", "https://host/a?sv=2024&sig=", _RANDOM[:43] + "%3D"),
+    ("connection-password", "Server=db;User Id=sa;Password=", "hunter2!x"),
+    ("connection-password", "jdbc:mysql://db/x?user=app&password=", "hunter2!x"),
+    ("connection-password", "host=db user=app password=", "hunter2!x"),
+    ("netrc-password", "machine api.example.com\n  login ci\n  password ", "hunter2!x"),
+    ("npmrc-credential", "//npm.example.com/:_authToken=", "0a1b2c3d-4e5f-6a7b"),
+    ("nuget-password", '<add key="ClearTextPassword" value="', "hunter2!x"),
+    ("curl-password", "curl -s -u ci:", "hunter2!x"),
+    ("gitlab-token", "", "glagent-" + _RANDOM[:50]),
+    ("linear-key", "", "lin_api_" + _RANDOM[:40]),
+    ("azure-key", "", "abc8Q~" + _RANDOM[:34]),
 ]
 
 
 @pytest.mark.parametrize(("family", "before", "secret"), SAMPLES, ids=[sample[0] for sample in SAMPLES])
-@pytest.mark.parametrize("around", ["use {} here", '"{}"', "密钥{}泄露", "KEY={}\n"])
+@pytest.mark.parametrize("around", ["use {} here", '"{}"', "密钥{} 泄露", "KEY={}\n", "got:\\n{}", "a%20{}"])
 def test_a_known_shape_is_replaced_by_its_family(family, before, secret, around):
     text = around.format(before + secret)
     assert redact(text) == around.format(f"{before}[redacted:{family}]")
     assert credential_families(text) == [family]
 
 
-@pytest.mark.parametrize("password", ["hunter2", "p@ss:w0rd", "a%2Fb", "%24ecret"])
-def test_a_urls_password_goes_and_its_host_stays(password):
-    assert redact(f"postgres://app:{password}@db/x") == "postgres://app:[redacted:url-password]@db/x"
+def test_a_token_ends_where_another_script_begins():
+    assert redact(f"密钥ghp_{_RANDOM[:36]}泄露") == "密钥[redacted:github-token]泄露"
+
+
+@pytest.mark.parametrize("escape", ["\x1b", "\\u001b", "\\033", "^["])
+def test_colours_hide_no_key_and_stay_where_there_is_none(escape):
+    red, reset = f"{escape}[01;31m{escape}[K", f"{escape}[m{escape}[K"
+    text = f"{red}ghp_{reset}{_RANDOM[:36]}\n{red}no token{reset}"
+    assert redact(text) == f"[redacted:github-token]\n{red}no token{reset}"
+
+
+@pytest.mark.parametrize("password", ["hunter2", "p@ss:w0rd", "a%2Fb", "%24ecret", "x1/G8xI7C", "a/b+c/d="])
+@pytest.mark.parametrize("user", ["app", "me@example.com", ""])
+def test_a_urls_password_goes_and_its_host_stays(user, password):
+    assert redact(f"smtp://{user}:{password}@db/x") == f"smtp://{user}:[redacted:url-password]@db/x"
+
+
+_BEGIN, _END = (f"-----{word} RSA " + "PRIVATE KEY-----" for word in ("BEGIN", "END"))
+
+
+@pytest.mark.parametrize(
+    "line", ["{}\n", "> {}\n", "{}\\n", '  "{}\\n" +\n', "12:00:01 INFO [main] {}\n", "{} "]
+)
+@pytest.mark.parametrize("headers", [[], ["Proc-Type: 4,ENCRYPTED", "DEK-Info: AES-128-CBC,0123"]])
+@pytest.mark.parametrize("end", [[_END], []])
+def test_a_private_key_goes_however_it_is_quoted(line, headers, end):
+    text = "".join(map(line.format, [_BEGIN, *headers, *[_RANDOM[:64]] * 3, *end])) + "after"
+    assert _RANDOM[:8] not in redact(text) and redact(text).endswith("after")
+
+
+def test_a_private_key_goes_without_its_start():
+    text = "...\n" + f"{_RANDOM[:64]}\n" * 3 + f"{_RANDOM[:9]}==\n{_END}\nb"
+    assert redact(text).split() == ["...", "[redacted:private-key]", "b"]
 
 
 @pytest.mark.parametrize("end", ["-----END RSA " + "PRIVATE KEY-----\n", ""])
@@ -62,6 +130,13 @@ def test_a_private_key_goes_whole_even_when_cut_short(end):
         "git@github.com:acme/shop.git, ssh://git@host:22/x",
         "Authorization: Bearer $TOKEN, or Authorization: Basic authentication-scheme",
         "Keys start with -----BEGIN " + "PRIVATE KEY----- and are never committed.",
+        "git+ssh://git@github.com:acme/shop.git@v1, http://localhost:PORT/a@b, file://C:/Users/a@b",
+        "http://[::1]:80/a@b and https://cdn.example:443/@scope/a and http://vite:dev/@fs/a",
+        "Authorization: Bearer YOUR_ACCESS_TOKEN, or authorization = oauth2_provider.Authorization",
+        "connect(user=user, password=password); token = self.oauth2_access_token_v2",
+        "api_key = get_sha256_base64_v2_key(), private_key=/etc/ssl/a1b/c2d/e3f/server.pem",
+        "Each machine has a login and a password for it. Server=db;Password=${PASSWORD};",
+        "PublicKeyToken=b77a5c561934e089, sessionid = 0x13a2b4c5d6e7f801, curl -u $USER:$TOKEN",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
@@ -73,6 +148,28 @@ def test_redacting_leaves_no_secret_and_is_idempotent(parts):
     once = redact(" ".join(parts))
     assert redact(once) == once
     assert not any(secret in once for _, _, secret in SAMPLES)
+
+
+def test_any_mix_of_shapes_keeps_its_lines_and_its_json():
+    rng = random.Random(0)
+    pieces = [
+        *(part for _, *parts in SAMPLES for part in (*parts, "".join(parts))),
+        _BEGIN,
+        _END,
+        _RANDOM[:64],
+    ]
+    pieces += [*string.punctuation, *"\n\t\b\f é\x1b", "\x1b[0m", "\\033[0m", "://a:b", "@c"] * 3
+    for _ in range(3000):
+        text = "".join(rng.choices(pieces, k=rng.randint(1, 6)))
+        assert redact(text).count("\n") == text.count("\n"), text
+        assert json.loads(redact(json.dumps({"a": text, "b": 1}, indent=2)))["b"] == 1, text
+
+
+def test_the_ends_of_a_key_in_two_fields_leave_a_demand_readable(project):
+    project.demands.open("D-1", title=f"Parse {_BEGIN}")
+    project.demands.claim("D-1")
+    project.demands.handoff("D-1", to="bo", reason=f"Stuck at {_END}")
+    assert project.demands.show("D-1").title == f"Parse {_BEGIN}"
 
 
 @pytest.mark.parametrize(

@@ -11,3 +11,10 @@ def test_a_version_is_compared_and_restored_as_a_new_commit(filled, me):
     assert (filled.rules.get("style").text, commit_count(filled)) == ("Name things plainly.", before + 1)
     filled.rules.add("style", "Someone's later words.")
     assert "has changed since it was shown" in me.send(form, 409).text
+
+
+def test_a_memory_s_words_are_shown_until_it_is_forgotten(filled, me):
+    added = filled.memories.add("Refunds take two days.")
+    assert f"Remember {added.id}: Refunds take two days" in me.get("/history").text
+    filled.memories.forget(added.id)
+    assert "Refunds" not in me.get("/history").text

@@ -57,8 +57,7 @@ def test_a_credential_is_refused_and_never_echoed(filled, me):
             seen = me.send(form, status, do=action, **{key: f"Use {KEY}"})
             assert "holds a credential" in seen.text and KEY not in seen.html
     put(filled, {"rules/style.md": f"Use {KEY}"})
-    assert "stops every package" in me.get("/rules").text
     page = me.get("/rules/style.md")
-    assert KEY not in page.html
+    assert KEY not in page.html + me.get("/rules").html
     me.send(page.form(do="save"), text="Use the vault.")
     assert filled.rules.get("style").text == "Use the vault."

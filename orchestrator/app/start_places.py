@@ -1,0 +1,100 @@
+"""Where `start` finds a checkout's knowledge and source, after a move or from a linked worktree."""
+
+import logging
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator.app.find_project import Found, find
+from orchestrator.app.new_project import name_from
+from orchestrator.app.repo_settings import edit_repos
+from orchestrator.app.workspace import Workspace
+from orchestrator.errors import NotFound, OrchestratorError
+from orchestrator.index.reader import RepoIndex
+from orchestrator.index.source import Source
+from orchestrator.sandbox import sandbox_paths
+from orchestrator.sandbox.lock import read_lock
+from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.store import git
+from orchestrator.store.locations import open_branch
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.urls import same_repository
+
+log = logging.getLogger(__name__)
+
+#: How many of the last parts of its old path a moved repository is sought by.
+_PARTS = 3
+
+
+class Places:
+    def __init__(self, given: str) -> None:
+        is_url = git.is_url(given)
+        path = Path(given).expanduser().resolve()
+        self.checkout = path if not is_url and (path / ".git").exists() else None
+        self._worktrees = _worktrees(self.checkout) if self.checkout else []
+        #: A linked worktree comes and goes, so it stands for the repository that it belongs to.
+        self.source = given if is_url else str(self._worktrees[0] if self._worktrees else path)
+        # A bare repository is often hidden in the folder of its worktrees.
+        is_hidden = self._worktrees and self._worktrees[0] != path and Path(self.source).name.startswith(".")
+        self.name = name_from(str(Path(self.source).parent) if is_hidden else self.source)
+
+    def knowledge(self, given: str | None) -> str:
+        """The one that is named, is around here, or serves a sandbox in the source. Else a new place."""
+        inside = any(Path.cwd().is_relative_to(top) for top in self._worktrees)
+        usual = (Path(self.source).parent if inside else Path.cwd()) / f"{self.name}-knowledge"
+        tops = filter(None, (self.checkout, *self._worktrees))
+        sandboxes = (find(str(top)) for top in tops if (top / sandbox_paths.LOCK).is_file())
+        found = find(given) or (None if usual.exists() else next(sandboxes, None))
+        return _present(found) if found else str(usual)
+
+    def registered(self, workspace: Workspace, snapshot: Snapshot) -> str | None:
+        """The source's name in the project. One that has moved here is followed."""
+        addresses = [self.source, *map(str, self._worktrees)]
+        for name, repo in snapshot.config.repos.items():
+            if any(same_repository(repo.source, address) for address in addresses):
+                return name
+        # In shared knowledge, a path that is missing here is someone else's.
+        if git.is_url(snapshot.location) or git.is_url(self.source):
+            return None
+        for name, repo in snapshot.config.repos.items():
+            is_gone = not git.is_url(repo.source) and not Path(repo.source).expanduser().exists()
+            indexed = RepoIndex(snapshot, name).commit
+            if is_gone and indexed and Source.at(self.source).resolve(indexed):
+                self._follow(workspace, name)
+                return name
+        return None
+
+    def _follow(self, workspace: Workspace, name: str) -> None:
+        def change(draft: Draft) -> None:
+            edit_repos(draft, lambda repos: repos[name].update(source=self.source))
+            draft.describe(f"Follow {name} to its new folder")
+
+        workspace.write(change)
+
+
+def _worktrees(checkout: Path) -> list[Path]:
+    """The main one, or the bare repository, first."""
+    listed = git.line("worktree", "list", "--porcelain", "-z", cwd=checkout).split("\0")
+    tops = [Path(line.removeprefix("worktree ")).resolve() for line in listed if line.startswith("worktree ")]
+    enclosing = Enclosing.around(checkout)
+    # Git takes the `.git` folder of a submodule for its main worktree.
+    return tops if enclosing and enclosing.git_dir != enclosing.common_dir else [checkout, *tops[1:]]
+
+
+def _present(found: Found) -> str:
+    """A lock shows that the knowledge existed, so a blank one must not take its place."""
+    location, sandbox = found
+    if sandbox is None or git.is_url(location) or os.path.lexists(location):
+        return location
+    commit, old = read_lock(sandbox.root).commit, Path(location).parts[1:]
+    for folder in sandbox.root.parents:
+        for count in range(1, _PARTS + 1):
+            with suppress(OrchestratorError, OSError):
+                branch = open_branch(str(folder.joinpath(*old[-count:])))
+                if branch.objects.has(commit):
+                    log.warning(f"The knowledge has moved from {location} to {branch.location}.")
+                    return branch.location
+    raise NotFound(
+        f"The knowledge of {sandbox.root} was at {location}, which is gone. Name its new place with --kb. "
+        f"To start with none, delete {sandbox.root / sandbox_paths.FOLDER}."
+    )
