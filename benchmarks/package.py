@@ -64,7 +64,6 @@ def main():
         bases = dict(knowledge_bases(scratch, options.evaluation, options.django))
         small, large = (bases[size] for size in SIZES)
         manifest = render_manifest(Project.open(large).workspace.revision(), "D-1")
-        package(large, scratch / "large", cold=True)
         cases = {
             "F": partial(floor, options.django),
             "5,000 memories, empty cache": partial(package, small, scratch / "small", cold=True),
@@ -76,6 +75,7 @@ def main():
             "impact, warm": partial(
                 orchestrator, "impact", "django/db/models/query.py", "--kb", small, cache=scratch / "small"
             ),
+            "50,000 memories, empty cache": partial(package, large, scratch / "large", cold=True),
             "50,000 memories, warm": partial(package, large, scratch / "large", cold=False),
         }
         results = medians(cases, options.runs)
