@@ -1,13 +1,11 @@
 """Make a file's record from its bytes. A worker process runs `serve`, and imports no more than this needs."""
 
-import gc
 import os
-import pickle
 import resource
 import signal
-import sys
 from contextlib import suppress
 
+from orchestrator import worker_pool
 from orchestrator.index import index_format, outline, word_record
 from orchestrator.index.classify import is_opaque, role_of
 from orchestrator.index.extract import cleaned, decoded, extract, extract_notebook
@@ -57,22 +55,17 @@ def record_all(batch: Batch) -> list[Record]:
     return [record(*item) for item in batch]
 
 
+def _record_in_time(batch: Batch) -> list[Record]:
+    signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
+    return record_all(batch)
+
+
 def serve() -> None:
-    """A worker's life. It ends when its parent does, however that dies."""
-    # Records hold no cycles, and looking for them among so many small objects is slow.
-    gc.set_threshold(100_000)
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # macOS refuses this limit, and so does a system that has set a lower one.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     try:
-        while True:
-            batch = pickle.load(sys.stdin.buffer)
-            signal.setitimer(signal.ITIMER_VIRTUAL, _CPU_SECONDS)
-            pickle.dump(record_all(batch), sys.stdout.buffer)
-            sys.stdout.buffer.flush()
-    except (EOFError, pickle.UnpicklingError):
-        return
+        worker_pool.serve(_record_in_time)
     except MemoryError:
         os.abort()

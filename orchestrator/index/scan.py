@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 
-from orchestrator import globs, limits
+from orchestrator import globs, limits, worker_pool
 from orchestrator.config import Repo
 from orchestrator.index import attributes, workers
 from orchestrator.index.classify import holds_secrets, is_binary, is_translation
@@ -81,7 +81,7 @@ def records_for(
             sizes[job] = supplied[job.oid]
 
     total = sum(sizes.values())
-    count = min(workers.cores(), 1 + total // _SMALL_TOTAL_BYTES)
+    count = min(worker_pool.cores(), 1 + total // _SMALL_TOTAL_BYTES)
     is_small = total < _SMALL_TOTAL_BYTES and all(size < _SMALL_FILE_BYTES for size in sizes.values())
 
     def batches() -> Iterator[Batch]:

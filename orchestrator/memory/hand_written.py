@@ -20,7 +20,7 @@ from orchestrator.text import frontmatter
 from orchestrator.version import __version__
 
 #: Raise this with any change to the tables.
-_VERSION = 2
+_VERSION = 3
 _SCHEMA = """
     CREATE TABLE areas (path TEXT, oid TEXT);
     CREATE TABLE files (area TEXT, path TEXT, blob TEXT, id TEXT, words_id TEXT);

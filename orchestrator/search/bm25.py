@@ -75,7 +75,8 @@ class Field:
         """One for each document. Sums follow the order of `worth`, so no hash seed can change them."""
         filled = len(self.lengths) - self.lengths.count(0)
         per_term = filled / max(sum(self.lengths), 1)
-        halves = [_SATURATION * damping(length * per_term, length_effect) for length in self.lengths]
+        by_length = {n: _SATURATION * damping(n * per_term, length_effect) for n in set(self.lengths)}
+        halves = list(map(by_length.__getitem__, self.lengths))
         scores = [0.0] * len(halves)
         for term, value in worth.items():
             for entry in self.entries.get(term, ()):

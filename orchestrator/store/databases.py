@@ -59,7 +59,7 @@ def _newest_first(folder: Path) -> list[Path]:
     return sorted(written, key=written.__getitem__, reverse=True)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=1024)
 def _is_sound(file: Path, *version: int) -> bool:
     """`version` changes with the file, so that a long-lived process checks each file once."""
     checksum = 0

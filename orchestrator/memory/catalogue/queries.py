@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.memory import memory_paths
 from orchestrator.memory.catalogue import row_cache, tables
+from orchestrator.memory.catalogue.rows import RECALLABLE
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store import databases, disk
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -54,7 +55,7 @@ class Catalogue:
         return self._entries("is_memory AND status = coalesce(?, status)", status)
 
     def recallable(self) -> list[Memory]:
-        return self._entries("corpus IN (?, ?)", *tables.RECALLABLE)
+        return self._entries("corpus IN (?, ?)", *RECALLABLE)
 
     def wordings(self) -> dict[str, int]:
         """For each distinct recallable text, by its `words_id`, the number of one entry that has it."""
@@ -62,7 +63,7 @@ class Catalogue:
             "SELECT words_id, number FROM entries WHERE corpus IN (?, ?) "
             "ORDER BY is_memory, +id DESC, +path DESC"
         )
-        return dict(self._database.execute(query, tables.RECALLABLE))
+        return dict(self._database.execute(query, RECALLABLE))
 
     def pinned(self) -> list[Memory]:
         return self._entries("pinned")

@@ -1,21 +1,16 @@
 """Write the catalogue: the tables, and how a Git diff of `memory/` changes them."""
 
+import os
 import sqlite3
-from collections.abc import Iterable
-from itertools import count, islice
+from collections.abc import Iterable, Iterator, Sequence
 
-from orchestrator.errors import BadInput
-from orchestrator.memory import closed_demands, entries, entry_terms, evidence, memory_paths, mentions
-from orchestrator.memory.memory_file import Memory
+from orchestrator.memory import memory_paths
+from orchestrator.memory.catalogue import rows
+from orchestrator.memory.catalogue.rows import CORPORA, Batch, Rows
 from orchestrator.store.snapshot import Snapshot
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 8
-
-#: Bodies of text that are ranked apart, so that one does not shift the statistics of the other.
-MEMORIES, PASSAGES, DEMANDS = _CORPORA = "memories", "passages", "demands"
-#: Those that a search of memory reads.
-RECALLABLE = (MEMORIES, PASSAGES)
+VERSION = 9
 
 _SCHEMA = """
     CREATE TABLE files (path TEXT PRIMARY KEY, area TEXT, size INTEGER, problem TEXT) WITHOUT ROWID;
@@ -51,98 +46,60 @@ _TOTALS = """
     INSERT INTO totals SELECT 'title', corpus, count(*), sum(title_length) FROM entries GROUP BY corpus;
     INSERT INTO totals SELECT 'status', status, count(*), 0 FROM entries WHERE is_memory GROUP BY status;
 """
-_BATCH = 2000
+_BATCH = 1000
+#: A worker takes as long to start as to read a few thousand files.
+_FILES_PER_WORKER = 6000
+_WORKER = """
+from orchestrator import worker_pool
+from orchestrator.memory.catalogue import rows
+worker_pool.serve(rows.of)
+"""
 
 
 def create(database: sqlite3.Connection) -> None:
-    database.executescript(_SCHEMA + "".join(map(_CORPUS.format, _CORPORA)))
+    database.executescript(_SCHEMA + "".join(map(_CORPUS.format, CORPORA)))
 
 
 def update(database: sqlite3.Connection, snapshot: Snapshot, since: str | None) -> None:
     """Bring tables that hold the tree `since` of `memory/`, or nothing, to that of `snapshot`."""
-    numbers = count(database.execute("SELECT coalesce(max(number), 0) + 1 FROM entries").fetchone()[0])
-    changes = snapshot.changes(memory_paths.FOLDER, since)
-    while batch := list(islice(changes, _BATCH)):
-        if since:
-            _remove(database, [path for path, _ in batch])
-        read = [_read(path, snapshot.blob(oid)) for path, oid in batch if oid]
-        database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", [row for row, _ in read])
-        _insert(database, {next(numbers): entry for _, found in read for entry in found})
+    changes = list(snapshot.changes(memory_paths.FOLDER, since))
+    if since:
+        _remove(database, [path for path, _ in changes])
+    for made in _rows(snapshot, [(path, oid) for path, oid in changes if oid]):
+        _insert(database, made)
     database.executescript(_TOTALS)
 
 
-def _read(path: str, data: bytes) -> tuple[tuple[str, str, int, str | None], list[Memory]]:
-    area = memory_paths.FOLDER if memory_paths.is_memory(path) else memory_paths.area(path)
-    try:
-        return (path, area, len(data), None), entries.of_file(path, data)
-    except BadInput as problem:
-        return (path, area, len(data), str(problem)), []
+def _rows(snapshot: Snapshot, files: Sequence[tuple[str, str]]) -> Iterator[Rows]:
+    starts = range(0, len(files), _BATCH)
+    batches = ([(path, snapshot.blob(oid)) for path, oid in files[at : at + _BATCH]] for at in starts)
+    if len(files) < 2 * _FILES_PER_WORKER or os.name != "posix":
+        return map(rows.of, batches)
+    from orchestrator.worker_pool import Died, Pool, cores
+
+    pool, count = Pool[Batch, Rows](_WORKER), min(cores(), len(files) // _FILES_PER_WORKER)
+
+    def run(batch: Batch) -> Rows:
+        try:
+            return pool.ask(batch)
+        except (Died, OSError):
+            return rows.of(batch)
+
+    return pool.map(run, batches, count) if count > 1 else map(rows.of, batches)
 
 
-def _corpus(entry: Memory) -> str | None:
-    if entry.status != "active":
-        return None
-    if entry.kind == closed_demands.KIND:
-        return DEMANDS
-    return PASSAGES if entry.section else MEMORIES
-
-
-def _row(number: int, entry: Memory) -> tuple[object, ...]:
-    corpus = _corpus(entry)
-    title, body = entry_terms.of_entry(entry) if corpus else ([], [])
-    return (
-        number,
-        entry.path,
-        entry.id,
-        entry.words_id,
-        memory_paths.is_memory(entry.path),
-        entry.status,
-        entry.pinned and corpus == MEMORIES,
-        entry.is_standing and corpus == MEMORIES,
-        corpus,
-        len(title),
-        len(title) + len(body),
-        " ".join(title),
-        " ".join(body),
-        entry.model_dump_json(exclude_defaults=True),
-    )
-
-
-def _insert(database: sqlite3.Connection, found: dict[int, Memory]) -> None:
-    rows = [_row(number, entry) for number, entry in found.items()]
-    database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
-    for corpus in _CORPORA:
+def _insert(database: sqlite3.Connection, made: Rows) -> None:
+    first = int(database.execute("SELECT coalesce(max(number), 0) + 1 FROM entries").fetchone()[0])
+    database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", made.files)
+    database.executemany(f"INSERT INTO entries VALUES ({first} + ?{', ?' * 13})", made.entries)
+    for corpus in CORPORA:
         database.execute(
             f"INSERT INTO {corpus} (rowid, title, body) "
             "SELECT number, title, body FROM entries WHERE number >= ? AND corpus = ?",
-            (min(found, default=None), corpus),
+            (first, corpus),
         )
-    database.executemany(
-        "INSERT INTO citations VALUES (?, ?, ?, ?)",
-        [
-            (number, cited.kind, cited.target, cited.role)
-            for number, entry in found.items()
-            for cited in evidence.citations(entry)
-        ],
-    )
-    database.executemany(
-        "INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?, ?)",
-        [(*place, entry.id, number) for number, entry in found.items() for place in _places(entry)],
-    )
-
-
-def _places(entry: Memory) -> list[tuple[str, str, bool]]:
-    """What each of its anchors is found by, the anchor's file, and whether the author gave it."""
-    if _corpus(entry) not in RECALLABLE:
-        return []
-    if not entry.about:
-        # It was written by hand, or before its code was indexed.
-        return [(path, path, False) for path in mentions.full_paths_in(entry.text)]
-    return [
-        (place, anchor.file, anchor in entry.anchors)
-        for anchor in entry.about
-        for place in (anchor.file, *anchor.hashes)
-    ]
+    database.executemany(f"INSERT INTO citations VALUES ({first} + ?, ?, ?, ?)", made.citations)
+    database.executemany(f"INSERT OR IGNORE INTO places VALUES (?2, ?3, ?4, ?5, {first} + ?1)", made.places)
 
 
 def _remove(database: sqlite3.Connection, paths: Iterable[str]) -> None:

@@ -1,13 +1,13 @@
 """What earlier work says: the files of commits and closed demands that resemble the ticket."""
 
-import heapq
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress, islice
 from math import sqrt
 from typing import NamedTuple
 
 from orchestrator.index.imports import Place
-from orchestrator.search.files.corpus import Commit, Corpus
+from orchestrator.search.files.corpus import Corpus
 from orchestrator.text.display import one_line
 
 #: A closed demand's id, its title, and the files that it changed.
@@ -25,45 +25,27 @@ def similar_commits(corpus: Corpus, worth: Mapping[str, float]) -> dict[Place, E
     scores = corpus.fields["subjects"].scores(worth, length_effect=0.5)
     totals: defaultdict[Place, float] = defaultdict(float)
     closest: dict[Place, str] = {}
-    for number in heapq.nlargest(_SIMILAR, filter(scores.__getitem__, corpus.commits), scores.__getitem__):
-        repo, subject, paths, sources = corpus.commits[number]
+    ranked = sorted(compress(range(len(scores)), scores), key=scores.__getitem__, reverse=True)
+    commits = ((number, commit) for number in ranked if (commit := corpus.commit(number)))
+    for number, (repo, subject, paths, sources) in islice(commits, _SIMILAR):
         for path in paths:
             totals[repo, path] += scores[number] ** 2 / sqrt(len(sources) or len(paths))
             closest.setdefault((repo, path), subject)
     # A file that changes all the time is among any set of commits.
-    churn = _churn(corpus)
     return {
         place: Evidence(
-            sqrt(totals[place] / sqrt(churn.get(place, 0.0) + 3)), f'changed by "{one_line(subject, 60)}"'
+            sqrt(totals[place] / sqrt(corpus.churn(place) + 3)), f'changed by "{one_line(subject, 60)}"'
         )
         for place, subject in closest.items()
         if place in corpus.roles
     }
 
 
-def _churn(corpus: Corpus) -> dict[Place, float]:
-    churn: defaultdict[Place, float] = defaultdict(float)
-    for repo, _, paths, sources in corpus.commits.values():
-        for path in paths:
-            churn[repo, path] += 1 / (len(sources) or len(paths))
-    return churn
-
-
-def commits_of(corpus: Corpus, places: Sequence[Place]) -> dict[Place, list[Commit]]:
-    found: dict[Place, list[Commit]] = {place: [] for place in places}
-    paths = {path for _, path in places}
-    for commit in corpus.commits.values():
-        for path in paths.intersection(commit.paths):
-            if (commit.repo, path) in found:
-                found[commit.repo, path].append(commit)
-    return found
-
-
 def changed_with(corpus: Corpus, tests: Mapping[Place, float]) -> dict[Place, float]:
     """The source files that `tests` seem to exercise. They come best first, each with how well it matches."""
     totals: defaultdict[Place, float] = defaultdict(float)
-    for rank, (test, own) in enumerate(commits_of(corpus, list(tests)).items()):
-        with_source = [commit for commit in own if commit.sources]
+    for rank, test in enumerate(tests):
+        with_source = [commit for commit in corpus.commits_of(test) if commit.sources]
         for repo, _, _, sources in with_source:
             for path in sources:
                 totals[repo, path] += tests[test] / len(sources) / (len(with_source) + 1) / (1 + rank / 2)

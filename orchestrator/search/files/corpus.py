@@ -1,25 +1,14 @@
 """The indexed files of some repositories, as far as one ticket's terms need them."""
 
-from collections import defaultdict
+from bisect import bisect
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from operator import itemgetter
 
 from orchestrator.index.imports import ModulePaths, Place
-from orchestrator.index.model import Change, File, Role
+from orchestrator.index.model import File, Role
 from orchestrator.search.bm25 import Field
-from orchestrator.search.files.postings import FIELDS, Postings
-
-#: A commit of more files than this says little about any of them.
-_SWEEP = 30
-
-
-class Commit(NamedTuple):
-    repo: str
-    subject: str
-    paths: tuple[str, ...]
-    #: Those of its paths that are source files today.
-    sources: set[str]
+from orchestrator.search.files.postings import FIELDS, Commit, Postings
 
 
 class Corpus:
@@ -29,14 +18,14 @@ class Corpus:
         self.fields = {name: Field() for name in FIELDS}
         #: In the order of the documents in the fields.
         self.roles: dict[Place, Role] = {}
-        self._history: list[tuple[str, Change]] = []
+        self._commits_from: list[tuple[int, Postings]] = []
         self._repos: dict[str, tuple[Postings, int]] = {}
         self._files: dict[Place, File] = {}
         for postings in repos:
             repo = postings.index.name
             self._repos[repo] = postings, len(self.roles)
             self.roles |= {(repo, path): role for path, role in postings.files()}
-            self._history += [(repo, change) for change in postings.index.history()]
+            self._commits_from.append((len(self.fields["subjects"].lengths), postings))
             for name, field in self.fields.items():
                 postings.add_to(field, name, wanted)
         self.numbers = {place: number for number, place in enumerate(self.roles)}
@@ -45,18 +34,16 @@ class Corpus:
     def modules(self) -> ModulePaths:
         return ModulePaths(self.roles)
 
-    @cached_property
-    def commits(self) -> dict[int, Commit]:
-        """By document number in the field `subjects`, without the sweeping ones."""
-        sources: defaultdict[str, set[str]] = defaultdict(set)
-        for (repo, path), role in self.roles.items():
-            if role == "source":
-                sources[repo].add(path)
-        return {
-            number: Commit(repo, change.subject, change.paths, sources[repo].intersection(change.paths))
-            for number, (repo, change) in enumerate(self._history)
-            if len(change.paths) <= _SWEEP
-        }
+    def commit(self, document: int) -> Commit | None:
+        """By its number in the field `subjects`. None for a sweeping one."""
+        first, postings = self._commits_from[bisect(self._commits_from, document, key=itemgetter(0)) - 1]
+        return postings.commit(document - first)
+
+    def commits_of(self, place: Place) -> list[Commit]:
+        return self._repos[place[0]][0].commits_of(place[1])
+
+    def churn(self, place: Place) -> float:
+        return self._repos[place[0]][0].churn(place[1])
 
     def file(self, place: Place) -> File:
         if place not in self._files:

@@ -11,7 +11,6 @@ from orchestrator.index.imports import Place, stem, tested_stem
 from orchestrator.index.model import File
 from orchestrator.index.one_test.runner_table import holds_tests
 from orchestrator.search.files import messages
-from orchestrator.search.files.commits import commits_of
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.definitions import is_inline_test
 from orchestrator.search.files.signals import Signals
@@ -52,7 +51,8 @@ def measure(
     sources = [place for place in places if signals.corpus.roles[place] == "source"]
     importers = tests.importers(sources)
     found = {}
-    for place, commits in commits_of(signals.corpus, sources).items():
+    for place in sources:
+        commits = signals.corpus.commits_of(place)
         counts = Counter((place[0], path) for commit in commits for path in commit.paths)
         names = named.get(place, [])
         quoted = list(tests.messages_of(place, is_first=place == sources[0]))

@@ -1,15 +1,16 @@
-"""One repository's words turned around, from terms to files. They are kept in the cache."""
+"""One repository's inverted index, from terms to files and from files to commits, kept in the cache."""
 
 import json
 import sqlite3
 import sys
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import accumulate, chain
+from typing import NamedTuple
 
 from orchestrator.index import index_format, word_record
-from orchestrator.index.model import Role
+from orchestrator.index.model import Change, Role
 from orchestrator.index.reader import RepoIndex
 from orchestrator.memory.revision import Revision
 from orchestrator.search.bm25 import Field
@@ -21,7 +22,7 @@ from orchestrator.version import __version__
 FIELDS = ("text", "path", "names", "strings", "subjects")
 
 #: Raise this with any change to what is stored.
-_FORMAT = 4
+_FORMAT = 5
 #: A page holds the terms of a field that share so many first letters. A row for each term is slow to
 #: write, and a row for each field slow to read.
 _PREFIX = 2
@@ -30,7 +31,19 @@ _SCHEMA = """
     CREATE TABLE lengths (field TEXT PRIMARY KEY, lengths BLOB);
     CREATE TABLE pages (field, prefix, terms, starts, entries, PRIMARY KEY (field, prefix));
     CREATE TABLE passages (document INTEGER PRIMARY KEY, passages TEXT);
+    CREATE TABLE commits (document INTEGER PRIMARY KEY, subject TEXT, paths TEXT, sources TEXT);
+    CREATE TABLE changed (path TEXT PRIMARY KEY, churn REAL, commits BLOB) WITHOUT ROWID;
 """
+#: A commit of more files than this says little about any of them, and is left out.
+_SWEEP = 30
+
+
+class Commit(NamedTuple):
+    repo: str
+    subject: str
+    paths: list[str]
+    #: Those of its paths that are source files today.
+    sources: list[str]
 
 
 class Postings:
@@ -58,19 +71,42 @@ class Postings:
     def add_to(self, field: Field, name: str, wanted: Collection[str]) -> None:
         """Extend `field` by this repository's documents, with the entries of the `wanted` terms."""
         (lengths,) = self._database.execute("SELECT lengths FROM lengths WHERE field = ?", (name,)).fetchone()
-        query = "SELECT terms, starts, entries FROM pages WHERE field = ? AND prefix = ?"
+        query = (
+            "SELECT prefix, terms, starts, entries FROM json_each(?) "
+            "CROSS JOIN pages ON field = ? AND prefix = value"
+        )
         found = {}
-        for prefix in {term[:_PREFIX] for term in wanted}:
-            for known, *packed in self._database.execute(query, (name, prefix)):
-                starts, entries = (memoryview(numbers).cast("I") for numbers in packed)
-                for at, term in enumerate(known.split(" ")):
-                    if term in wanted:
-                        found[term] = entries[starts[at] : starts[at + 1]]
+        by_prefix = defaultdict(list)
+        for term in wanted:
+            by_prefix[term[:_PREFIX]].append(term)
+        for prefix, known, starts, entries in self._database.execute(query, (json.dumps([*by_prefix]), name)):
+            for term in by_prefix[prefix]:
+                if (position := known.find(f" {term} ")) >= 0:
+                    at = known.count(" ", 0, position)
+                    start, end = memoryview(starts).cast("I")[at : at + 2]
+                    found[term] = memoryview(entries).cast("I")[start:end]
         field.extend(array("I", lengths), found)
 
     def passages(self, document: int) -> list[list[str]]:
         query = "SELECT passages FROM passages WHERE document = ?"
         return word_record.decode_passages(self._database.execute(query, (document,)).fetchone()[0])
+
+    def commit(self, document: int) -> Commit | None:
+        """By its number in the field `subjects`. None for a sweeping one."""
+        query = "SELECT subject, paths, sources FROM commits WHERE document = ?"
+        for subject, *listed in self._database.execute(query, (document,)):
+            return Commit(self.index.name, subject, *(one.split("\t")[1:] for one in listed))
+        return None
+
+    def churn(self, path: str) -> float:
+        """The sum of its shares in the commits that changed it."""
+        found = self._database.execute("SELECT churn FROM changed WHERE path = ?", (path,)).fetchone()
+        return float(found[0]) if found else 0.0
+
+    def commits_of(self, path: str) -> list[Commit]:
+        """Newest first."""
+        found = self._database.execute("SELECT commits FROM changed WHERE path = ?", (path,)).fetchone()
+        return list(filter(None, map(self.commit, array("I", found[0] if found else b""))))
 
 
 def _build(index: RepoIndex) -> sqlite3.Connection:
@@ -88,7 +124,8 @@ def _build(index: RepoIndex) -> sqlite3.Connection:
         paths.append(path)
         roles.append(role)
         passages.append(decoded.passages)
-    for change in index.history():
+    history = index.history()
+    for change in history:
         fields["subjects"].add_short(list(set(terms(change.subject))))
 
     database = sqlite3.connect(":memory:")
@@ -96,10 +133,27 @@ def _build(index: RepoIndex) -> sqlite3.Connection:
         database.executescript(_SCHEMA)
         database.execute("INSERT INTO files VALUES (?, ?)", (json.dumps(paths), json.dumps(roles)))
         database.executemany("INSERT INTO passages VALUES (?, ?)", enumerate(passages))
+        sources = {path for path, role in zip(paths, roles, strict=True) if role == "source"}
+        _add_commits(database, history, sources)
         for name, field in fields.items():
             database.execute("INSERT INTO lengths VALUES (?, ?)", (name, array("I", field.lengths)))
             database.executemany("INSERT INTO pages VALUES (?, ?, ?, ?, ?)", _pages(name, field))
     return database
+
+
+def _add_commits(database: sqlite3.Connection, history: Sequence[Change], sources: set[str]) -> None:
+    rows, churn = [], defaultdict[str, float](float)
+    numbers = defaultdict[str, list[int]](list)
+    for number, change in enumerate(history):
+        if len(change.paths) <= _SWEEP:
+            own = [path for path in change.paths if path in sources]
+            rows.append((number, change.subject, *("\t".join(["", *one]) for one in (change.paths, own))))
+            for path in change.paths:
+                churn[path] += 1 / len(own or change.paths)
+                numbers[path].append(number)
+    database.executemany("INSERT INTO commits VALUES (?, ?, ?, ?)", rows)
+    changed = ((path, churn[path], array("I", numbers[path])) for path in sorted(churn))
+    database.executemany("INSERT INTO changed VALUES (?, ?, ?)", changed)
 
 
 def _pages(name: str, field: Field) -> Iterator[tuple[object, ...]]:
@@ -108,4 +162,10 @@ def _pages(name: str, field: Field) -> Iterator[tuple[object, ...]]:
         pages[term[:_PREFIX]][term] = entries
     for prefix, page in pages.items():
         starts = array("I", accumulate(map(len, page.values()), initial=0))
-        yield name, prefix, " ".join(page), starts, array("I", list(chain.from_iterable(page.values())))
+        yield (
+            name,
+            prefix,
+            f" {' '.join(page)} ",
+            starts,
+            array("I", list(chain.from_iterable(page.values()))),
+        )

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from math import exp, fsum, log
 
 from orchestrator.index.imports import Place
@@ -40,6 +41,9 @@ class Signals:
         self.corpus = corpus
         self.ticket = ticket
         self.values: dict[str, Signal] = {}
+        self.scores: dict[Place, float] = {}
+        self._totals: dict[Place, float] = {}
+        self._added = 0
         self._sources = [place for place, role in corpus.roles.items() if role == "source"]
         self.mentions = named_files.find(ticket, corpus.modules)
         self.messages = messages.quoted(ticket.text)
@@ -52,17 +56,17 @@ class Signals:
         documents = (place for place, role in corpus.roles.items() if role == "docs" and role not in asked)
         self._translations = {place for place in documents if file_kinds.is_translation(place[1])}
         self._measure_all()
-        self.scores = self._totals()
+        self._add_up()
 
         others = (place for place, role in corpus.roles.items() if role != "source")
         self.examined = self._best(_EXAMINED, self._sources) + self._best(_EXAMINED_OTHERS, others)
         self.definitions = definitions.examine(corpus, self.examined, ticket, self.worth)
         self._measure_examined()
-        self.scores = self._totals()
+        self._add_up()
 
         self.importers: dict[Place, Place] = {}
         self.values["imported"] = self._imported()
-        self.scores = self._totals()
+        self._add_up()
 
     def of(self, place: Place) -> dict[str, float]:
         return {name: values.get(place, 0.0) for name, values in self.values.items()}
@@ -129,19 +133,21 @@ class Signals:
         return values
 
     def _scaled(self, scores: Mapping[Place, float], at_least: float = 0.0) -> Signal:
-        in_source = max((scores.get(place, 0.0) for place in self._sources), default=0.0)
+        in_source = max(map(scores.get, self._sources, repeat(0.0)), default=0.0)
         # When source files hardly match, the best of them must not pass for a good match.
         unit = max(in_source, max(scores.values(), default=0.0) / 2, at_least)
         return {place: score / unit for place, score in scores.items() if score}
 
-    def _totals(self) -> dict[Place, float]:
-        totals: dict[Place, float] = {}
-        for name, values in self.values.items():
+    def _add_up(self) -> None:
+        """Add the signals that are new. The later ones touch few files, whose scores alone change."""
+        totals, touched = self._totals, dict[Place, float]()
+        for name, values in list(self.values.items())[self._added :]:
             weight = _WEIGHTS[name]
+            touched.update(values)
             for place, value in values.items():
                 totals[place] = totals.get(place, 0.0) + weight * value
-        roles = self.corpus.roles
-        return {place: self._for_role(place, total) for place, total in totals.items() if place in roles}
+        self._added, roles = len(self.values), self.corpus.roles
+        self.scores |= {place: self._for_role(place, totals[place]) for place in touched if place in roles}
 
     def _for_role(self, place: Place, total: float) -> float:
         role = self.corpus.roles[place]

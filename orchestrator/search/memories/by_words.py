@@ -7,8 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from orchestrator.memory import entry_terms
-from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Candidate, Catalogue, Total
+from orchestrator.memory.catalogue.rows import MEMORIES, PASSAGES, RECALLABLE
 from orchestrator.memory.memory_file import Memory
 from orchestrator.search.bm25 import damping, idf, saturated
 from orchestrator.search.memories import floor
@@ -110,7 +110,7 @@ def _summed(catalogue: Catalogue, topic: str, corpora: Sequence[str]) -> Total:
 
 
 def scored(
-    catalogue: Catalogue, text: str, limit: int, corpus: str = tables.MEMORIES, *, commonplace: str = ""
+    catalogue: Catalogue, text: str, limit: int, corpus: str = MEMORIES, *, commonplace: str = ""
 ) -> list[Scored]:
     """Entries that share a word with `text`, best first, each judged against the relevance floor.
 
@@ -119,7 +119,7 @@ def scored(
     query = _Query(catalogue, [corpus], text, ())
     idle = set(terms(commonplace))
     chance = floor.Chance(set(query.title) - idle, set(query.terms) - idle, query.frequencies, query.entries)
-    margin = floor.PASSAGE_MARGIN if corpus == tables.PASSAGES else 0
+    margin = floor.PASSAGE_MARGIN if corpus == PASSAGES else 0
     judged = (
         (memory, score, chance.excess(found.title + found.body)) for memory, score, found in query.best(limit)
     )
@@ -135,4 +135,4 @@ class WordRetriever:
     name = "words"
 
     def rank(self, projection: Catalogue, own: Sequence[Memory], text: str, limit: int) -> list[Memory]:
-        return [memory for memory, _, _ in _Query(projection, tables.RECALLABLE, text, own).best(limit)]
+        return [memory for memory, _, _ in _Query(projection, RECALLABLE, text, own).best(limit)]

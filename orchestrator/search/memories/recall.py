@@ -8,8 +8,8 @@ from typing import NamedTuple
 from orchestrator import limits
 from orchestrator.code_refs import CodeRef
 from orchestrator.memory import closed_demands, entries, entry_terms, memory_paths
-from orchestrator.memory.catalogue import tables
 from orchestrator.memory.catalogue.queries import Total
+from orchestrator.memory.catalogue.rows import DEMANDS, RECALLABLE
 from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
@@ -84,7 +84,7 @@ def recall(
             for one in by_words.scored(catalogue, text, _CONSIDERED, corpus, commonplace=product)
             if is_offered(one.memory)
         ]
-        for corpus in tables.RECALLABLE
+        for corpus in RECALLABLE
     )
     found = by_anchor.rank(
         catalogue, code, files, _CONSIDERED, (one.memory for one in matched + in_documents)
@@ -180,7 +180,7 @@ def similar_demands(
     revision: Revision, text: str, *, without: str = "", limit: int = 3
 ) -> list[ClosedDemand]:
     """Closed demands whose titles are related to a ticket, best first, apart from the demand `without`."""
-    found = by_words.scored(revision.catalogue, text, _CONSIDERED, tables.DEMANDS)
+    found = by_words.scored(revision.catalogue, text, _CONSIDERED, DEMANDS)
     related = [one.memory for one in found if one.is_related and one.memory.demand != without]
     return [closed_demands.of_entry(entry) for entry in related[:limit]]
 

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from orchestrator.memory.catalogue import queries, row_cache, tables
+from orchestrator.memory.catalogue import queries, row_cache
+from orchestrator.memory.catalogue.rows import MEMORIES
 
 WORDS = ["ledger", "refund", "coupon", "gateway", "receipt"]
 
@@ -23,8 +24,7 @@ def test_candidates_are_those_of_sqlites_own_ranking_with_ties_by_id(project, mo
     for terms in (["ledger"], ["ledger", "vault"], ["vault", "coupon", "absent"], ["absent"]):
         for limit in (1, 5, 13, 100):
             found = [
-                one.id
-                for one in project.workspace.revision().catalogue.candidates(tables.MEMORIES, terms, limit)
+                one.id for one in project.workspace.revision().catalogue.candidates(MEMORIES, terms, limit)
             ]
             with closing(sqlite3.connect(file)) as database:
                 assert found == [row[0] for row in database.execute(query, (" OR ".join(terms), limit))]

@@ -1,0 +1,85 @@
+"""What files of `memory/` put in the catalogue's tables."""
+
+from typing import NamedTuple
+
+from orchestrator.errors import BadInput
+from orchestrator.memory import closed_demands, entries, entry_terms, evidence, memory_paths, mentions
+from orchestrator.memory.memory_file import Memory
+
+#: Bodies of text that are ranked apart, so that one does not shift the statistics of the other.
+MEMORIES, PASSAGES, DEMANDS = CORPORA = "memories", "passages", "demands"
+#: Those that a search of memory reads.
+RECALLABLE = (MEMORIES, PASSAGES)
+
+#: Paths and contents.
+Batch = list[tuple[str, bytes]]
+
+
+class Rows(NamedTuple):
+    """By table. All but those of `files` start with their entry's number in the batch."""
+
+    files: list[tuple[object, ...]]
+    entries: list[tuple[object, ...]]
+    citations: list[tuple[object, ...]]
+    places: list[tuple[object, ...]]
+
+
+def of(batch: Batch) -> Rows:
+    rows = Rows([], [], [], [])
+    for path, data in batch:
+        is_memory = memory_paths.is_memory(path)
+        area = memory_paths.FOLDER if is_memory else memory_paths.area(path)
+        try:
+            found, problem = entries.of_file(path, data), None
+        except BadInput as error:
+            found, problem = [], str(error)
+        rows.files.append((path, area, len(data), problem))
+        for entry in found:
+            number, cited = len(rows.entries), evidence.citations(entry)
+            rows.entries.append(_row(number, entry, is_memory))
+            rows.citations.extend((number, one.kind, one.target, one.role) for one in cited)
+            rows.places.extend((number, *place, entry.id) for place in _places(entry))
+    return rows
+
+
+def _corpus(entry: Memory) -> str | None:
+    if entry.status != "active":
+        return None
+    if entry.kind == closed_demands.KIND:
+        return DEMANDS
+    return PASSAGES if entry.section else MEMORIES
+
+
+def _row(number: int, entry: Memory, is_memory: bool) -> tuple[object, ...]:
+    corpus = _corpus(entry)
+    title, body = entry_terms.of_entry(entry) if corpus else ([], [])
+    return (
+        number,
+        entry.path,
+        entry.id,
+        entry.words_id,
+        is_memory,
+        entry.status,
+        entry.pinned and corpus == MEMORIES,
+        entry.is_standing and corpus == MEMORIES,
+        corpus,
+        len(title),
+        len(title) + len(body),
+        " ".join(title),
+        " ".join(body),
+        entry.model_dump_json(exclude_defaults=True),
+    )
+
+
+def _places(entry: Memory) -> list[tuple[str, str, bool]]:
+    """What each of its anchors is found by, the anchor's file, and whether the author gave it."""
+    if _corpus(entry) not in RECALLABLE:
+        return []
+    if not entry.about:
+        # It was written by hand, or before its code was indexed.
+        return [(path, path, False) for path in mentions.full_paths_in(entry.text)]
+    return [
+        (place, anchor.file, anchor in entry.anchors)
+        for anchor in entry.about
+        for place in (anchor.file, *anchor.hashes)
+    ]

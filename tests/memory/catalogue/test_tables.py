@@ -1,0 +1,26 @@
+import json
+import sqlite3
+
+import pytest
+
+from orchestrator import worker_pool
+from orchestrator.memory.catalogue import tables
+
+
+@pytest.mark.parametrize("worker", [tables._WORKER, "raise SystemExit(1)"], ids=["working", "dying"])
+def test_workers_make_the_same_tables(project, monkeypatch, worker):
+    project.memories.import_lines("\n".join(json.dumps({"text": f"See shop/m{n}.py."}) for n in range(9)))
+
+    def built():
+        database = sqlite3.connect(":memory:")
+        tables.create(database)
+        tables.update(database, project.workspace.read(), None)
+        return [
+            database.execute(f"SELECT * FROM {name}").fetchall() for name in ("entries", "places", "totals")
+        ]
+
+    alone = built()
+    for name, value in {"_BATCH": 2, "_FILES_PER_WORKER": 2, "_WORKER": worker}.items():
+        monkeypatch.setattr(tables, name, value)
+    monkeypatch.setattr(worker_pool, "cores", lambda: 2)
+    assert built() == alone and len(alone[1]) == 9
