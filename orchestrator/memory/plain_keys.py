@@ -2,7 +2,7 @@
 
 import re
 
-_WORDS = r"\w(?:[\w./@#+=-]|:(?=\w)| (?=[\w@]))*"
+_WORDS = r"\w(?:[\w./@#+=-]++|:(?=\w)| (?=[\w@]))*+"
 _VALUE = rf"(?:{_WORDS}|'{_WORDS}')"
 _KEY = re.compile(rf"([a-z_]{{1,40}}):(?: ({_VALUE})\n|\n((?:- {_VALUE}\n)+))")
 

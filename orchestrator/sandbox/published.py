@@ -18,7 +18,10 @@ def tips(shelf: ShelfGit) -> list[str]:
     # A pull by URL moves no ref. The program never commits on a shelf, and amending changes the committer.
     ours = (f"--grep=^{OPERATION}: ", "--format=%H%x00%an %at%x00%cn %ct")
     for line in (
-        shelf.ask("log", *ours, "--no-show-signature", "HEAD", "--branches", "--not", *known, "--") or ""
+        shelf.ask(
+            "log", *ours, "--no-show-signature", "HEAD", "--branches", "--not", "--remotes", *known, "--"
+        )
+        or ""
     ).splitlines():
         commit, author, committer = [*line.split("\0"), "", ""][:3]
         known += [commit] if author and author == committer else []

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.errors import NotFound, OrchestratorError
+from orchestrator.errors import NotFound, Unavailable
 from orchestrator.store import git
 from orchestrator.store.branch import Branch
 
@@ -43,9 +43,10 @@ def resolve(branch: Branch, tip: str | None, at: str) -> str:
             found = _ancestor(branch, tip or "", at)
             if found and len(at) >= _UNIQUE_FROM:
                 break
-    except OrchestratorError as problem:
+    except (NotFound, Unavailable) as problem:
         if not found:
-            raise type(problem)(f"The commit '{at}' is not in the history at hand. {problem}") from None
+            error = NotFound if isinstance(problem, NotFound) else Unavailable
+            raise error(f"The commit '{at}' is not in the history at hand. {problem}") from None
     if not found:
         raise NotFound(f"{branch.location} has no commit '{at}'. `orchestrator log` lists commit ids.")
     return found

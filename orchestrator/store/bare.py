@@ -61,7 +61,9 @@ def shallow_clone(location: str) -> NotFound:
 def tidy(branch: Branch) -> None:
     """After a write has landed: note the new tip, and let Git pack the repository if that is due."""
     branch.write_tip()
-    with suppress(git.GitFailed):
+    with suppress(git.GitFailed, OSError):
+        # A `gc` that was killed leaves this, and every later one would fail.
+        disk.clear_abandoned(branch.objects.git_dir / "packed-refs.lock")
         settings = ("-c", f"core.hooksPath={os.devnull}")
         git.run(f"--git-dir={branch.objects.git_dir}", *settings, "gc", "--auto", "--quiet")
 

@@ -234,3 +234,13 @@ def test_a_shallow_working_copy_can_be_the_knowledge(project, tmp_path):
     git(tmp_path, "clone", "-q", "--depth=1", f"file://{project.location}", "shallow")
     done = Project.open(tmp_path / "shallow").sandboxes.provision("PROJ-1", tmp_path / "box")
     assert git(done.directory / ".knowledge/shelf", "log", "--format=%H") == tip(project)
+
+
+def test_a_branch_that_the_agent_fetched_is_no_rewrite(project, shelf, refresh, caplog):
+    project.rules.add("money", "Use cents.", branch="proposal")
+    git(shelf, "fetch", "-q")
+    git(shelf, "branch", "proposal", "origin/proposal")
+    put(project, {"rules/new.md": "New.\n"})
+    refresh()
+    assert git(shelf, "show", "proposal:rules/money.md").endswith("Use cents.")
+    assert "rewritten" not in caplog.text

@@ -1,5 +1,6 @@
 """What every kind of location promises."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
@@ -184,5 +185,8 @@ def test_a_local_repository_is_packed_when_git_says_so(tmp_path, is_bare):
     put(kb, {f"memory/{text}.md": text for text in islice(texts, 2)})
     assert not list(packs.glob("*.pack"))
     git(kb.location, "config", "gc.auto", "1")
+    left_by_a_kill = packs.parent.parent / "packed-refs.lock"
+    left_by_a_kill.touch()
+    os.utime(left_by_a_kill, (0, 0))
     put(kb, {"memory/a.md": "a"})
     assert list(packs.glob("*.pack")) and stored(kb, "memory/a.md") == "a"
