@@ -37,18 +37,20 @@ def credential_families(text: str) -> list[str]:
 
 def _redacted(text: str, families: list[str]) -> str:
     """Most shapes are tried only on the few lines that hold a needle."""
-    spans = _suspect_lines(text)
+    spans, lines = _suspect_lines(text)
     if not spans:
         return text
-    lines = "\n".join(text[start:end] for start, end in spans)
     if any(start in lines for start in _CODE_STARTS) and (plain := _uncoloured(lines)) != lines:
-        return _redacted(_spliced(text, spans, plain), families)
-    shapes, changed = _suspected(lines), lines
-    for shape in shapes:
-        if not shape.spans_lines:
-            changed = _apply(shape, changed, families)
-        elif (whole := _apply(shape, text, families)) != text:
-            return _redacted(whole, families)
+        text = _spliced(text, spans, plain)
+        spans, lines = _suspect_lines(text)
+    shapes = _suspected(lines)
+    for shape in (shape for shape in shapes if shape.spans_lines):
+        if (whole := _apply(shape, text, families)) != text:
+            text = whole
+            spans, lines = _suspect_lines(text)
+    changed = lines
+    for shape in (shape for shape in shapes if not shape.spans_lines):
+        changed = _apply(shape, changed, families)
     return text if changed == lines else _spliced(text, spans, changed)
 
 
@@ -70,7 +72,8 @@ def _uncoloured(lines: str) -> str:
     return "\n".join(map(revealing, lines.split("\n")))
 
 
-def _suspect_lines(text: str) -> list[tuple[int, int]]:
+def _suspect_lines(text: str) -> tuple[list[tuple[int, int]], str]:
+    """Where they are, and all of them as one text."""
     spans: list[tuple[int, int]] = []
     # Most texts are short and have none, and a search is set up faster than an iterator.
     firsts = [first for scan in _scans() if (first := scan.search(text))]
@@ -80,7 +83,7 @@ def _suspect_lines(text: str) -> list[tuple[int, int]]:
         if not spans or position > spans[-1][1]:
             end = text.find("\n", position)
             spans.append((text.rfind("\n", 0, position) + 1, len(text) if end < 0 else end))
-    return spans
+    return spans, "\n".join([text[start:end] for start, end in spans])
 
 
 def _spliced(text: str, spans: list[tuple[int, int]], lines: str) -> str:

@@ -184,3 +184,8 @@ def test_the_ends_of_a_key_in_two_fields_leave_a_demand_readable(project):
 )
 def test_a_url_is_stored_without_credentials(url, stored):
     assert without_credentials(url) == stored
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("\x1b[", "0m"), (f"{_BEGIN}\n", f"\n{_END}")])
+def test_deep_nesting_is_no_trouble(opening, closing):
+    assert "ghp_" not in redact(f"{opening * 2000} {closing * 2000} ghp_{_RANDOM[:36]}".replace("[ 0", "[0"))
