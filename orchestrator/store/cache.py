@@ -62,18 +62,22 @@ def touch(entry: Path) -> None:
 
 @cache
 def _usable(folder: Path) -> Path:
-    """`folder`, or a temporary one if that is any better."""
     try:
         return _tried(folder)
     except OSError as error:
-        with suppress(OSError):
-            instead = _tried(_temporary() / folder.name)
+        return instead_of(folder, error.strerror) or folder
+
+
+def instead_of(folder: Path, cause: str | None) -> Path | None:
+    """A temporary folder in place of that of one `Kind`. None if that is no better."""
+    with suppress(OSError):
+        if (instead := _tried(_temporary() / folder.name)) != folder:
             log.warning(
-                f"The cache at {folder.parent} cannot be used ({error.strerror}), so a temporary one is, "
+                f"The cache at {folder.parent} cannot be used ({cause}), so a temporary one is, "
                 "which is slower. Set ORCHESTRATOR_CACHE to a folder that can be written."
             )
             return instead
-    return folder
+    return None
 
 
 def _tried(folder: Path) -> Path:

@@ -6,6 +6,7 @@ but reads a truncated loose object for ever.
 A writer holds `writing` for as long as its push takes. Fetches take another lock, so no read waits for that.
 """
 
+import errno
 import os
 import shutil
 import threading
@@ -98,6 +99,13 @@ class CachedClone:
     def empty(self) -> None:
         with self.writing(), self._fetching():
             self._init(afresh=True)
+
+    def leave_full_disk(self) -> bool:
+        """Go on in a temporary folder. False if there is none."""
+        self.empty()
+        if folder := cache.instead_of(self.path.parent, os.strerror(errno.ENOSPC)):
+            self.path = self.objects.git_dir = folder / self.path.name
+        return folder is not None
 
     def transfer(self, *args: str) -> None:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]

@@ -112,7 +112,9 @@ class RemoteBranch:
             try:
                 self._clone.fetch(self._ref)
             except git.GitFailed as failure:
-                raise self._fetch_error(failure) from None
+                if not (_is_our_disk_full(failure) and self._clone.leave_full_disk()):
+                    raise self._fetch_error(failure) from None
+                self.rebuild()
             if not self.cached_tip():
                 raise Damaged(f"The cache at {self._clone.path} cannot be read. {_ANOTHER_CACHE}")
 
@@ -168,7 +170,7 @@ class RemoteBranch:
         return Uncertain(str(error))
 
     def _fetch_error(self, failure: git.GitFailed) -> OrchestratorError:
-        if "No space left" in failure.output and "remote: " not in failure.reason:
+        if _is_our_disk_full(failure):
             return Unavailable(f"The disk of the cache at {self._clone.path} is full. {_ANOTHER_CACHE}")
         return failure.about(self._url)
 
@@ -206,3 +208,7 @@ class RemoteBranch:
                 self.objects.reopen()
                 if not self.objects.has(oid):
                     self.rebuild()
+
+
+def _is_our_disk_full(failure: git.GitFailed) -> bool:
+    return re.search(r"(?:^|[\r\n])(?!remote: )[^\r\n]*No space left", failure.output) is not None

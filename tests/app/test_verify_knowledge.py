@@ -122,3 +122,13 @@ def test_a_pull_request_s_checkout_needs_no_history_source_or_store(project, sho
 
     proposed = commit("checkout", {"memory/a.md": memory(kind="fact", topic="data")})
     assert cli("verify", "--kb", "checkout", "--json", code=1).json["commit"] == proposed
+
+
+def test_the_folder_of_a_closed_demand_can_be_deleted(project):
+    project.demands.open("OLD-1", title="Cart total ignores coupons")
+    project.demands.close("OLD-1", findings="- The cart total subtracts coupons last.")
+    put(project, {path: None for path, _ in project.workspace.read().walk("demand/OLD-1")})
+    project.demands.open("NEW-1", title="Cart total ignores coupons again")
+    text = project.packages.build("NEW-1").text
+    assert "subtracts coupons last" in text and "OLD-1 Cart total" in text
+    assert not project.checks.verify().problems

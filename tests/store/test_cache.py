@@ -56,3 +56,19 @@ def test_what_is_old_or_beyond_the_limit_is_thrown_out_once_a_day(monkeypatch):
     aged(cache.root() / "trimmed", 25)
     aged(entries["recent"], 31 * 24)
     assert left() == ["busy"]
+
+
+def test_a_fetch_that_fills_the_disk_goes_on_elsewhere(project, cli, tmp_path, monkeypatch):
+    """A `git` in front of the real one answers as that does on a small disk."""
+    front = tmp_path / "bin/git"
+    front.parent.mkdir()
+    front.write_text(
+        f'#!/bin/sh\ncase "$*" in *{tmp_path}/cache*fetch*)  '
+        'echo "fatal: write error: No space left on device" >&2; '
+        f'exit 128;; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    front.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{front.parent}:{os.environ['PATH']}")
+    ran = cli("demand", "open", "D-1", "--title", "Totals", "--kb", f"file://{project.location}")
+    assert "ORCHESTRATOR_CACHE" in ran.err
+    assert project.demands.show("D-1").status == "open"
