@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test test-hosts test-forge lint reference
+.PHONY: demo ui test test-stress test-hosts test-forge lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -18,6 +18,10 @@ ui: $(VENV)/.installed
 test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
+
+# Races and kills many processes.
+test-stress:
+	$(MAKE) test TESTS="-m stress"
 
 # Runs the real agent hosts against a scripted model. Needs Linux x64, micromamba and unshare.
 test-hosts: $(VENV)/.developing
