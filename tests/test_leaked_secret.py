@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from orchestrator import NotFound, Project
+from orchestrator import NotFound, Project, Refused
 from orchestrator.memory.memory_file import id_of
 from tests.helpers import ROOT, commit, git, put, stored, write_files
 from tests.release.test_manual import fenced, shell
@@ -153,3 +153,13 @@ def test_a_write_under_way_does_not_restore_a_branch_that_was_set_back(project, 
 
     kb.workspace.write(change)
     assert (stored(project, "memory/leak.md"), stored(project, "memory/new.md")) == (None, "New.")
+
+
+def test_the_cache_keeps_neither_another_branch_nor_a_refused_push(project, kb, tmp_path):
+    kb.rules.add("staging", LEAK, branch="proposal")
+    hook = tmp_path / "kb.git/hooks/pre-receive"
+    hook.write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    with pytest.raises(Refused):
+        kb.memories.add(LEAK)
+    assert holders(tmp_path / "cache") == []

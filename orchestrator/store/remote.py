@@ -151,6 +151,9 @@ class RemoteBranch:
             if error:
                 raise error from None
             return False
+        if pack and ref != self._ref:
+            # The cache follows one branch, and would not learn that this one was deleted or rewritten.
+            self._clone.drop(pack)
         return True
 
     def _push_error(self, failure: git.GitFailed, ref: str) -> Exception:
