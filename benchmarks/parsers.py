@@ -161,7 +161,9 @@ def _slowest(name, cases, seed):
         start, unit, end = case
         return _seconds(parse, start + unit * (size // len(unit)) + end)
 
-    tried = [tuple(noise(rng, pieces, 3) for _ in range(3)) for _ in range(cases)]
+    # The library for wiki markup is slow, up to a bound of ours, at any size.
+    count = cases // 50 if name == "wiki markup" else cases
+    tried = [tuple(noise(rng, pieces, 3) for _ in range(3)) for _ in range(count)]
     slow = sorted(tried, key=lambda case: seconds(case, 16_000))[-5:]
     longest, case = max((seconds(case, 256_000), case) for case in slow)
     return f"{longest:.2f}", f"{longest / seconds(case, 64_000):.1f}", f"`{case!r}`"

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from math import log
 
 _SATURATION = 1.2
@@ -23,6 +24,11 @@ def damping(relative_length: float, length_effect: float) -> float:
 def saturated(uses: float, half: float) -> float:
     """From 0 towards 1, with a half at `half` uses: each repeat says less than the last."""
     return uses / (uses + half)
+
+
+def best_first(scores: Sequence[float]) -> list[int]:
+    """The documents that have a score. Of equal ones, the earlier comes first."""
+    return sorted(compress(range(len(scores)), scores), key=scores.__getitem__, reverse=True)
 
 
 class Field:

@@ -1,16 +1,15 @@
 """Earlier commits that did what a ticket asks for, or worked on the same thing."""
 
-import heapq
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from math import fsum, sqrt
 
-from orchestrator.index.model import Change
 from orchestrator.memory.revision import Revision
-from orchestrator.search.bm25 import Field
+from orchestrator.search.bm25 import Field, best_first
 from orchestrator.search.files import ticket
-from orchestrator.search.files.postings import Postings
+from orchestrator.search.files.postings import Commit, Postings
 from orchestrator.text.stop_words import CHATTER
 from orchestrator.text.terms import terms
 
@@ -37,36 +36,33 @@ def find(revision: Revision, text: str, likely: Sequence[tuple[str, str]]) -> li
     """For the ticket `text`, in the repositories of its `likely` files, best first."""
     asked, found = ticket.read(text), []
     for repo in dict.fromkeys(repo for repo, _ in likely):
-        subjects = Field()
-        with closing(Postings(revision, repo)) as postings:
-            postings.add_to(subjects, "subjects", asked.weights)
         paths = [path for own, path in likely if own == repo]
-        index = postings.index
-        for score, change in alike(asked, subjects, index.history(), paths):
-            rows = {path: index.listed(path) for path in change.paths}
+        with closing(Postings(revision, repo)) as postings:
+            alike = _alike(asked, postings, paths)
+        for score, change in alike:
+            rows = {path: postings.index.listed(path) for path in change.paths}
             sources = [path for path, row in rows.items() if path in paths or (row and row.role == "source")]
             # A commit to the manual or the change log alone only speaks of the work.
             if sources:
                 files = list(dict.fromkeys([*sources, *change.paths]))
-                found.append((score, Precedent(repo, change.commit, change.subject, files)))
+                found.append((score, Precedent(repo, change.id, change.subject, files)))
     found.sort(key=lambda one: -one[0])
     return [precedent for score, precedent in found[:_MOST] if score >= _OF_THE_BEST * found[0][0]]
 
 
-def alike(
-    asked: ticket.Ticket, subjects: Field, history: Sequence[Change], likely: Collection[str]
-) -> list[tuple[int, Change]]:
-    """The commits that are like enough, with scores. `subjects` has a document for each of `history`."""
+def _alike(asked: ticket.Ticket, postings: Postings, likely: Collection[str]) -> list[tuple[int, Commit]]:
+    """The commits that are like enough, with scores."""
+    subjects = Field()
+    postings.add_to(subjects, "subjects", asked.weights)
     worth = subjects.worth({term: weight for term, weight in asked.weights.items() if term not in CHATTER})
     scores = subjects.scores(worth, length_effect=0.5)
     title = set(terms(asked.title)) & worth.keys()
     # A word that no subject has, such as the name of what is to be added, tells nothing against any of them.
     whole_title = fsum(subjects.rarity(term) for term in title if subjects.entries.get(term))
     folders = {path.rpartition("/")[0] for path in likely}
-    numbers = (n for n, score in enumerate(scores) if score and 0 < len(history[n].paths) <= _SWEEP)
-    found: dict[str, tuple[int, Change]] = {}
-    for number in heapq.nlargest(_EXAMINED, numbers, scores.__getitem__):
-        change = history[number]
+    commits = filter(None, map(postings.commit, best_first(scores)))
+    found: dict[str, tuple[int, Commit]] = {}
+    for change in islice((one for one in commits if 0 < len(one.paths) <= _SWEEP), _EXAMINED):
         own = {term for term in terms(change.subject) if term not in CHATTER and not term.isdigit()}
         shared = own & worth.keys()
         if len(shared) < 2 or not shared & title:

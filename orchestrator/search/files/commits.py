@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import compress, islice
+from itertools import islice
 from math import sqrt
 from typing import NamedTuple
 
 from orchestrator.index.imports import Place
+from orchestrator.search.bm25 import best_first
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.text.display import one_line
 
@@ -25,9 +26,8 @@ def similar_commits(corpus: Corpus, worth: Mapping[str, float]) -> dict[Place, E
     scores = corpus.fields["subjects"].scores(worth, length_effect=0.5)
     totals: defaultdict[Place, float] = defaultdict(float)
     closest: dict[Place, str] = {}
-    ranked = sorted(compress(range(len(scores)), scores), key=scores.__getitem__, reverse=True)
-    commits = ((number, commit) for number in ranked if (commit := corpus.commit(number)))
-    for number, (repo, subject, paths, sources) in islice(commits, _SIMILAR):
+    commits = ((number, commit) for number in best_first(scores) if (commit := corpus.commit(number)))
+    for number, (repo, _, subject, paths, sources) in islice(commits, _SIMILAR):
         for path in paths:
             totals[repo, path] += scores[number] ** 2 / sqrt(len(sources) or len(paths))
             closest.setdefault((repo, path), subject)
@@ -46,7 +46,7 @@ def changed_with(corpus: Corpus, tests: Mapping[Place, float]) -> dict[Place, fl
     totals: defaultdict[Place, float] = defaultdict(float)
     for rank, test in enumerate(tests):
         with_source = [commit for commit in corpus.commits_of(test) if commit.sources]
-        for repo, _, _, sources in with_source:
+        for repo, _, _, _, sources in with_source:
             for path in sources:
                 totals[repo, path] += tests[test] / len(sources) / (len(with_source) + 1) / (1 + rank / 2)
     return {place: sqrt(total) for place, total in totals.items()}

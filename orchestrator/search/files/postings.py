@@ -22,7 +22,7 @@ from orchestrator.version import __version__
 FIELDS = ("text", "path", "names", "strings", "subjects")
 
 #: Raise this with any change to what is stored.
-_FORMAT = 5
+_FORMAT = 6
 #: A page holds the terms of a field that share so many first letters. A row for each term is slow to
 #: write, and a row for each field slow to read.
 _PREFIX = 2
@@ -31,7 +31,7 @@ _SCHEMA = """
     CREATE TABLE lengths (field TEXT PRIMARY KEY, lengths BLOB);
     CREATE TABLE pages (field, prefix, terms, starts, entries, PRIMARY KEY (field, prefix));
     CREATE TABLE passages (document INTEGER PRIMARY KEY, passages TEXT);
-    CREATE TABLE commits (document INTEGER PRIMARY KEY, subject TEXT, paths TEXT, sources TEXT);
+    CREATE TABLE commits (document INTEGER PRIMARY KEY, id TEXT, subject TEXT, paths TEXT, sources TEXT);
     CREATE TABLE changed (path TEXT PRIMARY KEY, churn REAL, commits BLOB) WITHOUT ROWID;
 """
 #: A commit of more files than this says little about any of them, and is left out.
@@ -40,6 +40,7 @@ _SWEEP = 30
 
 class Commit(NamedTuple):
     repo: str
+    id: str
     subject: str
     paths: list[str]
     #: Those of its paths that are source files today.
@@ -93,9 +94,9 @@ class Postings:
 
     def commit(self, document: int) -> Commit | None:
         """By its number in the field `subjects`. None for a sweeping one."""
-        query = "SELECT subject, paths, sources FROM commits WHERE document = ?"
-        for subject, *listed in self._database.execute(query, (document,)):
-            return Commit(self.index.name, subject, *(one.split("\t")[1:] for one in listed))
+        query = "SELECT id, subject, paths, sources FROM commits WHERE document = ?"
+        for commit, subject, *listed in self._database.execute(query, (document,)):
+            return Commit(self.index.name, commit, subject, *(one.split("\t")[1:] for one in listed))
         return None
 
     def churn(self, path: str) -> float:
@@ -147,11 +148,12 @@ def _add_commits(database: sqlite3.Connection, history: Sequence[Change], source
     for number, change in enumerate(history):
         if len(change.paths) <= _SWEEP:
             own = [path for path in change.paths if path in sources]
-            rows.append((number, change.subject, *("\t".join(["", *one]) for one in (change.paths, own))))
+            listed = ("\t".join(["", *one]) for one in (change.paths, own))
+            rows.append((number, change.commit, change.subject, *listed))
             for path in change.paths:
                 churn[path] += 1 / len(own or change.paths)
                 numbers[path].append(number)
-    database.executemany("INSERT INTO commits VALUES (?, ?, ?, ?)", rows)
+    database.executemany("INSERT INTO commits VALUES (?, ?, ?, ?, ?)", rows)
     changed = ((path, churn[path], array("I", numbers[path])) for path in sorted(churn))
     database.executemany("INSERT INTO changed VALUES (?, ?, ?)", changed)
 
