@@ -130,10 +130,16 @@ def spoiled(rng, sound):
     return top[0]
 
 
+def _share(name, cases):
+    """The library for wiki markup is slow, up to a bound of ours."""
+    return cases // 30 if name == "wiki markup" else cases
+
+
 def feed(name, cases, seed):
     """How many inputs were read and how many refused. Anything else is raised."""
     rng, refused = random.Random(seed), 0
     parse, material = (TEXTS | DOCUMENTS)[name]
+    cases = _share(name, cases)
     for _ in range(cases):
         given = noise(rng, material, 30) if name in TEXTS else spoiled(rng, rng.choice(material))
         try:
@@ -161,9 +167,7 @@ def _slowest(name, cases, seed):
         start, unit, end = case
         return _seconds(parse, start + unit * (size // len(unit)) + end)
 
-    # The library for wiki markup is slow, up to a bound of ours, at any size.
-    count = cases // 50 if name == "wiki markup" else cases
-    tried = [tuple(noise(rng, pieces, 3) for _ in range(3)) for _ in range(count)]
+    tried = [tuple(noise(rng, pieces, 3) for _ in range(3)) for _ in range(_share(name, cases))]
     slow = sorted(tried, key=lambda case: seconds(case, 16_000))[-5:]
     longest, case = max((seconds(case, 256_000), case) for case in slow)
     return f"{longest:.2f}", f"{longest / seconds(case, 64_000):.1f}", f"`{case!r}`"

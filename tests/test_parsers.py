@@ -7,5 +7,5 @@ from benchmarks import parsers
 
 @pytest.mark.parametrize("name", [*parsers.TEXTS, *parsers.DOCUMENTS])
 def test_noise_is_read_or_refused_and_never_a_traceback(name):
-    read, _refused = parsers.feed(name, 30 if name == "wiki markup" else 300, seed=0)
+    read, _refused = parsers.feed(name, 300, seed=0)
     assert read > 0
