@@ -22,6 +22,15 @@ PINNED_MEMORIES = 20
 #: Up to this many, a close also finds the words of a memory in `memory/by-id/` that was edited by hand.
 MEMORIES_READ_BY_A_CLOSE = 10_000
 ANCHORS_PER_MEMORY = 100
+#: Sources, aliases, anchors or relations of a wiki page.
+REFS_PER_PAGE = 100
+ITEMS_PER_ORDER = 25
+#: A curator's result, and each of its lists.
+RESULT_BYTES = 1 * MIB
+ENTRIES_PER_RESULT = 100
+#: Proposed changes to rules, pages and memories.
+WAITING_PROPOSALS = 1000
+GRAPH_DEPTH, GRAPH_NODES = 3, 200
 #: Above this, `verify` wants a file that is not Markdown in the object store.
 FILE_IN_GIT_BYTES = 1 * MIB
 CLAIM_MINUTES = 7 * 24 * 60

@@ -1,6 +1,6 @@
 """Validation of data from outside, with messages that name the file and the key."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -34,10 +34,15 @@ class Model(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            first = error.errors(include_input=False)[0]
-            key = ".".join(str(part) for part in first["loc"] if part != "[key]")
-            reason = first["msg"].removeprefix("Value error, ")
-            if first["type"] == "extra_forbidden":
-                reason = "no such key is known; check its spelling"
-            where = f"{name}, key `{key}`" if key else name
-            raise BadInput(f"{where}: {reason[0].lower()}{reason[1:]}.") from None
+            raise BadInput(next(complaints(error, name))) from None
+
+
+def complaints(error: ValidationError, name: str) -> Iterator[str]:
+    """A sentence for each thing that is wrong with the data that messages call `name`."""
+    for one in error.errors(include_input=False):
+        key = ".".join(str(part) for part in one["loc"] if part != "[key]")
+        reason = one["msg"].removeprefix("Value error, ")
+        if one["type"] == "extra_forbidden":
+            reason = "no such key is known; check its spelling"
+        where = f"{name}, key `{key}`" if key else name
+        yield f"{where}: {reason[0].lower()}{reason[1:]}."

@@ -2,28 +2,31 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from orchestrator import periods
+from orchestrator import limits, periods
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, Refused
 from orchestrator.models import as_tuple
 from orchestrator.store.snapshot import Draft
+from orchestrator.text.decoding import clean
+from orchestrator.text.redaction import redact
 
 if TYPE_CHECKING:
     from orchestrator.app.digest import Digest
     from orchestrator.app.harvesting import Harvested
     from orchestrator.app.ingestion import Ingested
-    from orchestrator.app.review import Reviewed, ReviewItem, ReviewVerdict
+    from orchestrator.app.orders.order_views import AppliedOrder, OpenedOrder
+    from orchestrator.app.review import Fetched, Reviewed, ReviewItem, ReviewVerdict
     from orchestrator.app.status import ProjectStatus
-    from orchestrator.index.source import Source
     from orchestrator.memory.cycle.archive import Archived
 
 
 class Curation:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._fetched: dict[tuple[str, str], Source | None] = {}
+        self._fetched: Fetched = {}
 
     def ingest(self, *paths: str | os.PathLike[str], repo: str | None = None) -> "Ingested":
         """Keep files and folders as pages. With `repo`, they are globs, and the pages follow its merges."""
@@ -42,7 +45,7 @@ class Curation:
         return harvest(self._workspace, as_tuple(repos))
 
     def review(self) -> "list[ReviewItem]":
-        """What waits for a person: proposed, rated wrong, stale, then twin memories, each newest first."""
+        """What waits for a person: what is proposed, rated wrong, stale, and then twins."""
         from orchestrator.app import review
 
         return review.items(self._workspace)
@@ -63,6 +66,44 @@ class Curation:
         from orchestrator.app import review
 
         return review.settle(self._workspace, verdicts)
+
+    def open(self, *, sources: Sequence[str] = (), ask: str | None = None) -> "OpenedOrder":
+        """Open a demand for an agent to curate: the review queue, documents to digest, or a wish.
+
+        It holds as many items as its package has room for. If the same order is open and nobody holds
+        it, that one is returned. With nothing to do, `id` is None and nothing is committed.
+        """
+        from orchestrator.app import review
+        from orchestrator.app.orders.opening import Plan
+
+        workspace = self._workspace
+        if workspace.agent:
+            raise Refused("Only an admin can open a curation order.")
+        wish = redact(clean(ask or "", "The wish", limits.REASON_BYTES)).strip()
+        if ask is not None and not wish:
+            raise BadInput("The wish is empty. Say what the agent is to do.")
+        named = [clean(source, "A source", limits.REF_BYTES) for source in as_tuple(sources)]
+        opened = None
+        while opened is None:
+            revision = workspace.revision()
+            changes = partial(review.changes_of, revision.snapshot, fetched=self._fetched)
+            plan = Plan(revision, named, wish, changes)
+            plan.prepare()
+            opened = workspace.write(partial(plan.open, actor=workspace.actor))
+        return opened
+
+    def apply(self, order: str, result: str, *, dry_run: bool = False) -> "AppliedOrder":
+        """Check a curator's result, which is JSON text, then carry it out and close the order in one commit.
+
+        `Refused` lists every problem. The same result again does nothing, and so does a `dry_run`.
+        """
+        from orchestrator.app.orders import applying, result_file
+
+        parsed = result_file.parse(result)
+        workspace = self._workspace.rehearsal() if dry_run else self._workspace
+        return workspace.write(
+            lambda draft: applying.apply(draft, order, parsed, workspace.actor, workspace.agent)
+        )
 
     def archive(self, slug: str, *, summary: str | None = None) -> "Archived":
         """End the cycle in one commit. Without `summary`, the demands' titles sum it up."""

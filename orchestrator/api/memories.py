@@ -21,7 +21,7 @@ from orchestrator.app.memory_views import (
 from orchestrator.app.workspace import Workspace
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, Conflict, Refused, Unavailable
-from orchestrator.memory import deliveries, lookup, memory_file, mentions
+from orchestrator.memory import deliveries, lookup, memory_file, memory_paths, mentions
 from orchestrator.memory import evidence as citing
 from orchestrator.memory.catalogue import queries
 from orchestrator.memory.entries import repos_of
@@ -144,11 +144,11 @@ class Memories:
         return self._write(change)
 
     def accept(self, *memories: str) -> ChangedMemories:
-        """Make proposals active, and vouch for agents' how-tos."""
+        """Make proposed memories active, apply proposed changes, and vouch for agents' how-tos."""
         return self._each("Accept", memories, lambda writer, one: writer.accept(one))
 
     def confirm(self, *memories: str) -> ChangedMemories:
-        """Vouch for memories against the code as it is now: they are no longer stale or rated wrong."""
+        """Vouch for memories or wiki pages as things are now: they are no longer stale or rated wrong."""
         return self._each("Confirm", memories, lambda writer, one: writer.confirm(one))
 
     def pin(self, *memories: str, repos: Sequence[str] = ()) -> ChangedMemories:
@@ -331,13 +331,23 @@ class Memories:
     def _each(
         self, verb: str, names: Sequence[str], step: "Callable[[Writer, Memory], Memory]"
     ) -> ChangedMemories:
+        from orchestrator.app import proposal_file
+
+        def one(writer: "Writer", name: str) -> Memory:
+            is_change = verb in ("Accept", "Forget") and proposal_file.find(writer.draft, name)
+            if is_change or (verb == "Confirm" and memory_paths.is_wiki(name)):
+                from orchestrator.app.review import decide
+
+                return decide(writer, name, keeps=verb != "Forget")
+            return step(writer, lookup.require(writer.draft, name, self._demand(None)))
+
         def change(writer: "Writer") -> ChangedMemories:
             draft = writer.draft
-            done = [step(writer, lookup.require(draft, name, self._demand(None))) for name in names]
+            done = [one(writer, name) for name in names]
             if len(done) > 1:
                 draft.describe(f"{verb} {len(done)} memories")
             for memory in done:
-                draft.describe(f"{verb} {memory.id}")
+                draft.describe(f"{verb} {memory.path if memory_paths.is_wiki(memory.path) else memory.id}")
             return ChangedMemories(described(Revision(draft), done))
 
         return self._write(change)

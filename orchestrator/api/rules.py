@@ -3,17 +3,17 @@
 import builtins
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
 from orchestrator import limits
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import BadInput, OverBudget
-from orchestrator.models import as_tuple
-from orchestrator.rules.edits import SavedRule, remove_rule, save_rule
+from orchestrator.errors import BadInput
+from orchestrator.rules import edits
+from orchestrator.rules.edits import SavedRule, remove_rule
 from orchestrator.rules.importing import RuleImport
-from orchestrator.rules.rule_file import Load, Rule, load_rules, parse_rule, split_globs, stored_path
-from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.rules.rule_file import Load, Rule, load_rules, parse_rule, stored_path
+from orchestrator.store.snapshot import Draft
 from orchestrator.text.decoding import clean
+from orchestrator.text.redaction import redact
 
 log = logging.getLogger(__name__)
 
@@ -33,30 +33,33 @@ class Rules:
         description: str | None = None,
         based_on: str | None = None,
         branch: str | None = None,
+        propose: bool = False,
+        reason: str = "",
     ) -> SavedRule:
         """Add the rule `name`, or replace its text. A key that is None stays as it is; an empty one goes.
 
         With `based_on`, the hash of the rule as it was read, a rule that has changed since is not replaced.
-        With `branch`, the commit starts a new branch of that name, for a pull request.
+        With `branch`, the commit starts a new branch of that name, for a pull request. With `propose`,
+        it waits in the review queue with its `reason`, and no package loads it.
         """
-        keys: dict[str, object] = {}
-        if description is not None:
-            keys["description"] = clean(description, "The description", limits.RULE_BYTES).strip() or None
-        if load is not None:
-            keys["load"] = load
-        for key, values in (("paths", paths), ("repos", repos)):
-            if values is not None:
-                listed = ",".join(as_tuple(values))
-                keys[key] = split_globs(clean(listed, f"The list of {key}", limits.RULE_BYTES)) or None
+        from orchestrator.package.build import overflow
+
+        keys = edits.keys_of(load, paths, repos, description)
+        if propose and branch is not None:
+            raise BadInput("A rule is either proposed or put on a branch. Choose one.")
+        if reason and not propose:
+            raise BadInput("Only a proposal has a reason. Propose the rule, or leave the reason out.")
 
         def change(draft: Draft) -> tuple[SavedRule, str]:
-            saved = save_rule(draft, name, text, keys, based_on)
-            return saved, _overflow(draft)
+            edited = edits.edit(draft, name, text, keys, based_on)
+            if propose:
+                return self._propose(draft, edited, reason), ""
+            return edits.save(draft, edited), overflow(draft)
 
-        saved, overflow = self._workspace.write(change, branch=branch)
-        if overflow:
+        saved, too_much = self._workspace.write(change, branch=branch)
+        if too_much:
             log.warning(
-                f"{saved.path} is stored, but a package that needs all these rules will stop. {overflow}"
+                f"{saved.path} is stored, but a package that needs all these rules will stop. {too_much}"
             )
         return saved
 
@@ -84,15 +87,21 @@ class Rules:
         """Every rule, by path."""
         return load_rules(self._workspace.read())
 
+    def _propose(self, draft: Draft, edited: edits.Edited, reason: str) -> SavedRule:
+        from orchestrator.app import proposal_file
 
-def _overflow(snapshot: Snapshot) -> str:
-    """Why the always-loaded rules leave no room for a package. Empty if they do."""
-    from orchestrator.package.build import check_standing_rules
-
-    try:
-        # A malformed rule must not stand in the way of writing another.
-        with suppress(BadInput):
-            check_standing_rules(snapshot)
-    except OverBudget as error:
-        return str(error)
-    return ""
+        if edited.status == "unchanged":
+            return SavedRule(edited.path, edited.hash, "unchanged")
+        workspace = self._workspace
+        given = workspace.agent or workspace.sandbox
+        proposal = proposal_file.Proposal(
+            ref=edited.path,
+            action="write",
+            text=edited.content,
+            based_on={edited.path: proposal_file.hash_of(draft, edited.path)},
+            reason=" ".join(redact(clean(reason, "The reason", limits.REASON_BYTES)).split()),
+            by=workspace.actor,
+            demand=(given and given.demand) or "",
+        )
+        draft.describe(f"Propose the rule {edited.path}")
+        return SavedRule(edited.path, edited.hash, "proposed", proposal_file.save(draft, proposal).id)

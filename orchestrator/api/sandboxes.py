@@ -6,18 +6,21 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from orchestrator.app.demand_views import Collected
+from orchestrator.app.orders import sandbox_result
+from orchestrator.app.orders.order_views import AppliedOrder
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.hosts import host_registry
 from orchestrator.memory.agents import Agent
 from orchestrator.models import as_tuple
 from orchestrator.sandbox import file_locks, headless, host_process, sandbox_paths, session_start
-from orchestrator.sandbox.lock import Options, read_lock
+from orchestrator.sandbox.lock import Lock, Options, read_lock
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.shelf import Upstream
 from orchestrator.sandbox.verify_sandbox import SandboxVerification, verify
@@ -40,6 +43,8 @@ class HostRun:
     exit_code: int | None = None
     #: What was collected after it.
     memories: Sequence[str] = ()
+    #: For a curation order, what became of its result.
+    order: AppliedOrder | None = None
 
 
 class Sandboxes:
@@ -110,13 +115,17 @@ class Sandboxes:
         """Run a sandbox's host headless, and collect when it has ended, however that came about.
 
         `arguments` go to the host, and `quiet` sends its output to standard error. A failure to
-        collect is raised if the host succeeded, and is otherwise a warning.
+        collect is raised if the host succeeded, and is otherwise a warning. The same goes for
+        applying the result, if the sandbox's demand is a curation order.
         """
         from orchestrator.app.collecting import Collection
 
         root = sandbox_paths.require_root(Path(directory))
         # Read only now, since the agent can edit it.
         lock = read_lock(root)
+        is_order = sandbox_result.holds_order(root, lock.demand)
+        if is_order and prompt is None:
+            prompt = sandbox_result.prompt(lock.demand)
         launch = headless.launch(root, lock, host, prompt, as_tuple(arguments))
         planned = HostRun(list(launch.command), dict(launch.variables))
         if dry_run:
@@ -125,9 +134,9 @@ class Sandboxes:
             raise NotFound(f"`{launch.command[0]}` is not on PATH. Install it, or choose another --host.")
         with host_process.ended(headless.pinned(launch, lock), root, quiet=quiet) as code:
             try:
-                return replace(
-                    planned, exit_code=code, memories=Collection(root, lock).send(self._send).memories
-                )
+                memories = Collection(root, lock).send(self._send).memories
+                order = self._apply(lock, sandbox_result.read(root, lock.demand)) if is_order else None
+                return replace(planned, exit_code=code, memories=memories, order=order)
             except OrchestratorError as problem:
                 if code == 0:
                     raise
@@ -138,7 +147,7 @@ class Sandboxes:
         """For a host's stop hook: collect, and return the question for the agent if one is due.
 
         It is due once for a demand, when files have changed and nothing has been recorded. Companions
-        that the change lacks are mentioned once too.
+        that the change lacks are mentioned once too. A curator is told what is wrong with its result.
         """
         from orchestrator.app.impact import reminder
         from orchestrator.app.stopping import at_stop
@@ -147,9 +156,22 @@ class Sandboxes:
         lock = read_lock(root)
         if not lock.options.hooks or headless.is_replaced(lock):
             return ""
+        if sandbox_result.holds_order(root, lock.demand):
+            check = partial(self._apply, lock, dry_run=True)
+            return sandbox_result.objection(root, lock.demand, check) if may_ask else ""
         asked = at_stop(root, lock, host, may_ask=may_ask, send=self._send, has_recorded=self._has_recorded)
         lacks = reminder.once(self._workspace, root, lock.demand) if may_ask else ""
         return "\n\n".join(filter(None, (lacks, asked)))
+
+    def _apply(self, lock: Lock, result: str, *, dry_run: bool = False) -> AppliedOrder:
+        from orchestrator.api.curation import Curation
+        from orchestrator.app.collecting import require_project
+
+        if server := self._workspace.server:
+            given = {"project": lock.project, "demand": lock.demand, "result": result, "dry_run": dry_run}
+            return server.ask("curate", AppliedOrder, **given)
+        require_project(self._workspace, lock.project)
+        return Curation(self._workspace).apply(lock.demand, result, dry_run=dry_run)
 
     def _has_recorded(self, demand_id: str) -> bool:
         from orchestrator.api.show_and_log import Reading

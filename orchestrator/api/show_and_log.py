@@ -14,7 +14,9 @@ from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import lookup, memory_paths, staleness
 from orchestrator.memory.pages import passages
 from orchestrator.memory.revision import Revision
+from orchestrator.memory.wiki import page_sources
 from orchestrator.search.citations import Link, citing_code, links
+from orchestrator.search.graph import Graph, walk
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, display
 from orchestrator.text.redaction import redact
@@ -33,7 +35,7 @@ class Shown:
     start: int = 1
     #: Slugs for `#section=`.
     sections: list[str] = field(default_factory=list)
-    #: For a memory: its status, and why it is stale if it is.
+    #: A memory's status, and why a memory or a wiki page is stale if it is.
     status: str = ""
     stale_reason: str = ""
     cites: list[Link] = field(default_factory=list)
@@ -64,6 +66,14 @@ class Records:
             )
         revision = self._workspace.revision(at)
         return Reading(revision.snapshot.commit, [_show(revision, ref) for ref in refs])
+
+    def graph(self, ref: str, *, depth: int = 2) -> Graph:
+        """What is linked to an entity (by any of its names), a record, a memory, a demand or code.
+
+        It follows relations, citations, anchors and demands both ways, up to 3 steps and 200 nodes.
+        """
+        given = decoding.clean(ref, "The reference", limits.REF_BYTES).strip()
+        return walk(self._workspace.revision(), _SHELF_PREFIX.sub("", given), depth)
 
     def log(
         self, ref: str | None = None, *, limit: int = 20, since: str | None = None, diff: bool = False
@@ -151,6 +161,10 @@ def _open(revision: Revision, ref: str) -> Shown:
         )
     else:
         whole = Shown(ref, path, redact(decoding.decode(data, path, limits.SHOWN_BYTES)))
+        if memory_paths.is_wiki(path) and path in revision.wiki.pages:
+            whole = replace(
+                whole, stale_reason=page_sources.stale_reason(revision, revision.wiki.pages[path])
+            )
     if fragment and fragment["key"] != "section":
         return _lines(whole, fragment["value"])
     sections = passages.sections(whole.path, whole.text) if whole.path.lower().endswith(".md") else []

@@ -20,7 +20,7 @@ from orchestrator.text import decoding, display
 @dataclass(frozen=True)
 class Ingested:
     pages: tuple[IngestedPage, ...]
-    #: The memories that cite a page or section that has now changed or gone.
+    #: The memories and wiki pages that cite a page or section that has now changed or gone.
     stale: tuple[str, ...]
 
 
@@ -79,6 +79,13 @@ def _report(draft: Draft, outcomes: list[IngestedPage]) -> Ingested:
         return Ingested(pages, ())
     from orchestrator.memory import evidence
     from orchestrator.memory.revision import Revision
+    from orchestrator.memory.wiki.page_sources import as_memory
 
-    citing = [memory for memory in Revision(draft).catalogue.citing(replaced) if not memory.is_withdrawn]
+    catalogue = Revision(draft).catalogue
+    citing = [memory for memory in catalogue.citing(replaced) if not memory.is_withdrawn]
+    citing += [
+        as_memory(page)
+        for page in catalogue.wiki_pages()
+        if any(evidence.citation(one).target.partition("#section=")[0] in replaced for one in page.cited)
+    ]
     return Ingested(pages, tuple(memory.ref for memory in citing if evidence.withdrawn_reason(draft, memory)))

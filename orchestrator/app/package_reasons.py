@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator.memory import lookup
+from orchestrator.memory import lookup, memory_paths
 from orchestrator.memory.revision import Revision
 from orchestrator.package import gather
 from orchestrator.package.build import Package, assemble
@@ -76,6 +76,8 @@ def _why_rule(rule: Rule, material: Material) -> str:
 
 
 def _why_recalled(revision: Revision, note: Note, material: Material) -> str:
+    if memory_paths.is_wiki(note.ref):
+        return "The ticket names this entity."
     memory = lookup.find(revision.snapshot, note.ref) if "#" not in note.ref else None
     likely = {(file.repo, file.path) for file in material.files if file.likely}
     about = [

@@ -7,7 +7,7 @@ from orchestrator.index import index_format
 from orchestrator.memory import entries, memory_file, memory_paths
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.writer import Writer
-from orchestrator.rules.edits import save_rule
+from orchestrator.rules import edits
 from orchestrator.rules.rule_file import is_rule_path
 from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding
@@ -22,7 +22,11 @@ def is_restorable(path: str) -> bool:
     if path.startswith(f"{memory_paths.FOLDER}/"):
         return path.lower().endswith(".md") and memory_paths.area(path) != memory_paths.CLOSED_DEMANDS
     name = [*path.split("/"), ""][1]
-    return is_rule_path(path) or path == f"{index_format.folder(name)}/{index_format.NOTES}"
+    return (
+        is_rule_path(path)
+        or memory_paths.is_wiki(path)
+        or path == f"{index_format.folder(name)}/{index_format.NOTES}"
+    )
 
 
 def restore(workspace: Workspace, path: str, at: str, *, seen: str) -> bool:
@@ -44,9 +48,8 @@ def restore(workspace: Workspace, path: str, at: str, *, seen: str) -> bool:
             raise Conflict(f"{path} has changed since it was shown. Look at its history again.")
         draft.describe(f"Restore {path} from {earlier.commit[:12]}")
         if is_rule_path(path):
-            # A text with no front matter would otherwise keep the scope that the rule has now.
-            draft.delete(path)
-            save_rule(draft, path, decoding.decode(data, path, limits.RULE_BYTES), {})
+            text = decoding.decode(data, path, limits.RULE_BYTES)
+            edits.save(draft, edits.edit(draft, path, text, {}, is_whole=True))
         elif memory_paths.is_memory(path):
             _restore_memory(Writer(draft, workspace.actor, workspace.agent), memory_file.parse(path, data))
         else:

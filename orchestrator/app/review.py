@@ -5,18 +5,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, get_args
 
+from orchestrator.app import proposal_file, proposed_changes
 from orchestrator.app.harvesting import look_alikes
 from orchestrator.app.memory_views import MemoryInfo, describe
 from orchestrator.app.workspace import Workspace
-from orchestrator.demands.findings import Finding
 from orchestrator.errors import BadInput, Conflict, OrchestratorError, Refused
 from orchestrator.index.origin import open_source
 from orchestrator.index.source import Source
-from orchestrator.memory import anchors, code_changes, lookup, memory_file, staleness
-from orchestrator.memory.demand_findings import as_memory
+from orchestrator.memory import anchors, code_changes, evidence, lookup, memory_file, memory_paths, staleness
 from orchestrator.memory.memory_file import HOWTO, Memory
 from orchestrator.memory.revision import Revision
 from orchestrator.memory.source_code import Code
+from orchestrator.memory.wiki import page_sources
 from orchestrator.memory.writer import Writer
 from orchestrator.search.memories import pairs, twins
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -25,11 +25,15 @@ log = logging.getLogger(__name__)
 
 Reason = Literal["proposed", "wrong", "stale", "twin"]
 Action = Literal["accept", "edit", "supersede", "forget"]
+#: Each source by its name and indexed commit, so that a review fetches it once.
+Fetched = dict[tuple[str, str], Source | None]
 
 
 @dataclass(frozen=True)
 class ReviewItem(MemoryInfo):
-    #: The first that applies. A how-to that no person has accepted counts as `proposed`.
+    """A memory, a stale wiki page (`kind` is `page`) or a proposed change (`kind` is `change`)."""
+
+    #: The first that applies. A how-to that nobody has judged counts as `proposed`.
     reason: Reason
     quote: str
     #: Those who rated it as wrong, and why.
@@ -38,6 +42,13 @@ class ReviewItem(MemoryInfo):
     supersedes: tuple[str, ...]
     #: A memory that says nearly the same.
     twin: MemoryInfo | None
+    #: For a proposed change: the lines of its difference, and why it can no longer be applied.
+    diff: tuple[str, ...] = ()
+    conflict: str = ""
+
+    @property
+    def is_memory(self) -> bool:
+        return not (memory_paths.is_wiki(self.ref) or proposal_file.is_path(self.ref))
 
     def without_twin(self) -> Self:
         return replace(self, twin=None)
@@ -82,12 +93,23 @@ class Pending(NamedTuple):
 
 
 def waiting(revision: Revision, known: Sequence[Memory]) -> list[Pending]:
-    """Each memory that needs a person, once."""
+    """Each memory, page and change that needs a judgement, once."""
     proposed, active = ([one for one in known if one.status == status] for status in ("proposed", "active"))
     twin_of = {newer.ref: older for newer, older in pairs.twin_pairs(active, twins.LEAST_OVERLAP)}
     memories = sorted(proposed + active, key=lambda memory: memory.date, reverse=True)
     reasons = staleness.reasons(revision, memories)
-    return in_order(zip(memories, reasons, (twin_of.get(one.ref) for one in memories), strict=True))
+    standing = zip(memories, reasons, (twin_of.get(one.ref) for one in memories), strict=True)
+    return in_order([*besides_memories(revision), *standing])
+
+
+def besides_memories(revision: Revision) -> list[tuple[Memory, str, None]]:
+    """The proposed changes, oldest first, and the stale pages, each with why it is stale."""
+    changes = sorted(proposal_file.load_all(revision.snapshot), key=lambda one: (one.date, one.ref))
+    pages = ((page, page_sources.stale_reason(revision, page)) for page in revision.catalogue.wiki_pages())
+    return [
+        *((change.as_memory(), "", None) for change in changes),
+        *((page_sources.as_memory(page), stale, None) for page, stale in pages if stale),
+    ]
 
 
 def in_order(standing: Iterable[tuple[Memory, str, Memory | None]]) -> list[Pending]:
@@ -95,7 +117,8 @@ def in_order(standing: Iterable[tuple[Memory, str, Memory | None]]) -> list[Pend
     found = []
     for memory, stale, twin in standing:
         reason: Reason = "wrong" if memory.wrong else "stale" if stale else "twin"
-        if memory.status == "proposed" or (memory.kind == HOWTO and not (memory.is_accepted or memory.wrong)):
+        is_judged = memory.is_accepted or memory.curated_in or memory.wrong
+        if memory.status == "proposed" or (memory.kind == HOWTO and not is_judged):
             reason = "proposed"
         if reason != "twin" or twin:
             found.append(Pending(reason, memory, stale, twin))
@@ -109,7 +132,8 @@ def items(workspace: Workspace) -> list[ReviewItem]:
 
 def item_of(revision: Revision, pending: Pending) -> ReviewItem:
     reason, memory, stale, twin = pending
-    if reason == "proposed":
+    change = proposal_file.find(revision.snapshot, memory.path)
+    if reason == "proposed" and not change:
         twin = next((other for other in look_alikes(revision.catalogue, memory) if not other.section), None)
     return ReviewItem(
         **vars(describe(memory, stale)),
@@ -118,24 +142,23 @@ def item_of(revision: Revision, pending: Pending) -> ReviewItem:
         complaints=dict(memory.wrong),
         supersedes=memory.supersedes,
         twin=describe(twin, "") if twin else None,
+        diff=tuple(proposed_changes.difference(revision.snapshot, change)) if change else (),
+        conflict=proposed_changes.conflict(revision, change) if change else "",
     )
 
 
-def changes_to_code(
-    workspace: Workspace, item: ReviewItem, fetched: dict[tuple[str, str], Source | None] | None
-) -> list[str]:
-    """`fetched` keeps each source by its name and indexed commit, so that a review fetches it once.
-
-    Without it no source is read, and only the commits are named.
-    """
+def changes_to_code(workspace: Workspace, item: ReviewItem, fetched: Fetched | None) -> list[str]:
     if not item.stale:
         return []
     snapshot = workspace.read()
-    code, memory = Code(snapshot), lookup.find(snapshot, item.ref)
-    if memory is None:
-        return []
-    lines = []
-    for anchor in memory.about:
+    memory = _find(snapshot, item.ref)
+    return changes_of(snapshot, memory, fetched) if memory else []
+
+
+def changes_of(snapshot: Snapshot, memory: Memory, fetched: Fetched | None) -> list[str]:
+    """Without `fetched` no source is read, and only the commits are named."""
+    code, lines = Code(snapshot), []
+    for anchor in (*memory.about, *evidence.code_of(memory)):
         if anchor.repo not in code or not anchors.stale_reason(code, anchor):
             continue
         shown = code_changes.commits_since(code[anchor.repo], anchor, memory.date)
@@ -167,7 +190,7 @@ def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Revi
             item, problem = verdict.item, ""
             try:
                 _carry_out(writer, verdict)
-                draft.describe(f"{verdict.action.capitalize()} {item.id}")
+                draft.describe(f"{verdict.action.capitalize()} {item.id if item.is_memory else item.ref}")
             except (BadInput, Refused) as refusal:
                 problem = str(refusal)
             done.append(Reviewed(item.id, verdict.action, problem))
@@ -180,10 +203,14 @@ def _carry_out(writer: Writer, verdict: ReviewVerdict) -> None:
     item = verdict.item
     memory = _as_shown(writer.draft, item)
     twin = lookup.find(writer.draft, item.twin.ref) if item.twin else None
-    if verdict.action == "forget":
+    if not item.is_memory:
+        if verdict.action not in ("accept", "forget"):
+            raise BadInput(f"{item.ref} is no memory, so it can only be accepted or turned down.")
+        decide(writer, item.ref, keeps=verdict.action == "accept")
+    elif verdict.action == "forget":
         writer.forget(memory)
     elif verdict.action == "supersede" and verdict.text:
-        writer.replace(memory, _successor(writer, memory, memory_file.clean_text(verdict.text)))
+        writer.replace(memory, writer.successor(memory, memory_file.clean_text(verdict.text)))
     elif verdict.action == "supersede":
         if twin is None:
             raise BadInput(f"The memory {item.id} has no twin to supersede. Give the words that replace it.")
@@ -194,16 +221,30 @@ def _carry_out(writer: Writer, verdict: ReviewVerdict) -> None:
         writer.accept(writer.confirm(memory) if item.stale else memory, beside=twin)
 
 
-def _successor(writer: Writer, memory: Memory, words: str) -> Memory:
-    """New words for the same kind of memory, about what is left of the same code."""
-    kind, code = memory.kind if memory.kind in memory_file.KINDS else "finding", writer.code
-    standing = tuple(a for a in memory.anchors if a.repo in code and anchors.place(code[a.repo], a))
-    newer = as_memory(Finding(words, kind), writer.actor)
-    return anchors.attach(code, newer.changed(anchors=standing, repos=memory.repos))
+def decide(writer: Writer, ref: str, *, keeps: bool) -> Memory:
+    """Apply or discard a proposed change, or confirm or delete a wiki page."""
+    if change := proposal_file.find(writer.draft, ref):
+        return (proposed_changes.apply if keeps else proposed_changes.discard)(writer, change)
+    if writer.agent:
+        raise Refused("Only an admin can confirm or delete a page.")
+    if keeps:
+        return page_sources.as_memory(page_sources.confirm(writer.draft, ref))
+    gone = page_sources.as_memory(page_sources.load(writer.draft, ref))
+    writer.draft.delete(ref)
+    return gone
+
+
+def _find(snapshot: Snapshot, ref: str) -> Memory | None:
+    if memory_paths.is_wiki(ref):
+        return page_sources.as_memory(page_sources.load(snapshot, ref)) if snapshot.oid(ref) else None
+    change = proposal_file.find(snapshot, ref)
+    return change.as_memory() if change else lookup.find_anywhere(snapshot, ref)
 
 
 def _as_shown(snapshot: Snapshot, shown: MemoryInfo) -> Memory:
-    memory = lookup.require(snapshot, shown.ref)
+    memory = _find(snapshot, shown.ref)
+    if memory is None:
+        raise lookup.unknown(shown.ref)
     if (memory.text, memory.status) != (shown.text, shown.status):
         raise Conflict(f"The memory {shown.id} has changed since it was shown. Review it again.")
     return memory

@@ -51,6 +51,7 @@ class Survey:
             self._update(revision, earlier, changed)
         else:
             self._read(revision)
+        self._besides = review.besides_memories(revision)
         #: Open ones first, and then the newest.
         self.demands: list[Demand]
         self.used: Counter[str]
@@ -130,7 +131,8 @@ class Survey:
     @cached_property
     def waiting(self) -> list[review.Pending]:
         standing = (memory for memory in self.memories if not memory.is_withdrawn)
-        return review.in_order((one, self.stale.get(one.path, ""), self.twin(one)) for one in standing)
+        judged = ((one, self.stale.get(one.path, ""), self.twin(one)) for one in standing)
+        return review.in_order([*self._besides, *judged])
 
     def once(self, name: Hashable, work: Callable[[], T]) -> T:
         """The result of `work`, which depends on nothing but this survey and `name`."""

@@ -1,25 +1,30 @@
 """What `verify` looks for. Each check needs only one commit: no history, and no source repository."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from orchestrator import limits
-from orchestrator.demands import artifact_refs, demand_folder, findings, ids
-from orchestrator.errors import BadInput, OverBudget
+from orchestrator.app import proposal_file
+from orchestrator.demands import artifact_refs, demand_folder, findings, ids, order_file
+from orchestrator.errors import BadInput
 from orchestrator.index import index_format
 from orchestrator.memory import entries, evidence, lookup, memory_file, memory_paths
 from orchestrator.memory.memory_file import FACT, Memory
 from orchestrator.memory.pages import page_problems
 from orchestrator.memory.revision import Revision
-from orchestrator.package.build import check_standing_rules
+from orchestrator.memory.wiki import wiki_problems
+from orchestrator.package.build import overflow
 from orchestrator.problems import Problem
-from orchestrator.rules import rule_file
+from orchestrator.rules import rule_file, skill_file
 from orchestrator.search.memories import recall
 from orchestrator.store.blobs.content import Contents
 from orchestrator.store.blobs.object_store import Denied
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import display
 from orchestrator.text.redaction import credential_families, redact
+
+log = logging.getLogger(__name__)
 
 
 def problems(snapshot: Snapshot) -> Iterator[Problem]:
@@ -81,13 +86,28 @@ def _rule(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
                 yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."
 
 
+def _skills(snapshot: Snapshot) -> Iterator[Problem]:
+    refused = ((path, one) for path, one in skill_file.stored(snapshot) if isinstance(one, BadInput))
+    yield from (Problem(redact(path), str(problem)) for path, problem in refused)
+
+
+def _proposal(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
+    proposal = proposal_file.find(snapshot, path) if proposal_file.is_path(path) else None
+    if (
+        proposal
+        and proposal.action == "write"
+        and not (rule_file.is_rule_path(proposal.ref) or memory_paths.is_wiki(proposal.ref))
+    ):
+        yield f"It would write {proposal.ref}, which is no rule or wiki page. Delete it."
+
+
 def _memories(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
     for memory in (
         [memory_file.parse(path, data)] if memory_paths.is_own(path) else entries.of_file(path, data)
     ):
         if memory_paths.area(path) == memory_paths.BY_ID and path != memory_paths.memory_path(memory.id):
             yield f"It is not where its id says. Move it to {memory_paths.memory_path(memory.id)}."
-        if memory.status in ("active", "proposed"):
+        if memory.status in ("active", "proposed") and not memory_paths.is_wiki(path):
             yield from _grounds(snapshot, memory)
 
 
@@ -141,6 +161,10 @@ def _load(snapshot: Snapshot, demand_id: str, name: str) -> None:
         demand_folder.read_spec(snapshot, demand)
     elif name == demand_folder.PROGRESS:
         demand_folder.read_progress(snapshot, demand)
+    elif name == order_file.ORDER:
+        order_file.load_order(snapshot, demand_id)
+    elif name == order_file.RECEIPT:
+        order_file.load_receipt(snapshot, demand_id)
     elif artifact_refs.is_reference(demand.path(name)):
         artifact_refs.load(snapshot, demand.path(name))
     elif findings.is_findings_file(name):
@@ -151,24 +175,34 @@ def _pins(snapshot: Snapshot) -> Iterator[Problem]:
     yield from (Problem(*one) for one in recall.excess_pins(Revision(snapshot)))
 
 
+def _wiki(snapshot: Snapshot) -> Iterator[Problem]:
+    revision = Revision(snapshot)
+    for path, page in revision.wiki.pages.items():
+        yield from _caught(path, wiki_problems.problems(revision, page))
+        # Any merge can remove code, which only makes the page stale.
+        for sentence in wiki_problems.missing_code(revision, page):
+            log.warning(f"{path}: {sentence}")
+        if wiki_problems.is_untied(page):
+            log.warning(f"{path} cannot tell when its sources change. Run `memory confirm` on it.")
+
+
 def _rules_over_budget(snapshot: Snapshot) -> Iterator[Problem]:
-    try:
-        # A malformed rule is reported already.
-        with suppress(BadInput):
-            check_standing_rules(snapshot)
-    except OverBudget as error:
-        yield Problem(rule_file.FOLDER, str(error))
+    if too_much := overflow(snapshot):
+        yield Problem(rule_file.FOLDER, too_much)
 
 
 _FILE_CHECKS: tuple[Callable[[Snapshot, str, bytes], Iterator[str]], ...] = (
     _credentials,
     _large_file,
     _rule,
+    _proposal,
     _memories,
     page_problems.problems,
 )
 _PROJECT_CHECKS: tuple[Callable[[Snapshot], Iterator[Problem]], ...] = (
     _demand_files,
     _pins,
+    _wiki,
+    _skills,
     _rules_over_budget,
 )

@@ -34,9 +34,16 @@ _TASKS = {
         "impact": "find",
         "memory": "memory",
         "show": "find",
+        "graph": "find",
         "log": "find",
     },
-    "Run unattended": {"event": "event", "index": "index", "serve": "serve", "token": "serve"},
+    "Run unattended": {
+        "event": "event",
+        "index": "index",
+        "curate": "order",
+        "serve": "serve",
+        "token": "serve",
+    },
     "Check": {"ui": "serve", "status": "curation", "verify": "check", "doctor": "check"},
 }
 _MODULES = {name: module for commands in _TASKS.values() for name, module in commands.items()}

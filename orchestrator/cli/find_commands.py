@@ -1,4 +1,4 @@
-"""`orchestrator locate`, `outline`, `show` and `log`"""
+"""`orchestrator locate`, `outline`, `impact`, `show`, `graph` and `log`"""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -101,6 +101,35 @@ def _shown(shown: "Shown", *, titled: bool) -> Iterator[str]:
     if any(notes.values()):
         yield ""
         yield from (f"{label}: {note}" for label, note in notes.items() if note)
+
+
+@click.command()
+@click.argument("ref")
+@click.option("--depth", type=int, default=2, show_default=True, metavar="N", help="How many steps, up to 3.")
+@click.option(
+    "--format", "shape", type=click.Choice(["text", "mermaid"]), default="text", help="Default: text."
+)
+@with_app
+def graph(app: App, ref: str, depth: int, shape: str) -> None:
+    """Walk the relations, citations, anchors and demands around REF.
+
+    REF is an entity's name, a memory, a demand, a path in the knowledge repository or REPO:PATH.
+    At most 200 nodes are given, the nearest first.
+
+    \b
+    Example:
+      orchestrator graph "the ledger" --format mermaid
+    """
+    found = app.for_agent.records.graph(ref, depth=depth)
+    if shape == "mermaid":
+        app.emit(vars(found) | {"mermaid": found.mermaid()}, found.mermaid())
+        return
+    nodes = table(
+        (node.depth, node.kind, node.ref, node.label * (node.label not in node.ref)) for node in found.nodes
+    )
+    edges = [f"{edge['from']} --{edge['type']}--> {edge['to']}" for edge in found.edges]
+    more = ["", f"It stops at {limits.GRAPH_NODES} nodes. Start nearer, or lower --depth."] * found.truncated
+    app.emit(found, [*nodes, "", *(edges or ["Nothing is linked to it."]), *more])
 
 
 @click.command()

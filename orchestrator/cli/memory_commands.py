@@ -254,6 +254,8 @@ def _show(app: App, changed: "ChangedMemories") -> None:
 def accept(app: App, ids: tuple[str, ...]) -> None:
     """Accept proposals, and vouch for agents' how-tos.
 
+    An ID can also be that of a proposed change to a rule, a page or a memory, which is then applied.
+
     \b
     Example:
       orchestrator memory accept 3f2a9c41d07b
@@ -266,6 +268,8 @@ def accept(app: App, ids: tuple[str, ...]) -> None:
 @with_app
 def confirm(app: App, ids: tuple[str, ...]) -> None:
     """Say that memories which are stale or rated wrong still hold.
+
+    Given the path of a wiki page, it ties the page to its sources as they are now.
 
     \b
     Example:

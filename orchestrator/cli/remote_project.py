@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from orchestrator.api.code import Located
     from orchestrator.api.show_and_log import Reading
     from orchestrator.app.impact.impact_model import Impact
+    from orchestrator.app.orders.order_views import AppliedOrder
     from orchestrator.demands.demand_folder import Status
     from orchestrator.package.build import Package
+    from orchestrator.rules.edits import SavedRule
+    from orchestrator.search.graph import Graph
 
 Names = Sequence[str]
 
@@ -130,6 +133,25 @@ class RemoteRecords(_Area):
 
         return self.server.ask("read", Reading, refs=refs, at=at)
 
+    def graph(self, ref: str, *, depth: int) -> "Graph":
+        from orchestrator.search.graph import Graph
+
+        return self.server.ask("graph", Graph, ref=ref, depth=depth)
+
+
+class RemoteCuration(_Area):
+    def apply(self, order: str, result: str, *, dry_run: bool) -> "AppliedOrder":
+        from orchestrator.app.orders.order_views import AppliedOrder
+
+        return self.server.ask("curate", AppliedOrder, demand=order, result=result, dry_run=dry_run)
+
+
+class RemoteRules(_Area):
+    def propose(self, name: str, text: str, **details: object) -> "SavedRule":
+        from orchestrator.rules.edits import SavedRule
+
+        return self.server.ask("propose_rule", SavedRule, name=name, text=text, **details)
+
 
 class RemoteProject:
     def __init__(self, server: Server, sandbox: Sandbox | None) -> None:
@@ -139,6 +161,8 @@ class RemoteProject:
         self.packages = RemotePackages(server, sandbox)
         self.code = RemoteCode(server, sandbox)
         self.records = RemoteRecords(server, sandbox)
+        self.curation = RemoteCuration(server, sandbox)
+        self.rules = RemoteRules(server, sandbox)
 
     @cached_property
     def sandbox_demand(self) -> str:

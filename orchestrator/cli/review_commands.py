@@ -32,6 +32,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 def review(app: App) -> None:
     """Go through proposed, wrong, stale and twin memories, in one commit.
 
+    Proposed changes and stale wiki pages are among them, and take `a` and `f`.
     Without a terminal, or with --json, it lists them and changes nothing.
 
     \b
@@ -78,6 +79,9 @@ def _walk(app: App, curation: "Curation", items: Sequence["ReviewItem"]) -> Iter
 
 def _card(app: App, item: "ReviewItem", changes: Sequence[str]) -> Iterator[str]:
     yield from ("", _wrapped(item.text), "")
+    yield from (_diff_line(app, line) for line in item.diff)
+    if item.conflict:
+        yield f"Conflict: {item.conflict}"
     yield f"From:   {', '.join(item.sources[-5:]) or 'a file that a person wrote'} {item.date[:10]}".rstrip()
     if item.quote:
         lines = item.quote.split("\n")
@@ -88,11 +92,13 @@ def _card(app: App, item: "ReviewItem", changes: Sequence[str]) -> Iterator[str]
     yield from (f"Wrong:  says {name}{f': {why}' if why else ''}" for name, why in item.complaints.items())
     if item.stale:
         yield f"Stale:  {item.stale_reason}"
-        yield from (
-            f"  {app.coloured(line, _COLOURS[line[0]]) if line[:1] in _COLOURS else line}" for line in changes
-        )
+        yield from (_diff_line(app, line) for line in changes)
     if item.twin:
         yield from (f"Twin:   {item.twin.ref} {item.twin.date[:10]}", _wrapped(item.twin.text))
+
+
+def _diff_line(app: App, line: str) -> str:
+    return f"  {app.coloured(line, _COLOURS[line[0]]) if line[:1] in _COLOURS else line}"
 
 
 def _wrapped(words: str) -> str:
@@ -106,10 +112,13 @@ def _ask(item: "ReviewItem") -> tuple[str, str]:
     prompt = (
         f"\n[a]ccept{_ACCEPTING[item.reason]}  [e]dit  [s]upersede{superseding}  [f]orget  s[k]ip  [q]uit "
     )
+    if not item.is_memory:
+        choices = "[a]ccept (still true)  [f] delete it" if item.stale else "[a]pply  [f] discard"
+        prompt = f"\n{choices}  s[k]ip  [q]uit "
     click.echo(prompt, nl=False)
     while True:
         key = click.getchar().lower()
-        if key not in (*_ACTIONS, _SKIP, _QUIT):
+        if key not in (*(_ACTIONS if item.is_memory else "af"), _SKIP, _QUIT):
             continue
         click.echo(key)
         if key != "e" and (key != "s" or item.twin):

@@ -1,6 +1,6 @@
 """`orchestrator rule`"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -33,6 +33,8 @@ def rule() -> None:
     "--based-on", metavar="HASH", help="Refuse if the rule no longer has this hash from `rule list`."
 )
 @click.option("--branch", metavar="NAME", help="Push to this new branch instead, for a pull request.")
+@click.option("--propose", is_flag=True, help="Put it in the review queue instead. No package loads it.")
+@click.option("--reason", metavar="TEXT", default="", help="With --propose: why, for whoever reviews it.")
 @with_app
 def add(
     app: App,
@@ -45,6 +47,8 @@ def add(
     description: str | None,
     based_on: str | None,
     branch: str | None,
+    propose: bool,
+    reason: str,
 ) -> None:
     """Add the rule NAME, or replace its text.
 
@@ -58,17 +62,16 @@ def add(
     """
     if (text is None) == (file is None):
         raise BadInput("Give the rule's TEXT or --file, and not both.")
-    saved = app.project.rules.add(
-        name,
-        app.read(file, limits.RULE_BYTES) if file is not None else text or "",
-        load=load,
-        paths=paths or None,
-        repos=repos or None,
-        description=description,
-        based_on=based_on,
-        branch=branch,
-    )
+    words = app.read(file, limits.RULE_BYTES) if file is not None else text or ""
+    details: dict[str, Any] = {"load": load, "paths": paths or None, "repos": repos or None}
+    details |= {"description": description, "based_on": based_on, "reason": reason}
+    if propose and branch is None and app.remote:
+        saved = app.remote.rules.propose(name, words, **details)
+    else:
+        saved = app.project.rules.add(name, words, branch=branch, propose=propose, **details)
     message = f"{saved.status.capitalize()}: {saved.path}"
+    if saved.proposal:
+        message += f". It applies after `memory review`, or `memory accept {saved.proposal}`."
     if branch and saved.status != "unchanged":
         message += f", on the branch {branch}. It applies once that is merged."
     app.emit(saved, message)

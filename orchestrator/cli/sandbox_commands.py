@@ -95,6 +95,9 @@ def run(
     is for HOST_ARGUMENTs to allow. The exit code is the host's, or 4 if it succeeded and its findings
     could not be sent. With --json, the host's output goes to standard error.
 
+    For a curation order it then applies the agent's result, and exits with 2 or 3 if there is none or
+    it is refused.
+
     \b
     Example:
       orchestrator sandbox run /sandbox -- --allowedTools 'Bash(make test)'
@@ -106,6 +109,10 @@ def run(
     app.emit(done, " ".join([*settings, shlex.join(done.command)]) if dry_run else "")
     if done.memories and not app.as_json:
         click.echo(f"Collected {plural(len(done.memories), 'finding')}.", err=True)
+    if done.order and not app.as_json:
+        from orchestrator.cli.order_commands import applied_lines
+
+        click.echo("\n".join(applied_lines(done.order)), err=True)
     return done.exit_code or 0
 
 
@@ -209,6 +216,7 @@ def summary(done: "Provisioned") -> list[str]:
     rows += [("shelf", f"{sandbox_paths.SHELF} at {done.commit[:12]}")]
     files = sorted([*done.hosts, *done.settings], key=lambda file: host_registry.NAMES.index(file.host))
     rows += [(f.host, f.path if f.tokens is None else f"{f.path} ({f.tokens:,} tokens)") for f in files]
+    rows += [("skills", ", ".join(done.skills))] if done.skills else []
     rows += [("code", f"{name} in {top}") for name, top in done.checkouts.items()]
     return [
         f"Provisioned {done.demand} in {done.directory}",

@@ -39,6 +39,7 @@ class Claude(Host):
     looks_up = True
     # A rule file comes first: CLAUDE.local.md is people's own, and stops Claude Code from reading AGENTS.md.
     package_paths = (_RULE, _LOCAL)
+    skills = ".claude/skills"
     # Copilot reads Claude's rules, and obeys this key. Claude Code ignores it.
     private_headers = {_RULE: '---\nexcludeAgent: "coding-agent"\n---\n'}  # noqa: RUF012
 

@@ -112,6 +112,8 @@ class Host(Protocol):
     looks_up: bool = False
     #: Where the package goes: the first of these that is free.
     package_paths: Sequence[str]
+    #: Where it finds `NAME/SKILL.md`.
+    skills: str = ".agents/skills"
     #: The front matter that makes it load the package's file in every session.
     header: str = ""
     #: For a package's path that other hosts load too, the front matter that stops them.

@@ -12,17 +12,18 @@ if TYPE_CHECKING:
 class Agent:
     #: The demand that it was given, by its token or its sandbox.
     demand: str | None
+    #: Whether it is applying its result to a curation order, and so may judge that order's memories.
+    curates: bool = False
+
+
+def is_own(agent: Agent, actor: str, demand: "Demand") -> bool:
+    """A demand is an agent's own if it was given that one, or holds its claim."""
+    from orchestrator.demands import claims
+
+    claim = claims.current(demand)
+    return (agent.demand or "").casefold() == demand.id.casefold() or bool(claim and claim.holder == actor)
 
 
 def needs_review(agent: Agent | None, actor: str, demand: "Demand", config: "Config") -> bool:
-    """Whether the project's policy keeps this caller's words out of the demand's package until they are read.
-
-    A demand is an agent's own if it was given that one, or holds its claim.
-    """
-    from orchestrator.demands import claims
-
-    if agent is None or not config.memory.review:
-        return False
-    claim = claims.current(demand)
-    was_given = (agent.demand or "").casefold() == demand.id.casefold()
-    return not was_given and not (claim and claim.holder == actor)
+    """Whether this caller's words stay out of the demand's package until a person has read them."""
+    return agent is not None and config.memory.review and not is_own(agent, actor, demand)

@@ -21,7 +21,7 @@ def recorded(snapshot: Snapshot, demand: Demand, refs: Sequence[str]) -> Demand:
 
 
 def _exists(snapshot: Snapshot, ref: str) -> bool:
-    if is_rule_path(ref) or ref.startswith(f"{memory_paths.FOLDER}/"):
+    if is_rule_path(ref) or ref.startswith((f"{memory_paths.FOLDER}/", f"{memory_paths.WIKI}/")):
         return snapshot.read(ref) is not None
     with suppress(BadInput):
         return lookup.find(snapshot, ref) is not None

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from orchestrator import clock
 from orchestrator.code_refs import CodeRef
+from orchestrator.demands import order_file
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.demands.findings import Finding, says_something
 from orchestrator.errors import BadInput
@@ -77,7 +78,9 @@ def move_to_memory(
         stored = _admit_or_keep(writer, memory)
         if not (stored.is_withdrawn or memory.is_withdrawn):
             ids.append(stored.id)
-    closed_demands.save(writer.draft, demand)
+    # A curation order is no precedent for a ticket.
+    if not order_file.is_order(writer.draft, demand.id):
+        closed_demands.save(writer.draft, demand)
     return list(dict.fromkeys(ids))
 
 

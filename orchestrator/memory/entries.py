@@ -1,4 +1,4 @@
-"""What each file under `memory/` gives to search."""
+"""What each file under `memory/` or `wiki/` gives to search."""
 
 from orchestrator.memory import closed_demands, memory_file, memory_paths
 from orchestrator.memory.memory_file import Memory
@@ -21,9 +21,20 @@ def of_file(path: str, data: bytes) -> list[Memory]:
     """
     if memory_paths.is_memory(path):
         return [memory_file.parse(path, data)]
+    if memory_paths.is_wiki(path):
+        return _of_wiki_page(path, data)
     if memory_paths.area(path) == memory_paths.CLOSED_DEMANDS and path.endswith(".md"):
         return [closed_demands.entry(path, data)]
     return _of_document(path, data) if memory_paths.area(path) in _DOCUMENTS else []
+
+
+def _of_wiki_page(path: str, data: bytes) -> list[Memory]:
+    from orchestrator.memory.pages import recalled
+    from orchestrator.memory.wiki import wiki_page
+
+    text = wiki_page.text_of(path, data)
+    cited = wiki_page.parse(path, text).cited
+    return [entry.changed(evidence=cited) for entry in recalled.entries(path, text)]
 
 
 def _of_document(path: str, data: bytes) -> list[Memory]:

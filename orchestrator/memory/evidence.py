@@ -9,11 +9,11 @@ from typing import NamedTuple
 from orchestrator import limits
 from orchestrator.demands import artifact_refs, ids
 from orchestrator.errors import BadInput, NotFound, Refused
-from orchestrator.memory import anchors, lookup
-from orchestrator.memory.memory_file import FACT, Memory
+from orchestrator.memory import anchors, lookup, memory_paths
+from orchestrator.memory.memory_file import FACT, Anchor, Memory, parse_anchor
 from orchestrator.memory.source_code import Checkouts, Code
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import decoding, display
+from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.redaction import redact, without_credentials
 
 _LONGEST = 2 * limits.KIB
@@ -29,7 +29,7 @@ class Citation(NamedTuple):
     target: str
     #: `evidence`, `supersedes`, `demand`, `anchor` or `link`.
     role: str = "evidence"
-    #: For a `record`, the hash of its text when it was cited.
+    #: The hash of a record when it was cited. A wiki page also has it for a memory or a file.
     seen: str = ""
 
     def stored(self) -> str:
@@ -67,10 +67,12 @@ def resolve(
     *,
     links: bool = False,
     checkouts: Checkouts | None = None,
+    fetch: bool = True,
 ) -> Citation:
     """The one thing that `given` names. A prefix such as `demand:` says which kind is meant.
 
     A commit is sought in the index's history, then in the checkouts, then at the registered sources.
+    Without `fetch`, a full id in a registered repository is believed instead.
     """
     given = decoding.clean(given, "The evidence", _LONGEST).strip()
     if links and re.fullmatch(r"(link:)?https?://\S+", given):
@@ -82,7 +84,7 @@ def resolve(
         "artifact": lambda name: artifact_refs.resolve(snapshot, name).ref,
         "file": lambda name: _file(code, name),
         "record": lambda name: name if _digest(snapshot, name) else None,
-        "commit": lambda name: _commit(snapshot, code, name),
+        "commit": lambda name: _commit(snapshot, code, name, fetch),
     }
     prefix, _, rest = given.partition(":")
     attempts = [(prefix, rest)] if prefix in finders else []
@@ -112,7 +114,7 @@ def _file(code: Code, name: str) -> str | None:
     return None
 
 
-def _commit(snapshot: Snapshot, code: Code, name: str) -> str | None:
+def _commit(snapshot: Snapshot, code: Code, name: str, fetch: bool) -> str | None:
     from orchestrator.index.origin import open_source
     from orchestrator.index.source import Source
 
@@ -128,6 +130,8 @@ def _commit(snapshot: Snapshot, code: Code, name: str) -> str | None:
             full = Source.at(repo.checkout).resolve(start)
         if full:
             return f"{key}@{full}"
+    if not fetch:
+        return f"{found['repo']}@{start}" if found["repo"] in repos and len(start) >= 40 else None
     for key in repos:
         registered = snapshot.config.repos[key]
         with suppress(BadInput):
@@ -144,7 +148,23 @@ def _digest(snapshot: Snapshot, ref: str) -> str:
         from orchestrator.memory.pages.passages import section_text
 
         data = section_text(path, decoding.decode(data, path, len(data)), slug).encode() or None
+    elif data is not None and memory_paths.is_wiki(path):
+        # Its front matter holds the hashes of other pages, which may cite it in turn.
+        data = frontmatter.split(decoding.decode(data, path, len(data)))[1].strip().encode()
     return "" if data is None else hashlib.sha256(data).hexdigest()[:8]
+
+
+def seen_of(memory: Memory) -> str:
+    return memory.hash[:8]
+
+
+def code_of(page: Memory) -> list[Anchor]:
+    """The code among a wiki page's sources. A fact has anchors of its own for that."""
+    found = []
+    for cited in map(citation, page.evidence if memory_paths.is_wiki(page.path) else ()):
+        with suppress(ValueError):
+            found += [parse_anchor(cited.stored().removeprefix("file:"))] if cited.kind == "file" else []
+    return found
 
 
 def withdrawn_reason(snapshot: Snapshot, memory: Memory) -> str:
@@ -162,6 +182,8 @@ def withdrawn_reason(snapshot: Snapshot, memory: Memory) -> str:
                 return f"it rests on {cited.target}, which is malformed"
             if basis is None or basis.is_withdrawn:
                 return f"it rests on {cited.target}, which was {basis.status if basis else 'removed'}"
+            if cited.seen and cited.seen != seen_of(basis):
+                return f"it rests on {cited.target}, which has changed"
             visited.add(cited.target)
             pending.append(basis)
     return ""

@@ -91,6 +91,8 @@ class Memory(Model):
     repos: Strings = ()
     #: The person who vouched for a how-to or an instruction that came out of a demand.
     accepted_by: str = ""
+    #: The order whose curator last accepted or worded it.
+    curated_in: str = ""
     #: The demands and people that it helped.
     helped: Strings = ()
     #: Those who found it wrong since a person last vouched for it, and why.
@@ -152,7 +154,7 @@ class Memory(Model):
     @property
     def is_accepted(self) -> bool:
         """For an active how-to or instruction: whether a person wrote it, or has vouched for it."""
-        return bool(self.accepted_by) or not self.demand
+        return bool(self.accepted_by) or not (self.demand or self.curated_in)
 
     @property
     def is_standing(self) -> bool:
@@ -230,7 +232,13 @@ def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Me
 
 def _is_peoples_own(key: str, value: object) -> bool:
     """The first release left these keys to people, who may have put anything in them."""
-    shapes = {"repos": (str, list), "helped": (str, list), "accepted_by": (str,), "wrong": (dict,)}
+    shapes = {
+        "repos": (str, list),
+        "helped": (str, list),
+        "accepted_by": (str,),
+        "curated_in": (str,),
+        "wrong": (dict,),
+    }
     if key not in shapes:
         return False
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

@@ -1,4 +1,4 @@
-"""Where things are under `memory/`."""
+"""Where things are under `memory/`, and the wiki beside it."""
 
 import hashlib
 import re
@@ -15,6 +15,8 @@ PAST = "memory/past"
 REPORTS = "memory/reports"
 SYSTEM_STATE = "memory/system-state.md"
 PAST_SUMMARY = "memory/past-summary.md"
+#: The first release would take a page under `memory/` for a memory.
+WIKI = "wiki"
 
 _NOT_MEMORIES = {CLOSED_DEMANDS, PAGES, PAST, REPORTS, SYSTEM_STATE, PAST_SUMMARY, "memory/README.md"}
 _OWN = re.compile(rf"{ids.FOLDER}/[^/]+/{MEMORY_FOLDER}/[0-9a-f]{{8,}}\.md")
@@ -60,3 +62,9 @@ def is_memory(path: str) -> bool:
 def is_own(path: str) -> bool:
     """Whether the file at `path` is a demand's own memory. Other files in that folder are findings."""
     return _OWN.fullmatch(path) is not None
+
+
+def is_wiki(path: str) -> bool:
+    """Whether the file at `path` is a page of the wiki."""
+    lowered = path.lower()
+    return path.startswith(f"{WIKI}/") and lowered.endswith(".md") and lowered != f"{WIKI}/readme.md"

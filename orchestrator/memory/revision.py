@@ -2,11 +2,15 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orchestrator.memory.catalogue.queries import Catalogue, open_catalogue
 from orchestrator.memory.source_code import Checkouts, Code
 from orchestrator.store import cache
 from orchestrator.store.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from orchestrator.memory.wiki.page_names import Wiki
 
 
 class Revision:
@@ -29,3 +33,9 @@ class Revision:
     @cached_property
     def code(self) -> Code:
         return Code(self.snapshot, self._checkouts)
+
+    @cached_property
+    def wiki(self) -> "Wiki":
+        from orchestrator.memory.wiki.page_names import Wiki
+
+        return Wiki(self.snapshot, self.catalogue.wiki_pages())

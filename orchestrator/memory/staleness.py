@@ -14,7 +14,7 @@ def reason(revision: Revision, memory: Memory) -> str:
     """Why it may no longer hold. Empty if it is fresh."""
     found = [
         evidence.withdrawn_reason(revision.snapshot, memory),
-        *(anchors.stale_reason(revision.code, a) for a in memory.about),
+        *(anchors.stale_reason(revision.code, a) for a in (*memory.about, *evidence.code_of(memory))),
     ]
     causes = list(filter(None, found))
     more = [f"and {len(causes) - _MOST_REASONS} more"] if len(causes) > _MOST_REASONS else []

@@ -4,6 +4,7 @@
 2. Only a person brings back what was forgotten or superseded, and withdrawing a memory takes its copies too.
 3. No more are pinned than the limit.
 4. Only a person gives an instruction, or changes or replaces a pin, a fact or an instruction.
+5. A curator judges any other memory as a person would, and never passes for one.
 
 Each step returns the memory as it is stored, and is harmless to repeat. A refusal comes before any change.
 """
@@ -158,27 +159,28 @@ class Writer:
         keep = self.code.keys() - set(repos)
         return self._save(anchors.attach(self.code, memory, nearby=changed, keep=keep))
 
-    # What only a person may do
+    # What only a person may do. A curator may take the steps that ask `_require_judge`.
 
     def accept(self, memory: Memory, *, beside: Memory | None = None) -> Memory:
         """Make it active, and vouch for it. `beside` is a twin that is kept too."""
-        self._require_person("accept a memory")
+        self._require_judge("accept a memory", memory)
         _require_standing(memory)
         if beside and beside.id not in (memory.id, *memory.supersedes):
             memory = memory.changed(distinct_from=tuple(sorted({*memory.distinct_from, beside.id})))
         older = memory.supersedes if memory.status == "proposed" else ()
-        return self._put_in_force(self._vouched(memory.activated()), older)
+        return self._put_in_force(self._vouched(memory).activated(), older)
 
     def confirm(self, memory: Memory) -> Memory:
         """Vouch for a memory against the code and the records as they are now."""
-        self._require_person("confirm a memory")
+        self._require_judge("confirm a memory", memory)
         return self._save(self._confirmed(memory))
 
     def reword(self, memory: Memory, words: str) -> Memory:
         """It keeps its id, pin and sources. If another memory has these words, it joins that one."""
-        self._require_person("edit a memory")
+        self._require_judge("edit a memory", memory)
         _require_standing(memory)
-        reworded = self._confirmed(memory.changed(text=words, mentions=()))
+        self.require_new(words, [memory])
+        reworded = self._signed(self._confirmed(memory.changed(text=words, mentions=())))
         same = self.known.get(reworded.words_id)
         if reworded.words_id != memory.words_id:
             if same and same.words_id == reworded.words_id and not memory_paths.is_own(memory.path):
@@ -188,13 +190,44 @@ class Writer:
                 self._save(copy.superseded(by=memory))
         return self._save(reworded)
 
-    def replace(self, older: Memory, newer: Memory) -> Memory:
+    def successor(self, memory: Memory, words: str) -> Memory:
+        """New words for the same kind of memory, about what is left of the same code. Nothing is stored."""
+        self.require_new(words, [memory])
+        code = self.code
+        newer = Memory(
+            id=memory_file.id_of(words),
+            text=words,
+            kind=memory.kind if memory.kind in memory_file.KINDS else "finding",
+            date=clock.stamp(clock.now()),
+            actor=self.actor,
+            sources=(self.actor,),
+            repos=memory.repos,
+            anchors=tuple(a for a in memory.anchors if a.repo in code and anchors.place(code[a.repo], a)),
+        )
+        return self._signed(anchors.attach(code, newer))
+
+    def merge(self, memory: Memory, *, into: Memory) -> Memory:
+        """`into` takes its place, with its sources and its pin, and the anchors that are still fresh."""
+        self._require_judge("merge memories", memory, into)
+        fresh = [anchor for anchor in memory.anchors if not anchors.stale_reason(self.code, anchor)]
+        tied = {anchor.target: anchor for anchor in (*into.anchors, *fresh, *into.anchors)}
+        joined = into.with_sources(memory.sources).changed(
+            anchors=tuple(tied.values())[: limits.ANCHORS_PER_MEMORY],
+            helped=tuple(dict.fromkeys((*into.helped, *memory.helped))),
+            repos=tuple(sorted({*into.repos, *memory.repos})) if into.repos else (),
+        )
+        return self.replace(memory, joined, confirms=False)
+
+    def replace(self, older: Memory, newer: Memory, *, confirms: bool = True) -> Memory:
         """`newer`, which may be stored already, takes the place of `older`, and its pin."""
-        self._require_person("replace a memory")
+        self._require_judge("replace a memory", older, newer)
         if newer.words_id == older.words_id and newer.path in ("", older.path):
             raise BadInput(f"These are the words of {older.id} itself. Accept it instead.")
         newer = newer.changed(supersedes=tuple(sorted({*newer.supersedes, older.id} - {newer.id})))
-        newer = self.accept(self._confirmed(newer)) if newer.path else self.admit(newer, by_person=True)
+        if newer.path:
+            newer = self.accept(self._confirmed(newer) if confirms else newer)
+        else:
+            newer = self.admit(newer, by_person=True)
         self._supersede(memory_file.load(self.draft, older.path) or older, by=newer)
         if older.pinned and older.status == "active":
             newer = self._save(newer.changed(pinned=True, repos=newer.repos or older.repos))
@@ -217,7 +250,7 @@ class Writer:
         return self._save(anchors.attach(self.code, evidence.as_fact(self.draft, memory, topic, cited)))
 
     def forget(self, memory: Memory) -> Memory:
-        self._require_person("forget a memory")
+        self._require_judge("forget a memory", memory)
         now = clock.stamp(clock.now())
         for copy in self.known.copies(memory):
             self._save(copy.forgotten(now))
@@ -249,6 +282,29 @@ class Writer:
         return self._save(memory.changed(text="", quote="", anchors=(), mentions=(), pinned=False, wrong={}))
 
     # The rules
+
+    def touches_protected(self, memories: Sequence[Memory]) -> bool:
+        """Whether judging these would change or replace a pin, a fact or an instruction."""
+        replaced = [older for one in memories if one.status == "proposed" for older in one.supersedes]
+        files = (one for memory in memories for one in (memory, *self.known.copies(memory)))
+        return any(one.is_protected and not one.is_withdrawn for one in files) or bool(
+            self._protected(replaced)
+        )
+
+    def require_new(self, words: str, own: Sequence[Memory]) -> None:
+        """A curator's words must be no other memory's, which they would change or bring back."""
+        same = self.known.get(memory_file.id_of(words)) if words and self.agent else None
+        if same and same.path not in (memory.path for memory in own):
+            remedy = "Reject the item, or word it otherwise" if same.is_withdrawn else "Merge the two instead"
+            raise Refused(f"These are the words of {same.id}, which is {same.status}. {remedy}.")
+
+    def _require_judge(self, action: str, *memories: Memory) -> None:
+        if not (self.agent and self.agent.curates) or self.touches_protected(memories):
+            self._require_person(action)
+
+    def _signed(self, memory: Memory) -> Memory:
+        """No person has vouched for words that a curator chose or accepted."""
+        return memory.changed(curated_in=self.agent.demand, accepted_by="") if self.agent else memory
 
     def _require_person(self, action: str) -> None:
         if self.agent:
@@ -296,6 +352,9 @@ class Writer:
                 yield from filter(None, [lookup.find(self.draft, memory_id)])
 
     def _vouched(self, memory: Memory) -> Memory:
+        if self.agent:
+            is_a_persons = memory.status == "active" and (memory.kind != HOWTO or memory.is_accepted)
+            return (memory if is_a_persons else self._signed(memory)).changed(wrong={})
         needs_mark = memory.kind in (HOWTO, INSTRUCTION) and not memory.is_accepted
         return memory.changed(accepted_by=self.actor if needs_mark else memory.accepted_by, wrong={})
 

@@ -7,7 +7,15 @@ from functools import partial
 from orchestrator.demands import demand_folder, ids
 from orchestrator.errors import OverBudget
 from orchestrator.memory.memory_paths import SYSTEM_STATE
-from orchestrator.package import excerpt, history_segment, imported_rules, likely_files, omissions, stable
+from orchestrator.package import (
+    excerpt,
+    history_segment,
+    imported_rules,
+    likely_files,
+    omissions,
+    order_segments,
+    stable,
+)
 from orchestrator.package.material import Material, Note, Omission
 from orchestrator.package.segment import (
     Filled,
@@ -66,12 +74,14 @@ class Layout:
 
 def least_budget(material: Material) -> int:
     """What may not be cut."""
-    return stable.required_tokens(material, tuple(material.maps))
+    return stable.required_tokens(material, tuple(material.maps)) + order_segments.required_tokens(material)
 
 
 def lay_out(material: Material, budget: int) -> Layout:
     if budget < (least := least_budget(material)):
         raise refusal(material, budget, least)
+    if material.order:
+        return Layout(*order_segments.lay_out(material, material.order, budget))
     return _with_demand(material, stable.lay_out(material, budget), budget)
 
 

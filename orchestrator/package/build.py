@@ -172,11 +172,14 @@ def assemble(
     )
 
 
-def check_standing_rules(snapshot: Snapshot) -> None:
-    """Raise `OverBudget` if a demand on every repository could not have a package."""
-    material, budget = gather.without_demand(snapshot), snapshot.config.package.budget
-    if budget < (least := least_budget(material)):
-        raise refusal(material, budget, least)
+def overflow(snapshot: Snapshot) -> str:
+    """Why the always-loaded rules leave no room for a demand on every repository. Empty if they do."""
+    try:
+        material, budget = gather.without_demand(snapshot), snapshot.config.package.budget
+    except BadInput:
+        # A malformed rule has its own message, and must not stand in the way of writing another.
+        return ""
+    return str(refusal(material, budget, least)) if budget < (least := least_budget(material)) else ""
 
 
 def measure(revision: Revision, demand_id: str | None, budget: int | None = None) -> Meter:

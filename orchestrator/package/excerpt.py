@@ -40,6 +40,10 @@ def fill(spec: str, path: str, room: int) -> Filled:
     return Filled(cut=[Omission(path, f"{NO_ROOM}: the spec")])
 
 
+def start_of(text: str, room: int) -> str:
+    return _end(text, room, from_start=True)
+
+
 def start_of_state(state: str, room: int) -> Filled:
     state = state.strip("\n")
     allowed = room

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from orchestrator.code_refs import CodeRef
-from orchestrator.demands import artifact_refs, demand_folder, findings
+from orchestrator.demands import artifact_refs, demand_folder, findings, order_file
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
 from orchestrator.index.reader import RepoIndex
@@ -15,7 +15,7 @@ from orchestrator.memory.revision import Revision
 from orchestrator.package import history_segment, notes
 from orchestrator.package.material import CandidateFile, Material, Note, Omission
 from orchestrator.rules.rule_file import Rule, load_rules
-from orchestrator.search import files_for_ticket
+from orchestrator.search import entities, files_for_ticket
 from orchestrator.search.files import MOST_LEADING, FileHit, leading
 from orchestrator.search.memories import recall
 from orchestrator.search.memories import standing as standing_memories
@@ -48,9 +48,18 @@ def standing(revision: Revision) -> Material:
     return _with_standing(revision, repos, standing_memories.of(revision, repos))
 
 
+def for_order(revision: Revision, demand_id: str, order: order_file.Order) -> Material:
+    """A curator changes no code, so it gets nothing that is for one repository."""
+    base = _with_standing(revision, [], standing_memories.of(revision, []))
+    is_reviewed = revision.snapshot.config.memory.review
+    return replace(base, demand=demand_id, order=order, howtos=(), is_reviewed=is_reviewed)
+
+
 def gather(revision: Revision, demand_id: str) -> Material:
     snapshot = revision.snapshot
     demand = demand_folder.load(snapshot, demand_id)
+    if order := order_file.load_order(snapshot, demand.id):
+        return for_order(revision, demand.id, order)
     repos = demand.involved(snapshot)
     always = standing_memories.of(revision, repos)
     base = _with_standing(revision, repos, always)
@@ -76,7 +85,7 @@ def gather(revision: Revision, demand_id: str) -> Material:
         files=candidates,
         past=history_segment.gather(revision, demand.id, query, indexes, likely),
         memories=notes.ranked([*recalled.memories, *recalled.standing], beside),
-        passages=notes.passages(recalled.passages),
+        passages=notes.passages(revision, entities.named(revision, query), recalled.passages),
         further=tuple(
             Omission(memory.ref, f"relevant, but ranked lower: {one_line(memory.text, 70)}")
             for memory in recalled.further

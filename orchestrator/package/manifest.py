@@ -8,6 +8,7 @@ from orchestrator.demands.demand_folder import Demand
 from orchestrator.memory import memory_paths
 from orchestrator.memory.revision import Revision
 from orchestrator.package.segment import describe_rule
+from orchestrator.rules import skill_file
 from orchestrator.rules.rule_file import load_rules
 from orchestrator.search.memories import recall
 from orchestrator.store.snapshot import Snapshot
@@ -15,9 +16,10 @@ from orchestrator.text import markdown, tokens
 from orchestrator.text.display import human_size, one_line, plural
 
 #: Tokens for each list. With the template's own words they stay under 2,000.
-_ROOM = {"demand": 300, "rules": 500, "repos": 300, "memory": 200, "reports": 200}
+_ROOM = {"demand": 300, "rules": 400, "skills": 100, "repos": 300, "memory": 200, "reports": 200}
 _AREAS = {
     memory_paths.FOLDER: "lessons, findings, decisions and facts, one a file",
+    memory_paths.WIKI: "pages that people and curators wrote, each with its sources",
     memory_paths.PAGES: "documents, kept as they were written",
     memory_paths.CLOSED_DEMANDS: "what each closed demand changed",
     memory_paths.PAST: "archives of earlier cycles",
@@ -34,6 +36,11 @@ def render_manifest(revision: Revision, demand_id: str) -> str:
         "demand": _demand_lines(snapshot, demand),
         "rules": [
             _line(rule.path, len(rule.text.encode()), describe_rule(rule)) for rule in load_rules(snapshot)
+        ],
+        "skills": [
+            _line(path, len(skill.text.encode()), skill.description)
+            for path, skill in skill_file.stored(snapshot)
+            if isinstance(skill, skill_file.Skill)
         ],
         "repos": _existing(snapshot, {f"index/{name}/map.md": "" for name in repos}),
         "memory": [

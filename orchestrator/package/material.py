@@ -1,12 +1,16 @@
 """Everything that could go into one package, as plain data, before any budget is applied."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.rules.rule_file import Rule
 from orchestrator.search.companions import Companion
 from orchestrator.search.files import Span
 from orchestrator.search.precedents import Precedent
+
+if TYPE_CHECKING:
+    from orchestrator.demands.order_file import Order
 
 #: How an agent records what it learns, where nothing is known of its sandbox.
 RECORDING = (
@@ -96,3 +100,7 @@ class Material:
     rules_in_point: frozenset[str] = frozenset()
     #: What was passed over for being malformed.
     unreadable: tuple[Omission, ...] = ()
+    #: Set for a curation order, which has its items in place of a ticket's files and memories.
+    order: "Order | None" = None
+    #: Whether all that a curator returns waits for a person.
+    is_reviewed: bool = False

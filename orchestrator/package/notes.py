@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 from orchestrator.memory.memory_file import HOWTO, Memory, chronologically
+from orchestrator.memory.revision import Revision
 from orchestrator.package.material import Note
 from orchestrator.search.memories import twins
 from orchestrator.search.memories.hits import Hit
 from orchestrator.text import markdown
 from orchestrator.text.display import one_line
+
+if TYPE_CHECKING:
+    from orchestrator.memory.wiki.wiki_page import WikiPage
 
 #: Twins are sought among this many, which is more than a package has room for.
 _COMPARED = 60
@@ -45,8 +50,26 @@ def ranked(found: Sequence[Hit], beside: Sequence[Hit]) -> tuple[Note, ...]:
     return tuple(_note(hit, origin(hit.memory), [*found, *beside]) for hit in _newer_first(found))
 
 
-def passages(found: Sequence[Hit]) -> tuple[Note, ...]:
-    return tuple(_note(hit, "", ()) for hit in found)
+def passages(revision: Revision, entities: "Sequence[WikiPage]", found: Sequence[Hit]) -> tuple[Note, ...]:
+    """The entities that a ticket names come first. A passage that only repeats one is left out."""
+    said = {(page.path, page.lead) for page in entities}
+    further = (
+        h for h in found if (h.memory.path, " ".join(h.memory.text.partition("\n\n")[2].split())) not in said
+    )
+    return (*(_entity(revision, page) for page in entities), *(_note(hit, "", ()) for hit in further))
+
+
+def _entity(revision: Revision, page: "WikiPage") -> Note:
+    from orchestrator.memory.wiki.page_sources import stale_reason
+
+    lists = {
+        "Also called": page.aliases,
+        "Code": page.anchors,
+        "Relations": [f"{relation.type} {relation.to}" for relation in page.relations],
+    }
+    lines = [f"{label}: {one_line(', '.join(values), 400)}" for label, values in lists.items() if values]
+    text = "\n".join(filter(None, [f"{page.title} ({page.entity})", page.lead, *lines]))
+    return Note(page.path, "Entity", text, one_line(stale_reason(revision, page), 300))
 
 
 def kind_of(memory: Memory) -> str:

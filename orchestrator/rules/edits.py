@@ -1,23 +1,26 @@
 """Write or remove one rule."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator import globs, limits
 from orchestrator.errors import BadInput, Conflict
+from orchestrator.models import as_tuple
 from orchestrator.rules import ledger
 from orchestrator.rules.rule_file import (
+    Load,
     Rule,
     digest,
     parse_rule,
     readable_rule,
     refuse_credentials,
     rule_path,
+    split_globs,
     stored_path,
     trimmed,
 )
-from orchestrator.store.snapshot import Draft
+from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, frontmatter
 from orchestrator.text.redaction import redact
 
@@ -26,21 +29,57 @@ from orchestrator.text.redaction import redact
 class SavedRule:
     path: str
     hash: str
-    status: Literal["added", "updated", "unchanged", "removed"]
+    status: Literal["added", "updated", "unchanged", "removed", "proposed"]
+    #: The id by which a person accepts it, if it was only proposed.
+    proposal: str | None = None
 
 
-def save_rule(
-    draft: Draft, name: str, content: str, keys: Mapping[str, object], based_on: str | None = None
-) -> SavedRule:
-    """Add or replace a rule. `keys` go over its front matter, and None among them removes a key.
+@dataclass(frozen=True)
+class Edited:
+    """A rule's file as an edit would leave it."""
 
-    Content with no front matter of its own keeps that of the rule which it replaces.
+    path: str
+    hash: str
+    status: Literal["added", "updated", "unchanged"]
+    content: str
+
+
+def keys_of(
+    load: Load | None, paths: Sequence[str] | None, repos: Sequence[str] | None, description: str | None
+) -> dict[str, object]:
+    """The keys of an edit. One that is None stays as it is, and an empty one goes."""
+    keys: dict[str, object] = {}
+    if description is not None:
+        keys["description"] = (
+            decoding.clean(description, "The description", limits.RULE_BYTES).strip() or None
+        )
+    if load is not None:
+        keys["load"] = load
+    for key, values in (("paths", paths), ("repos", repos)):
+        if values is not None:
+            listed = decoding.clean(",".join(as_tuple(values)), f"The list of {key}", limits.RULE_BYTES)
+            keys[key] = split_globs(listed) or None
+    return keys
+
+
+def edit(
+    snapshot: Snapshot,
+    name: str,
+    content: str,
+    keys: Mapping[str, object],
+    based_on: str | None = None,
+    *,
+    is_whole: bool = False,
+) -> Edited:
+    """Check a new rule, or a replacement. `keys` go over its front matter, and None among them removes a key.
+
+    Unless it `is_whole`, content with no front matter of its own keeps that of the rule which it replaces.
     """
-    path = rule_path(name, draft)
+    path = rule_path(name, snapshot)
     content = decoding.clean(content, "The rule", limits.RULE_BYTES)
     refuse_credentials(content, "The rule")
-    _check_free(draft, path)
-    stored = draft.read(path)
+    check_free(snapshot, path)
+    stored = snapshot.read(path)
     # A malformed rule can still be replaced.
     current = None if stored is None else stored.decode("utf-8-sig", "replace").replace("\r\n", "\n")
 
@@ -48,22 +87,28 @@ def save_rule(
     if not trimmed(body):
         raise BadInput("The rule is empty. Give its text.")
     earlier = None if stored is None else readable_rule(path, stored)
-    over = current if current and earlier and not own_keys else content
+    over = current if current and earlier and not (own_keys or is_whole) else content
     composed = frontmatter.compose(keys, trimmed(body), over=over)
     refuse_credentials(composed, "The rule")
     rule = parse_rule(path, decoding.clean(composed, "The rule", limits.RULE_BYTES).encode())
     globs.matcher(rule.paths)
     for repo in rule.repos:
-        draft.config.repo(repo)
+        snapshot.config.repo(repo)
 
     if earlier and _meaning(earlier, current) == _meaning(rule, composed):
-        ledger.settle(draft, path)
-        return SavedRule(path, earlier.hash, "unchanged")
+        return Edited(path, earlier.hash, "unchanged", composed)
     if based_on is not None:
         _check_base(path, based_on, current, earlier)
-    draft.put(path, composed)
-    draft.describe(f"{'Add' if stored is None else 'Update'} the rule {path}")
-    return SavedRule(path, rule.hash, "added" if stored is None else "updated")
+    return Edited(path, rule.hash, "added" if stored is None else "updated", composed)
+
+
+def save(draft: Draft, edited: Edited) -> SavedRule:
+    if edited.status == "unchanged":
+        ledger.settle(draft, edited.path)
+    else:
+        draft.put(edited.path, edited.content)
+        draft.describe(f"{'Add' if edited.status == 'added' else 'Update'} the rule {edited.path}")
+    return SavedRule(edited.path, edited.hash, edited.status)
 
 
 def remove_rule(draft: Draft, name: str) -> SavedRule:
@@ -90,11 +135,12 @@ def _check_base(path: str, based_on: str, current: str | None, earlier: Rule | N
         )
 
 
-def _check_free(draft: Draft, path: str) -> None:
+def check_free(snapshot: Snapshot, path: str) -> None:
+    """Whether a rule or a wiki page can be at `path` in every clone."""
     folder, _, name = path.rpartition("/")
-    if not draft.has_room_for(folder) or draft.names(path):
+    if not snapshot.has_room_for(folder) or snapshot.names(path):
         raise Conflict(f"{path} needs a folder where a file is, or the other way round. Use another name.")
     # Names that differ only in case are one file in a clone on macOS or Windows.
-    for other in draft.names(folder):
+    for other in snapshot.names(folder):
         if other != name and other.casefold() == name.casefold():
             raise Conflict(f"{folder}/{other} exists, and differs only in case. Use that name or another.")

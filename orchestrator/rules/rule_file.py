@@ -22,6 +22,8 @@ IMPORTED = f"{FOLDER}/imported"
 #: The first release stops every package when the always-loaded rules overflow, and only lists a scoped rule
 #: that does not fit. So a large imported rule is stored with this scope, and is read as having none.
 EVERY_PATH = ("**",)
+#: What a new file may be called, with its folders and without its ending.
+NAME = r"\w(?:[\w .-]{0,78}\w)?(?:/\w(?:[\w .-]{0,78}\w)?){0,7}"
 
 Load = Literal["always", "on-demand"]
 
@@ -157,7 +159,7 @@ def rule_path(name: str, snapshot: Snapshot | None = None) -> str:
     stem = unicodedata.normalize("NFC", name).removeprefix(f"{FOLDER}/").removesuffix(".md")
     path = f"{FOLDER}/{stem}.md"
     refuse_credentials(name, "The rule's name")
-    if not re.fullmatch(r"\w(?:[\w .-]{0,78}\w)?(?:/\w(?:[\w .-]{0,78}\w)?){0,7}", stem):
+    if not re.fullmatch(NAME, stem):
         raise BadInput(
             f"{display.one_line(name, 80)!r} cannot name a rule. "
             "Use up to 80 letters, digits, spaces, '.', '_' and '-', and '/' between folders."

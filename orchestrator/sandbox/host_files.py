@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from orchestrator.errors import BadInput
 from orchestrator.hosts import host_registry, own_program
 from orchestrator.hosts.host_protocol import POINTER, Ability, Host, Loaded, NoRoom, Settings, Setup
 from orchestrator.package.host_limit import Limit
+from orchestrator.rules import skill_file
 from orchestrator.sandbox import generated_marker, recording, sandbox_paths
 from orchestrator.sandbox.generated_files import Site, ignore_file_beside
 from orchestrator.sandbox.lock import Given, Options
 from orchestrator.sandbox.rendering import Rendered, Renderer
+from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import tokens
 
 _POINT = f"Tell the agent to read {sandbox_paths.CONTEXT}."
@@ -42,6 +45,8 @@ class Plan:
     #: Settings that were generated, and that a host or a person has added to since.
     adopted: list[str] = field(default_factory=list)
     given: dict[str, Given] = field(default_factory=dict)
+    #: The names of the skills that some host gets.
+    skills: list[str] = field(default_factory=list)
 
     def add(self, file: HostFile, data: bytes, *, delivers: bool = True) -> None:
         self.contents[file.path] = generated_marker.seal(file.path, data)
@@ -90,11 +95,13 @@ class _Placed(NamedTuple):
     is_there: bool
 
 
-def possible_paths() -> list[str]:
+def possible_paths(root: Path) -> list[str]:
     """Every path outside `.knowledge/` at which provisioning may have written a file."""
     paths: set[str] = set()
     for host in host_registry.every():
         paths.update(host.package_paths)
+        skills = (root / host.skills).glob(f"*/{skill_file.FILE}")
+        paths.update(file.relative_to(root).as_posix() for file in skills)
         for file in host.settings(Setup(own_program.ON_PATH, True, True, host.package_paths[0])):
             paths.update((file.path, *file.or_else))
     return sorted(paths | {ignore_file_beside(path) for path in paths if "/" in path})
@@ -117,7 +124,23 @@ def plan_files(site: Site, renderer: Renderer, options: Options) -> Plan:
             plan.skip(host.name, setup.package, obstacle, _POINT)
         _add_settings(plan, site, host, placed)
         plan.given[host.name] = Given(held=place.last.held if place.last else None, recording=place.recording)
+    _add_skills(plan, site, hosts, renderer.snapshot)
     return plan
+
+
+def _add_skills(plan: Plan, site: Site, hosts: Sequence[Host], snapshot: Snapshot) -> None:
+    folders = {host.skills: host.name for host in reversed(hosts)}
+    for source, skill in skill_file.stored(snapshot) if hosts else ():
+        if isinstance(skill, BadInput):
+            plan.skipped.append(SkippedHostFile(hosts[0].name, source, f"A skill was refused. {skill}"))
+            continue
+        for folder, host in sorted(folders.items()):
+            path = f"{folder}/{skill.name}/{skill_file.FILE}"
+            if obstacle := site.obstacle(path):
+                plan.skip(host, path, obstacle, f"Rename {source} to give the agent both.")
+            else:
+                plan.contents[path] = generated_marker.seal(path, skill.text.encode())
+                plan.skills += [skill.name] * (skill.name not in plan.skills)
 
 
 def _package_path(site: Site, host: Host, setup: Setup, shared: Sequence[str]) -> str | None:

@@ -52,6 +52,8 @@ class Provisioned:
     checkouts: dict[str, Path]
     #: Sentences on where and how to start the hosts.
     advice: list[str]
+    #: The names of the skills that the hosts were given.
+    skills: list[str]
 
 
 class Provisioning:
@@ -112,7 +114,7 @@ class Provisioning:
         renderer = Renderer(self._material, self._snapshot, self._options.budget, root, checkouts)
         plan = plan_files(site, renderer, self._options)
         inside = [name for name, top in checkouts.items() if top.parent == root]
-        written_before = site.generated(possible_paths())
+        written_before = site.generated(possible_paths(root))
 
         site.exclude([*inside, *plan.contents, *plan.adopted, *written_before])
         plan.contents = site.ignore_files(plan.contents) | plan.contents
@@ -150,6 +152,7 @@ class Provisioning:
             hosts=plan.files,
             settings=plan.settings,
             skipped=plan.skipped,
+            skills=plan.skills,
             advice=_advice(root, self._options, inside),
             checkouts=checkouts,
         )

@@ -13,6 +13,7 @@ from orchestrator.memory import entries, evidence, lookup, memory_paths, mention
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.pages import page_file
 from orchestrator.memory.revision import Revision
+from orchestrator.memory.wiki.page_edges import PageEdge
 from orchestrator.store.snapshot import Snapshot
 
 
@@ -23,7 +24,10 @@ class Link:
     #: `memory`, `record`, `demand`, `artifact`, `file`, `commit` or `link`.
     kind: str
     #: Why the edge exists: `evidence`, `supersedes`, `demand`, `anchor`, `link`, `changed` or `merged`.
+    #: Between two entities it can also be the type of a relation.
     role: str
+    #: What states a relation.
+    source: str = ""
 
 
 class Links(NamedTuple):
@@ -43,6 +47,8 @@ def links(revision: Revision, ref: str) -> Links:
             names, cites = [memory.id, memory.path], list(_cited(revision, [memory]))
         elif demand_id := _demand(snapshot, path):
             names, cites = [demand_id, path], list(_done_by(snapshot, demand_id))
+        elif path in revision.wiki.pages:
+            cites = [Link(*edge[1:]) for edge in revision.wiki.edges_from(path)]
         elif (data := snapshot.read(path)) is not None:
             held = [
                 one
@@ -56,6 +62,8 @@ def links(revision: Revision, ref: str) -> Links:
         for cited in evidence.citations(entry)
         if _is_current(entry) and {cited.target, cited.target.rpartition("#")[0]} & set(names)
     ]
+    pointing = (edge for name in dict.fromkeys([path, *names]) for edge in revision.wiki.edges_to(name))
+    cited_by += [_from_page(edge) for edge in pointing if not slug or edge.target == whole]
     if (code := CodeRef.parse(whole)).repo and code.repo in snapshot.config.repos:
         cited_by += citing_code(revision, code, [code.symbol])
     return Links(tuple(dict.fromkeys(cites)), tuple(dict.fromkeys(cited_by)))
@@ -72,7 +80,14 @@ def citing_code(revision: Revision, code: CodeRef, symbols: Collection[str]) -> 
     ]
     if not code.symbol:
         found += [_edge_from(entry, "anchor") for entry in revision.catalogue.anchored([code.path])]
-    return tuple(dict.fromkeys(found))
+    folders = [code.file[: at + 1] for at, sign in enumerate(code.file) if sign == "/"]
+    around = (edge for folder in (f"{code.repo}:/", *folders) for edge in revision.wiki.edges_to(folder))
+    own = (edge for edge in revision.wiki.edges_to(code.file) if not code.symbol or edge.target in targets)
+    return tuple(dict.fromkeys([*found, *map(_from_page, own), *map(_from_page, around)]))
+
+
+def _from_page(edge: PageEdge) -> Link:
+    return Link(edge.page, "record", edge.role, edge.source)
 
 
 def _demand(snapshot: Snapshot, path: str) -> str | None:

@@ -1,9 +1,10 @@
-"""The files that a ticket needs, from its own words and from the closed demands that resemble it."""
+"""The files that a ticket needs, from its words, the entities that it names and closed demands like it."""
 
 from collections.abc import Sequence
 
 from orchestrator.code_refs import CodeRef
 from orchestrator.memory.revision import Revision
+from orchestrator.search import entities
 from orchestrator.search.files import FileHit, locate
 from orchestrator.search.memories.recall import similar_demands
 
@@ -20,4 +21,11 @@ def files_for(
         )
         for closed in similar_demands(revision, text, without=demand)
     ]
-    return locate(revision, text, repos=repos, limit=limit, precedents=precedents)
+    return locate(
+        revision,
+        text,
+        repos=repos,
+        limit=limit,
+        precedents=precedents,
+        entities=entities.files(revision, text),
+    )

@@ -124,6 +124,16 @@ class Draft(Snapshot):
         """Delete one file, if it exists."""
         self._pending[path] = None
 
+    def put_back(self, path: str, earlier: Snapshot) -> None:
+        """Make one file as it is in `earlier`, which may lack it."""
+        self._pending[path] = earlier.read(path)
+
+    def as_it_is(self) -> "Draft":
+        """A copy that later changes to this draft do not reach. It is only for reading."""
+        copy = Draft(self._objects, self.commit or None, self.location)
+        copy._tree = self.tree()
+        return copy
+
     def describe(self, subject: str) -> None:
         """Say what this write does. The first description is the commit's subject, the rest its body."""
         self.subjects.append(subject)

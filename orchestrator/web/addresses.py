@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote, urlencode
 
+from orchestrator.app import proposal_file
 from orchestrator.demands import ids
 from orchestrator.memory import memory_paths
 from orchestrator.rules import rule_file
@@ -26,8 +27,10 @@ def address_of(ref: str, kind: str = "") -> str:
     if kind == "demand":
         return address("demands", ref)
     if code := re.fullmatch(r"([\w.-]+):([^#]+)(?:#.*)?", ref):
-        return address("repos", code[1], code[2])
+        return address("repos", code[1], code[2].strip("/"))
     path, _, section = re.sub(r"#lines?=[\d-]+$", "", ref).partition("#section=")
+    if proposal_file.is_path(path):
+        return address("review", id=path)
     if rule_file.is_rule_path(path):
         return address(path)
     if memory_paths.is_memory(path) or memory_paths.is_own(path) or not re.search(r"[/.]", path):

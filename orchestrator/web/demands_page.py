@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import get_args
 
 from orchestrator.app import demand_views
-from orchestrator.demands import demand_folder, findings
+from orchestrator.app.orders.order_views import run_command
+from orchestrator.demands import demand_folder, findings, order_file
 from orchestrator.errors import BadInput
 from orchestrator.memory import lookup
 from orchestrator.text import frontmatter
@@ -33,9 +34,15 @@ def demand(visit: Visit) -> Html:
         # Its package names a file that cannot be read.
         with suppress(BadInput):
             written += [(path, finding.text) for finding in findings.read_committed(snapshot, path)]
+    is_waiting = record.status == "open" and snapshot.oid(record.path(order_file.ORDER))
+    host = next(iter(snapshot.config.package.hosts), "claude")
+    # Where a server keeps the knowledge is its own business.
+    location = visit.project.location if visit.is_operator else ""
     return Html(
         "demand",
         {
+            "command": run_command(record.id, host, location) if is_waiting else "",
+            "receipt": order_file.load_receipt(snapshot, record.id),
             "demand": details,
             "record": record,
             "spec": frontmatter.split(details.spec)[1].lstrip().removeprefix(f"# {record.title}\n").strip(),

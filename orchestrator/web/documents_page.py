@@ -1,17 +1,22 @@
-"""Documents: the ingested pages and the working documents, and any record by section with its citations."""
+"""Documents: the wiki, ingested pages and working documents, and any record with its citations."""
 
+import posixpath
 import re
 from contextlib import suppress
+from urllib.parse import quote
 
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_paths
 from orchestrator.memory.pages import page_file, passages
+from orchestrator.memory.wiki import wiki_page
+from orchestrator.rules import skill_file
 from orchestrator.text import decoding, frontmatter
+from orchestrator.text.fences import with_fences
 from orchestrator.text.redaction import redact
 from orchestrator.web.page import Html, Page
 from orchestrator.web.visit import Visit
 
-_FOLDERS = (memory_paths.REPORTS, memory_paths.PAGES, memory_paths.PAST)
+_FOLDERS = (memory_paths.WIKI, skill_file.FOLDER, memory_paths.REPORTS, memory_paths.PAGES, memory_paths.PAST)
 _FILES = (memory_paths.SYSTEM_STATE, memory_paths.PAST_SUMMARY)
 
 
@@ -40,6 +45,21 @@ def documents(visit: Visit) -> Html:
     return Html("documents", {"listed": listed, "rows": [_row(visit, path) for path in listed.items]})
 
 
+def _with_links(visit: Visit, path: str, text: str) -> str:
+    """Each `[[link]]` that leads somewhere, as a link of Markdown."""
+
+    def link(found: re.Match[str]) -> str:
+        with suppress(BadInput):
+            if inside := found["inside"]:
+                file, _, slug = visit.revision.wiki.target(inside, path).partition("#section=")
+                relative = quote(posixpath.relpath(file, posixpath.dirname(path)))
+                return f"[{inside.rpartition('|')[2]}]({relative}{'#' * bool(slug)}{quote(slug)})"
+        return found[0]
+
+    lines = with_fences(text.split("\n"))
+    return "\n".join(line if is_fenced else wiki_page.LINK.sub(link, line) for line, is_fenced in lines)
+
+
 def record(visit: Visit) -> Html:
     path, slug = visit.sent.name, visit.asked("section")
     refs = [path, f"{path}#section={slug}"] if slug else [path]
@@ -51,15 +71,18 @@ def record(visit: Visit) -> Html:
     keys: dict[str, object] = {}
     with suppress(BadInput):
         keys = frontmatter.parse(whole.text, whole.path)[0] if is_document else {}
+    text = frontmatter.split(part.text)[1] if is_document else part.text
+    page = visit.revision.wiki.pages.get(whole.path)
     return Html(
         "record",
         {
+            "page": page,
             "record": part,
             "title": sections[0].title if sections else whole.path.rpartition("/")[2] or "Files",
             "source": keys.get("source", ""),
             "sections": sections,
             "names": visit.page_of(whole.text.splitlines()) if is_folder else None,
-            "text": frontmatter.split(part.text)[1] if is_document else part.text,
+            "text": _with_links(visit, page.path, text) if page else text,
             "is_markdown": is_document and not re.search(r"(?i)\.(rst|rest|txt|text)\.md$", whole.path),
         },
     )

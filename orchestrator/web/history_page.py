@@ -9,9 +9,11 @@ from orchestrator.api.show_and_log import paths_of
 from orchestrator.app import restoring
 from orchestrator.app.commit_log import read_log
 from orchestrator.app.differences import Difference, FileChange
+from orchestrator.app.orders import undoing
+from orchestrator.demands import order_file
 from orchestrator.errors import BadInput
 from orchestrator.memory import lookup
-from orchestrator.text.display import headline
+from orchestrator.text.display import headline, plural
 from orchestrator.web.addresses import address
 from orchestrator.web.page import Action, Done, Html, Page
 from orchestrator.web.visit import PER_PAGE, Slice, Visit
@@ -71,7 +73,15 @@ def commit(visit: Visit) -> Html:
     difference = Difference(workspace.store, found)
     paths = list(islice(difference.paths(), (number - 1) * PER_PAGE, number * PER_PAGE + 1))
     changes = [_shown(visit, difference, path) for path in paths[:PER_PAGE]]
-    return Html("commit", {"entry": entry, "listed": Slice(changes, number, len(paths) > PER_PAGE)})
+    order = undoing.applied_by(difference)
+    receipt = order_file.load_receipt(visit.snapshot, order) if order else None
+    listed = Slice(changes, number, len(paths) > PER_PAGE)
+    return Html("commit", {"entry": entry, "listed": listed, "order": order, "receipt": receipt})
+
+
+def _undo(visit: Visit) -> Done:
+    count = undoing.undo(visit.project.workspace, visit.sent.name)
+    return Done(f"Undone, as a new commit: {plural(count, 'file')} went back.")
 
 
 def _restore(visit: Visit) -> Done:
@@ -85,5 +95,11 @@ def _restore(visit: Visit) -> Done:
 _ACTIONS = {"restore": Action("restore", _restore)}
 PAGES = [
     Page("/history", "History", history, _ACTIONS, spans_demands=True),
-    Page("/history/{name}", "History", commit, _ACTIONS, spans_demands=True),
+    Page(
+        "/history/{name}",
+        "History",
+        commit,
+        _ACTIONS | {"undo": Action("restore", _undo)},
+        spans_demands=True,
+    ),
 ]

@@ -3,6 +3,7 @@
 from orchestrator.web import (
     demands_page,
     documents_page,
+    graph_page,
     history_page,
     memories_page,
     memory_page,
@@ -24,6 +25,7 @@ PAGES = [
     *demands_page.PAGES,
     *repos_page.PAGES,
     *documents_page.PAGES,
+    *graph_page.PAGES,
     *history_page.PAGES,
     *search_page.PAGES,
 ]

@@ -19,7 +19,9 @@ class Item:
 def items(visit: Visit) -> list[Item]:
     survey, snapshot = visit.survey, visit.snapshot
     rules = sum(rule_file.is_rule_path(entry.path) for entry in snapshot.walk(rule_file.FOLDER))
-    documents = survey.once("pages", lambda: sum(1 for _ in snapshot.walk(memory_paths.PAGES)))
+    documents = survey.once(
+        "pages", lambda: sum(1 for top in (memory_paths.PAGES, memory_paths.WIKI) for _ in snapshot.walk(top))
+    )
     proposals = survey.once("proposals", lambda: sum(one.status == "proposed" for one in survey.memories))
     proposals = proposals if visit.may("proposals") else 0
     return [

@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import Response
 
 from orchestrator import clock
-from orchestrator.memory import memory_file
+from orchestrator.memory import evidence, memory_file
 from orchestrator.text import display
 from orchestrator.web import addresses, markup
 
@@ -68,6 +68,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "age": _age,
+        "citation": evidence.citation,
         "first_line": lambda text: re.sub(r"(?s)( Make your edit again|\n).*", "", text),
         "line": markup.line,
         "number": "{:,}".format,

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from orchestrator.app import digest, review
+from orchestrator.app import digest, proposal_file, review
 from orchestrator.errors import Conflict, Refused
 from orchestrator.text.display import headline
 from orchestrator.web import memory_actions
@@ -10,6 +10,8 @@ from orchestrator.web.page import Action, Done, Html, Page
 from orchestrator.web.visit import Visit
 
 _PAST = {"accept": "Accepted", "edit": "Saved", "supersede": "Replaced its twin", "forget": "Forgotten"}
+_PAST_OF_A_PAGE = {"accept": "Confirmed", "forget": "Deleted"}
+_PAST_OF_A_CHANGE = {"accept": "Applied", "forget": "Discarded"}
 
 
 def _place(visit: Visit, ref: str) -> int | None:
@@ -34,6 +36,7 @@ def reviewing(visit: Visit) -> Html:
     return Html(
         "review",
         {
+            "change": proposal_file.find(visit.snapshot, item.ref) if not item.is_memory else None,
             "item": item,
             "memory": memory,
             "at": at + 1,
@@ -60,8 +63,9 @@ def _judge(visit: Visit) -> Done:
     (done,) = visit.project.curation.settle([verdict])
     if done.problem:
         raise Refused(done.problem)
-    message = f"{_PAST[action]}: {headline(verdict.text or item.text, 70)}"
-    undo = {"do": "restore", "id": ref} if action == "forget" else {}
+    past = _PAST if item.is_memory else _PAST_OF_A_PAGE if item.stale else _PAST_OF_A_CHANGE
+    message = f"{past[action]}: {headline(verdict.text or item.text, 70)}"
+    undo = {"do": "restore", "id": ref} if action == "forget" and item.is_memory else {}
     return Done(message, visit.sent.here(id="", at=at + 1), undo)
 
 

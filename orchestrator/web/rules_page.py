@@ -154,9 +154,15 @@ def _bring_back(visit: Visit) -> Done:
     return Done(f"Restored {visit.field('name')}.")
 
 
+def _ask(visit: Visit) -> Done:
+    opened = visit.project.curation.open(sources=[_named(visit).rule.path], ask=visit.field("ask"))
+    return Done("The order is open. Its result will wait in Review.", address("demands", opened.id or ""))
+
+
+_STORED = {"remove": Action("edit_rule", _remove), "ask": Action("edit_rule", _ask)}
 _EDITING = {"save": Action("edit_rule", _save), "try": Action("edit_rule", _try, "reads")}
 PAGES = [
     Page("/rules", "Rules", rules, {"bring_back": Action("edit_rule", _bring_back)}),
     Page("/new-rule", "Rules", rule, _EDITING, "edit_rule"),
-    Page("/rules/{name:path}", "Rules", rule, _EDITING | {"remove": Action("edit_rule", _remove)}),
+    Page("/rules/{name:path}", "Rules", rule, _EDITING | _STORED),
 ]

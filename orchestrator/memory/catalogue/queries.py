@@ -1,4 +1,4 @@
-"""`memory/` of one commit as a SQLite database. It is a cache: no answer depends on how it was built."""
+"""`memory/` and `wiki/` of one commit in SQLite. It is a cache: no answer depends on how it was built."""
 
 import json
 import sqlite3
@@ -8,15 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from orchestrator.memory import memory_paths
 from orchestrator.memory.catalogue import row_cache, tables
-from orchestrator.memory.catalogue.rows import RECALLABLE
+from orchestrator.memory.catalogue.rows import DEMANDS, RECALLABLE
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store import databases, disk
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.version import __version__
+
+if TYPE_CHECKING:
+    from orchestrator.memory.wiki.wiki_page import WikiPage
 
 _BY_NUMBER = "json_each(?) CROSS JOIN entries ON number = value"
 
@@ -56,6 +58,9 @@ class Catalogue:
 
     def recallable(self) -> list[Memory]:
         return self._entries("corpus IN (?, ?)", *RECALLABLE)
+
+    def closed_demands(self) -> list[Memory]:
+        return self._entries("corpus = ?", DEMANDS)
 
     def wordings(self) -> dict[str, int]:
         """For each distinct recallable text, by its `words_id`, the number of one entry that has it."""
@@ -98,6 +103,18 @@ class Catalogue:
             ) WHERE nth <= coalesce(?, nth)
         )"""
         return self._entries(condition, json.dumps(list(places)), most)
+
+    def wiki_pages(self, *, only_entities: bool = False) -> "list[WikiPage]":
+        """The well-formed ones, by path."""
+
+        def read(_: object) -> "Iterator[tuple[bool, list[WikiPage]]]":
+            query = "SELECT record FROM wiki WHERE is_entity >= ? ORDER BY path"
+            yield (
+                only_entities,
+                [_wiki_page(row[0]) for row in self._database.execute(query, (only_entities,))],
+            )
+
+        return self._kept.get("wiki", [only_entities], read)[only_entities]
 
     def problems(self) -> list[tuple[str, str]]:
         """The path of each malformed file, and what is wrong with it."""
@@ -180,10 +197,16 @@ class Catalogue:
         return [Memory.model_validate_json(row[0]) for row in self._database.execute(query, values)]
 
 
+def _wiki_page(record: str) -> "WikiPage":
+    from orchestrator.memory.wiki.wiki_page import WikiPage
+
+    return WikiPage.model_validate_json(record)
+
+
 def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
     """The catalogue of `snapshot`: from the cache, else made from the diff to one that is there."""
     folder = cache / f"memories-{__version__}-{tables.VERSION}"
-    tree = snapshot.oid(memory_paths.FOLDER) or "empty"
+    tree = "_".join(snapshot.oid(name) or "" for name in tables.FOLDERS)
     database = databases.open_stored(folder, tree)
     if database is None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -196,14 +219,16 @@ def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
 
 def _built(snapshot: Snapshot, folder: Path, tree: str) -> sqlite3.Connection:
     database = sqlite3.connect(":memory:", check_same_thread=False)
-    for since in filter(snapshot.knows, databases.keys(folder)):
-        if earlier := databases.open_stored(folder, since):
+    for key in databases.keys(folder):
+        since = [part or None for part in key.split("_")]
+        is_known = len(since) == len(tables.FOLDERS) and all(map(snapshot.knows, filter(None, since)))
+        if is_known and (earlier := databases.open_stored(folder, key)):
             with closing(earlier):
                 earlier.backup(database)
             tables.update(database, snapshot, since)
             break
     else:
         tables.create(database)
-        tables.update(database, snapshot, None)
+        tables.update(database, snapshot, [None] * len(tables.FOLDERS))
     databases.store(folder, tree, database)
     return database

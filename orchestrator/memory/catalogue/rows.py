@@ -1,4 +1,4 @@
-"""What files of `memory/` put in the catalogue's tables."""
+"""What files of `memory/` and `wiki/` put in the catalogue's tables."""
 
 from typing import NamedTuple
 
@@ -16,30 +16,41 @@ Batch = list[tuple[str, bytes]]
 
 
 class Rows(NamedTuple):
-    """By table. All but those of `files` start with their entry's number in the batch."""
+    """By table. All but those of `files` and `wiki` start with their entry's number in the batch."""
 
     files: list[tuple[object, ...]]
     entries: list[tuple[object, ...]]
     citations: list[tuple[object, ...]]
     places: list[tuple[object, ...]]
+    wiki: list[tuple[object, ...]]
 
 
 def of(batch: Batch) -> Rows:
-    rows = Rows([], [], [], [])
+    rows = Rows([], [], [], [], [])
     for path, data in batch:
-        is_memory = memory_paths.is_memory(path)
-        area = memory_paths.FOLDER if is_memory else memory_paths.area(path)
+        is_memory, is_wiki = memory_paths.is_memory(path), memory_paths.is_wiki(path)
+        area = memory_paths.FOLDER if is_memory else memory_paths.WIKI if is_wiki else memory_paths.area(path)
         try:
             found, problem = entries.of_file(path, data), None
         except BadInput as error:
             found, problem = [], str(error)
         rows.files.append((path, area, len(data), problem))
+        if is_wiki and not problem:
+            rows.wiki.append(_wiki_row(path, data))
         for entry in found:
-            number, cited = len(rows.entries), evidence.citations(entry)
+            # What a wiki page cites is in its one row, and not repeated for each section.
+            number, cited = len(rows.entries), [] if is_wiki else evidence.citations(entry)
             rows.entries.append(_row(number, entry, is_memory))
             rows.citations.extend((number, one.kind, one.target, one.role) for one in cited)
             rows.places.extend((number, *place, entry.id) for place in _places(entry))
     return rows
+
+
+def _wiki_row(path: str, data: bytes) -> tuple[object, ...]:
+    from orchestrator.memory.wiki import wiki_page
+
+    page = wiki_page.parse(path, wiki_page.text_of(path, data))
+    return path, bool(page.entity), page.model_dump_json(exclude_defaults=True)
 
 
 def _corpus(entry: Memory) -> str | None:

@@ -1,4 +1,4 @@
-"""Write the catalogue: the tables, and how a Git diff of `memory/` changes them."""
+"""Write the catalogue: the tables, and how a Git diff of `memory/` and `wiki/` changes them."""
 
 import os
 import sqlite3
@@ -10,7 +10,8 @@ from orchestrator.memory.catalogue.rows import CORPORA, Batch, Rows
 from orchestrator.store.snapshot import Snapshot
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 9
+VERSION = 10
+FOLDERS = (memory_paths.FOLDER, memory_paths.WIKI)
 
 _SCHEMA = """
     CREATE TABLE files (path TEXT PRIMARY KEY, area TEXT, size INTEGER, problem TEXT) WITHOUT ROWID;
@@ -32,6 +33,7 @@ _SCHEMA = """
         PRIMARY KEY (place, file, is_given, id, entry)
     ) WITHOUT ROWID;
     CREATE INDEX places_by_entry ON places (entry);
+    CREATE TABLE wiki (path TEXT PRIMARY KEY, is_entity INTEGER, record TEXT) WITHOUT ROWID;
     CREATE TABLE totals (topic TEXT, name TEXT, count INTEGER, size INTEGER);
 """
 # The terms are already split and stemmed, and the `ascii` tokenizer leaves them as they are.
@@ -60,10 +62,12 @@ def create(database: sqlite3.Connection) -> None:
     database.executescript(_SCHEMA + "".join(map(_CORPUS.format, CORPORA)))
 
 
-def update(database: sqlite3.Connection, snapshot: Snapshot, since: str | None) -> None:
-    """Bring tables that hold the tree `since` of `memory/`, or nothing, to that of `snapshot`."""
-    changes = list(snapshot.changes(memory_paths.FOLDER, since))
-    if since:
+def update(database: sqlite3.Connection, snapshot: Snapshot, since: Sequence[str | None]) -> None:
+    """Bring tables that hold the trees `since` of the `FOLDERS` to those of `snapshot`."""
+    changes = [
+        one for folder, tree in zip(FOLDERS, since, strict=True) for one in snapshot.changes(folder, tree)
+    ]
+    if any(since):
         _remove(database, [path for path, _ in changes])
     for made in _rows(snapshot, [(path, oid) for path, oid in changes if oid]):
         _insert(database, made)
@@ -91,6 +95,7 @@ def _rows(snapshot: Snapshot, files: Sequence[tuple[str, str]]) -> Iterator[Rows
 def _insert(database: sqlite3.Connection, made: Rows) -> None:
     first = int(database.execute("SELECT coalesce(max(number), 0) + 1 FROM entries").fetchone()[0])
     database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", made.files)
+    database.executemany("INSERT OR REPLACE INTO wiki VALUES (?, ?, ?)", made.wiki)
     database.executemany(f"INSERT INTO entries VALUES ({first} + ?{', ?' * 13})", made.entries)
     for corpus in CORPORA:
         database.execute(
@@ -115,3 +120,4 @@ def _remove(database: sqlite3.Connection, paths: Iterable[str]) -> None:
             database.execute("DELETE FROM places WHERE entry = ?", (number,))
         database.execute("DELETE FROM entries WHERE path = ?", (path,))
         database.execute("DELETE FROM files WHERE path = ?", (path,))
+        database.execute("DELETE FROM wiki WHERE path = ?", (path,))

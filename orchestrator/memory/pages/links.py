@@ -18,7 +18,7 @@ _LINK = re.compile(
       | ``[^`\n]{1,500}`` | `[^`\n]{1,500}`""",
     re.VERBOSE | re.MULTILINE,
 )
-_FROM_THE_ROOT = re.compile(r"/?((?:memory|rules|demand)/.+\.md)")
+_FROM_THE_ROOT = re.compile(r"/?((?:memory|rules|demand|wiki)/.+\.md)")
 
 
 def written(path: str, words: str) -> Iterator[str]:

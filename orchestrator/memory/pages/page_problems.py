@@ -23,7 +23,7 @@ def problems(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
         repo = CodeRef.of_file(lock.source).repo
         if path.startswith(f"{page_file.repo_folder(repo)}/") and repo not in snapshot.config.repos:
             yield f"Its source is in '{repo}', which is no source repository. Add that, or delete the page."
-    if memory_paths.area(path) == memory_paths.PAST:
+    if memory_paths.area(path) == memory_paths.PAST or memory_paths.is_wiki(path):
         return
     current = (entry for entry in entries.of_file(path, data) if not entry.is_withdrawn)
     targets = dict.fromkeys(target for entry in current for target in links.targets(path, entry.text))

@@ -12,7 +12,7 @@ from orchestrator.search.files import covering, definitions, reasons, spans, tic
 from orchestrator.search.files.commits import Precedent
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.postings import Postings
-from orchestrator.search.files.signals import Signals
+from orchestrator.search.files.signals import EntityFiles, Signals
 from orchestrator.search.files.spans import Candidate, Span
 
 #: So many of the first hits come with their tests.
@@ -52,21 +52,26 @@ def locate(
     repos: Sequence[str],
     limit: int,
     precedents: Sequence[Precedent] = (),
+    entities: EntityFiles | None = None,
 ) -> list[FileHit]:
     """The files that the ticket `text` most likely needs, best first. Its first line is its title.
 
     `precedents` are similar closed demands, best first.
     """
-    return hits(measure(revision, text, repos, precedents), limit)
+    return hits(measure(revision, text, repos, precedents, entities), limit)
 
 
 def measure(
-    revision: Revision, text: str, repos: Sequence[str], precedents: Sequence[Precedent] = ()
+    revision: Revision,
+    text: str,
+    repos: Sequence[str],
+    precedents: Sequence[Precedent] = (),
+    entities: EntityFiles | None = None,
 ) -> Measured:
     asked = ticket.read(text)
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(Postings(revision, name))) for name in sorted(set(repos))]
-        signals = Signals(Corpus(opened, asked.weights), asked, precedents)
+        signals = Signals(Corpus(opened, asked.weights), asked, precedents, entities or {})
         best = _best(signals, MOST_LEADING)
         candidates = spans.measure(signals, list(best)[: _count_leading(list(best.values()))])
         chosen = spans.choose(candidates)

@@ -11,6 +11,7 @@ _ORDER = (
     "named_path",
     "frame",
     "raises",
+    "entity",
     "named_module",
     "precedent",
     "defines",
@@ -36,7 +37,9 @@ def explain(signals: Signals, places: Sequence[Place]) -> list[str]:
 def _why(signals: Signals, place: Place, shared: list[str]) -> str:
     strengths = {name: signals.values[name].get(place, 0.0) for name in _ORDER}
     notable = [
-        name for name in _ORDER if strengths[name] >= _NOTABLE or (name == "frame" and strengths[name])
+        name
+        for name in _ORDER
+        if strengths[name] >= _NOTABLE or (name in ("frame", "entity") and strengths[name])
     ]
     reasons = [_reason(signals, name, place) for name in notable[:_REASONS]]
     if len(reasons) < _REASONS and shared:
@@ -50,6 +53,8 @@ def _reason(signals: Signals, name: str, place: Place) -> str:
             return "in the stack trace"
         case "raises":
             return "has the quoted message"
+        case "entity":
+            return f"part of {signals.entities[place][1]}"
         case "precedent":
             return signals.demands[place].reason
         case "history":

@@ -12,6 +12,7 @@ from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.ticket import Ticket
 from orchestrator.search.files.weights import (
     ASKED_SHARE,
+    ENTITY,
     IN_TITLE,
     PRECEDENT,
     ROLE_SHARE,
@@ -20,6 +21,8 @@ from orchestrator.search.files.weights import (
 )
 
 Signal = Mapping[Place, float]
+#: The files of the entities that a ticket names, each with a strength and the entity's title.
+EntityFiles = Mapping[Place, tuple[float, str]]
 
 #: So many source and other files get a closer look, whatever a caller's limit, which changes no order.
 _EXAMINED, _EXAMINED_OTHERS = 55, 5
@@ -31,15 +34,18 @@ _TESTS = 8
 _FIELDS = {"text": (0.75, 1.0), "path": (0.5, 0.25), "names": (0.5, 0.5), "strings": (0.75, 0.5)}
 #: So many lines in functions are a full value of `code`. An entry point that only forwards has few.
 _MUCH_CODE = 1000
-_WEIGHTS = WEIGHTS | {"precedent": PRECEDENT}
+_WEIGHTS = WEIGHTS | {"precedent": PRECEDENT, "entity": ENTITY}
 
 
 class Signals:
     """Cheap signals are measured for every file, and the others for the files that those favour."""
 
-    def __init__(self, corpus: Corpus, ticket: Ticket, precedents: Sequence[commits.Precedent]) -> None:
+    def __init__(
+        self, corpus: Corpus, ticket: Ticket, precedents: Sequence[commits.Precedent], entities: EntityFiles
+    ) -> None:
         self.corpus = corpus
         self.ticket = ticket
+        self.entities = entities
         self.values: dict[str, Signal] = {}
         self.scores: dict[Place, float] = {}
         self._totals: dict[Place, float] = {}
@@ -88,6 +94,7 @@ class Signals:
         )
         self.values["tested"] = commits.changed_with(self.corpus, self._matching_tests())
         self.values["precedent"] = {place: found.strength for place, found in self.demands.items()}
+        self.values["entity"] = {place: strength for place, (strength, _) in self.entities.items()}
         self.values["named_path"] = self.mentions.paths
         self.values["named_module"] = self.mentions.modules
         self.values["frame"] = self.mentions.frames

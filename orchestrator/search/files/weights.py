@@ -46,6 +46,8 @@ TEST_WEIGHTS = {"namesake": 2.0, "together": 4.0, "imports": 0.3, "uses": 1.5, "
 
 #: Not fitted, since the public tickets come without closed demands: the same as similar commits.
 PRECEDENT = 1.6
+#: Nor this, since they come without a wiki. A person said where the thing is, which no word need show.
+ENTITY = 5.0
 
 #: Tests and documents repeat a ticket's words more readily than the code that has to change.
 ROLE_SHARE = {"source": 1.0, "config": 0.6, "docs": 0.5, "test": 0.4, "generated": 0.2, "vendored": 0.2}

@@ -13,6 +13,7 @@ from orchestrator.memory.catalogue.rows import DEMANDS, RECALLABLE
 from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
+from orchestrator.search import entities
 from orchestrator.search.memories import by_anchor, by_words, hits, standing
 from orchestrator.search.memories.hits import Hit
 from orchestrator.search.memories.retriever import Ranked
@@ -30,6 +31,8 @@ _MOST_OF_A_DOCUMENT = 2
 _MOST_BY_MENTION = 4
 #: Of the memories that name code, those about other code only fill up to this many.
 _FILLED_UP_TO = 2
+#: For a memory of an entity that the ticket names. The best match by words has 1,000.
+_ENTITY_SCORE = 500
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,12 @@ def recall(
     anchored = [one for one in found if is_offered(one.memory)]
     about_files = [by_anchor.favouring(definitions, one) for one in anchored if not one.memory.section]
     relevant = _above_floor(matched, about_files, _LEAST_SHARE, definitions)
+    worded = {one.memory.ref: one.score for one in matched}
+    of_entities = entities.memories(revision, entities.named(revision, text), worded)
+    relevant = hits.added_up([*relevant, *(Ranked(one, _ENTITY_SCORE, ("entity",)) for one in of_entities)])
     relevant = [one for one in relevant if one.memory.words_id not in shown]
     ranking = [one for one in relevant if not one.memory.is_standing]
-    certain = {one.memory.ref for one in matched if one.is_striking}
+    certain = {one.memory.ref for one in matched if one.is_striking} | {one.ref for one in of_entities}
     certain |= {one.memory.ref for one in about_files if by_anchor.is_close(one, definitions)}
     memories = _with_places_for_anchors(
         revision, _few_about_other_code(ranking, certain, involved if files else ())

@@ -9,6 +9,7 @@ from orchestrator.api.code import Impact, Located, Outline
 from orchestrator.api.show_and_log import Reading
 from orchestrator.models import Strings
 from orchestrator.package.build import Package
+from orchestrator.search.graph import Graph
 from orchestrator.server.auth.authority import Grant
 from orchestrator.server.verbs.verb import Arguments, DemandArguments, Limit, Name, Names, verb
 
@@ -84,3 +85,20 @@ class ReadArguments(Arguments):
 )
 def read(grant: Grant, given: ReadArguments) -> Reading:
     return grant.project.records.show(*given.refs, at=given.at)
+
+
+class GraphArguments(Arguments):
+    ref: Name
+    depth: Annotated[int, Field(ge=1, le=limits.GRAPH_DEPTH)] = 2
+
+
+@verb(
+    "The relations, citations, anchors and demands around an entity, a record, a memory, a demand or code.",
+    "reader",
+    "reads",
+    more="Ask with a smaller `depth`.",
+    most_bytes=2 * limits.MIB,
+    rest_only=True,
+)
+def graph(grant: Grant, given: GraphArguments) -> Graph:
+    return grant.project.records.graph(given.ref, depth=given.depth)

@@ -52,3 +52,12 @@ def edit_rule(grant: Grant, given: EditRuleArguments) -> SavedRule:
         description=given.description,
         based_on=based_on,
     )
+
+
+class ProposeRuleArguments(EditRuleArguments):
+    reason: str = ""
+
+
+@verb("Propose a rule, or a rule's new text, to a person.", "writer", "records", more="`read` proposed/.")
+def propose_rule(grant: Grant, given: ProposeRuleArguments) -> SavedRule:
+    return grant.project.rules.add(propose=True, **dict(given))

@@ -1,0 +1,234 @@
+"""Check a curator's result against its order, and carry it out in one commit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from orchestrator import clock
+from orchestrator.app import proposal_file, transitions
+from orchestrator.app.orders import order_items, verdicts
+from orchestrator.app.orders.order_views import AppliedChange, AppliedOrder
+from orchestrator.app.orders.result_file import Result, RuleEntry, Verdict
+from orchestrator.app.orders.result_pages import Pages
+from orchestrator.app.proposal_file import Proposal
+from orchestrator.demands import claims, demand_folder, order_file
+from orchestrator.demands.demand_folder import Demand
+from orchestrator.demands.order_file import Item, Order, Outcome, Receipt
+from orchestrator.errors import BadInput, Conflict, Refused
+from orchestrator.memory import agents, evidence, lookup, memory_file
+from orchestrator.memory.agents import Agent
+from orchestrator.memory.revision import Revision
+from orchestrator.memory.wiki import page_sources
+from orchestrator.memory.writer import Writer
+from orchestrator.rules import edits
+from orchestrator.store.snapshot import Draft
+from orchestrator.text.display import one_line, plural
+
+_MOST_PROBLEMS = 100
+
+
+def apply(draft: Draft, given_id: str, result: Result, actor: str, caller: Agent | None) -> AppliedOrder:
+    demand = demand_folder.load(draft, given_id)
+    if receipt := order_file.load_receipt(draft, demand.id):
+        if receipt.result != result.digest:
+            raise Conflict(f"Another result was applied to {demand.id}, by {receipt.by}. Open a new order.")
+        return _told(demand, receipt, replayed=True)
+    if demand.status != "open":
+        raise Conflict(f"The demand {demand.id} is {demand.status}. Open a new order.")
+    order = order_file.load_order(draft, demand.id)
+    if order is None:
+        raise BadInput(f"The demand {demand.id} is no curation order. `curate open` makes one.")
+    if caller and not agents.is_own(caller, actor, demand):
+        raise Refused(f"Only the curator of {demand.id} can apply a result. Claim it, or use a token for it.")
+    before = draft.tree()
+    outcomes, used = _Application(draft, demand, order, actor).run(result)
+    receipt = Receipt(
+        result=result.digest,
+        by=actor,
+        date=clock.stamp(clock.now()),
+        applied=tuple(outcomes),
+        items={item.ref: item.hash for item in order.items},
+        left=tuple(item.ref for item in order.items if item.ref not in used and not order.ask),
+        changed=tuple(path for path, _ in draft.changes("", before)),
+    )
+    order_file.save(draft, demand.id, receipt)
+    # It quotes memories that may now be forgotten, and the history has it.
+    draft.delete(demand.path(order_file.ORDER))
+    draft.describe(f"Apply the curation order {demand.id}: {plural(len(outcomes), 'change')}")
+    transitions.close_demand(draft, demand, transitions.Closing(agent=Agent(demand.id)), actor)
+    return _told(demand, receipt)
+
+
+def _told(demand: Demand, receipt: Receipt, *, replayed: bool = False) -> AppliedOrder:
+    applied = [AppliedChange(one.ref, one.action, one.proposal or None) for one in receipt.applied]
+    return AppliedOrder(demand.id, applied, list(receipt.left), replayed)
+
+
+class _Application:
+    """It changes the draft as it goes, and raises at the end if anything was wrong."""
+
+    def __init__(self, draft: Draft, demand: Demand, order: Order, actor: str) -> None:
+        self._draft, self._demand, self._order, self._actor = draft, demand, order, actor
+        self._before = Revision(draft.as_it_is())
+        self._writer = Writer(draft, actor, Agent(demand.id, curates=True))
+        self._items = {item.ref: item for item in order.items}
+        self._is_reviewed = draft.config.memory.review
+        self._problems: list[str] = []
+        self._outcomes: list[Outcome] = []
+        #: The items that the result has dealt with.
+        self._used: set[str] = set()
+
+    def run(self, result: Result) -> tuple[list[Outcome], set[str]]:
+        claim = claims.current(self._demand)
+        if claim and claim.holder != self._actor:
+            self._problems.append(
+                f"{claim.holder} holds the order until {clock.stamp(claim.until)}, and you are {self._actor}."
+            )
+        self._problems += result.problems
+        self._verdicts(result.verdicts)
+        self._pages(result)
+        for where, rule in result.rules:
+            with self._noting(where):
+                self._rule(rule)
+        if self._problems:
+            listed = "".join(f"\n- {problem}" for problem in self._problems[:_MOST_PROBLEMS])
+            more = len(self._problems) - _MOST_PROBLEMS
+            raise Refused(
+                f"Nothing was applied to {self._demand.id}. The result has "
+                f"{plural(len(self._problems), 'problem')}:{listed}" + f"\n- and {more} more" * (more > 0)
+            )
+        return self._outcomes, self._used
+
+    @contextmanager
+    def _noting(self, where: str) -> Iterator[None]:
+        try:
+            yield
+        except (BadInput, Refused) as problem:
+            self._problems.append(f"{where}: {problem}")
+
+    def _require_unchanged(self, ref: str, remedy: str = "Leave it out") -> None:
+        if order_items.hash_of(self._before.snapshot, ref) != self._order.records[ref].hash:
+            raise Conflict(f"{ref} has changed since the order was opened. {remedy}.")
+
+    def _verdicts(self, given: list[tuple[str, Verdict]]) -> None:
+        kept = {}
+        for where, verdict in given:
+            with self._noting(where):
+                kept[where] = self._verdict(verdict)
+        for where, ref in kept.items():
+            if ref and lookup.require(self._draft, ref).status == "forgotten":
+                self._problems.append(f"{where}: It keeps {ref}, which another verdict rejects.")
+
+    def _verdict(self, verdict: Verdict) -> str:
+        item, action = self._items.get(verdict.ref), verdict.action
+        if item is None:
+            raise BadInput("It is no item of this order. Give verdicts only on the items.")
+        if item.ref in self._used:
+            raise BadInput("It has a verdict already. Give one for each item.")
+        self._used.add(item.ref)
+        action = "confirm" if (item.kind, action) == ("page", "accept") else action
+        if action not in item.actions:
+            allowed = " or ".join(f"`{one}`" for one in item.actions) or "none: give it in `rules`"
+            raise BadInput(f"`{action}` is no verdict on a {item.kind}. It takes {allowed}.")
+        text = memory_file.clean_text(verdict.text, "Its `text`") if verdict.text.strip() else ""
+        text, other = _words(item, action, text), self._other(item, verdict, text)
+        self._require_unchanged(item.ref)
+        outcome = Outcome(ref=item.ref, action=action, reason=one_line(verdict.reason, 1000))
+        if item.kind == "document":
+            self._outcomes.append(outcome)
+            return ""
+        is_moved = order_items.grounds_of(self._before, item.ref) != item.grounds
+        confirms = action != "reject" and (bool(text) or item.was_stale)
+        if confirms and is_moved:
+            raise Conflict("What it rests on has changed since the order was opened. Leave it out.")
+        touched = [item.ref, other] if action in ("merge", "supersede") and other else [item.ref]
+        held = [lookup.require(self._draft, ref) for ref in touched if item.kind == "memory"]
+        self._writer.require_new(text, held)
+        if self._is_reviewed or self._writer.touches_protected(held):
+            based_on = {ref: proposal_file.hash_of(self._before.snapshot, ref) for ref in touched}
+            grounds = item.grounds if confirms else ""
+            self._propose(outcome, text=text, other=other, based_on=based_on, grounds=grounds)
+            return ""
+        self._outcomes.append(outcome)
+        return verdicts.carry_out(self._writer, item.ref, action, text, other, confirms=confirms)
+
+    def _other(self, item: Item, verdict: Verdict, text: str) -> str:
+        """The second memory of a verdict, or else the twin that it is kept beside."""
+        if verdict.action != "merge" and (verdict.action != "supersede" or text):
+            if verdict.other:
+                raise BadInput("`with` goes with `merge`, or with a `supersede` that has no `text`.")
+            return item.twin if verdict.action != "supersede" else ""
+        other = verdict.other or item.twin
+        known = {one.ref for one in (*item.similar, *self._order.items) if one.kind == "memory"} - {item.ref}
+        if other not in known:
+            said = f"'{one_line(other, 100)}' is neither" if other else "It has no twin. Name as `with`"
+            raise BadInput(
+                f"{said} another memory of the order {'nor' if other else 'or'} one that is similar to it."
+            )
+        self._require_unchanged(other)
+        return other
+
+    def _require_sources(self, given: tuple[str, ...]) -> None:
+        """A text rests on something that the order showed, as it was shown. A wish is a source too."""
+        targets = {evidence.citation(source).target for source in given}
+        documents = {target.partition("#section=")[0] for target in targets}
+        records = self._order.records
+        own = [ref for ref in records if ref in targets or ref.partition("#section=")[0] in documents]
+        if not (own or self._order.ask):
+            raise BadInput("It has no source in this order. Name under `sources` the items that it rests on.")
+        for ref in own:
+            self._require_unchanged(ref, "Leave out what rests on it")
+        self._used.update(own)
+
+    def _pages(self, result: Result) -> None:
+        pages = Pages(self._draft, self._before, self._order, self._demand.id)
+        for where, entry in result.pages:
+            with self._noting(where):
+                if entry.path in self._used:
+                    raise BadInput("It has a verdict too, or is given twice. Keep one.")
+                self._used.add(entry.path)
+                pages.write(where, entry)
+        for where, page in pages.checked(self._problems):
+            with self._noting(where):
+                self._require_sources(
+                    tuple(one for one in page.cited if evidence.citation(one).target != page.path)
+                )
+        for entry, page, content in pages.finished(keep=not self._is_reviewed):
+            outcome = Outcome(ref=page.path, action="write", reason=one_line(entry.reason, 1000))
+            if self._is_reviewed:
+                based_on = {page.path: proposal_file.hash_of(self._before.snapshot, page.path)}
+                self._propose(outcome, text=content, based_on=based_on, sources=page.cited)
+            else:
+                self._outcomes.append(outcome)
+
+    def _rule(self, entry: RuleEntry) -> None:
+        keys = edits.keys_of(entry.load, entry.paths, entry.repos, entry.description)
+        edited = edits.edit(self._draft, entry.name, entry.text, keys)
+        if any(one.ref == edited.path for one in self._outcomes):
+            raise BadInput("It is given twice. Keep one.")
+        if edited.path in self._order.records:
+            self._require_unchanged(edited.path)
+        elif self._draft.read(edited.path) is not None:
+            raise Conflict(f"{edited.path} exists, and was not in the order. Leave it out.")
+        sources = tuple(page_sources.tied(self._before, source) for source in entry.sources)
+        self._require_sources(sources)
+        self._used.add(edited.path)
+        if edited.status != "unchanged":
+            outcome = Outcome(ref=edited.path, action="write", reason=one_line(entry.reason, 1000))
+            based_on = {edited.path: proposal_file.hash_of(self._draft, edited.path)}
+            self._propose(outcome, text=edited.content, based_on=based_on, sources=sources)
+
+    def _propose(self, outcome: Outcome, **details: object) -> None:
+        fields = outcome.model_dump(exclude={"proposal"}) | {"by": self._actor, "demand": self._demand.id}
+        proposal = proposal_file.save(self._draft, Proposal.model_validate(fields | details))
+        self._outcomes.append(outcome.model_copy(update={"proposal": proposal.id}))
+
+
+def _words(item: Item, action: str, text: str) -> str:
+    """A verdict that only repeats the item's words gives none."""
+    if action == "reword" and not text:
+        raise BadInput("`reword` needs the new words as `text`.")
+    if text and action in ("accept", "confirm", "reject"):
+        if text != item.text:
+            raise BadInput(f"`{action}` takes no `text`. To change its words, use `reword`.")
+        return ""
+    return text

@@ -1,0 +1,46 @@
+"""What callers are told about an order."""
+
+import shlex
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class OrderedItem:
+    ref: str
+    #: `proposed`, `wrong`, `stale` or `twin`; `source` if it was named; `related` if a wish may mean it.
+    reason: str
+
+
+@dataclass(frozen=True)
+class OpenedOrder:
+    #: The demand's. None when there is nothing to do.
+    id: str | None
+    items: list[OrderedItem]
+    #: How many more wait for a later order.
+    remaining: int = 0
+
+
+@dataclass(frozen=True)
+class AppliedChange:
+    ref: str
+    #: A verdict's, or `write` for a page or a rule.
+    action: str
+    #: The id of the proposal that it became, for a person to accept. None if it was carried out.
+    proposal: str | None
+
+
+@dataclass(frozen=True)
+class AppliedOrder:
+    id: str
+    applied: list[AppliedChange]
+    #: The items of which the result said nothing.
+    left: list[str]
+    #: Whether this very result had been applied before, so that nothing was done.
+    replayed: bool = False
+
+
+def run_command(order_id: str, host: str = "NAME", location: str = "") -> str:
+    """The shell line that has an agent carry an order out, in a new folder."""
+    where = ["--kb", location] if location else []
+    provision = ["orchestrator", "sandbox", "provision", order_id, order_id, "--host", host, *where]
+    return f"{shlex.join(provision)} && {shlex.join(['orchestrator', 'sandbox', 'run', order_id, *where])}"

@@ -1,0 +1,125 @@
+"""A curation order is a demand with an `order.json`. Applying its result leaves a `receipt.json` instead."""
+
+import json
+from typing import Literal, TypeVar
+
+from orchestrator import limits
+from orchestrator.demands import ids
+from orchestrator.models import Model
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text import decoding
+from orchestrator.text.redaction import credential_families, redact_values
+
+#: The first release makes findings of the text files in a demand's folder, and leaves these names alone.
+ORDER, RECEIPT, RESULT = "order.json", "receipt.json", "result.json"
+#: Starts the id of every order.
+PREFIX = "curate-"
+
+Kind = Literal["memory", "page", "document", "rule"]
+Action = Literal["accept", "reword", "merge", "supersede", "confirm", "reject"]
+
+
+class Record(Model):
+    """Something that the curator is told of, as it was when the order was opened."""
+
+    ref: str
+    kind: Kind
+    hash: str
+    #: One line, or all of an item.
+    text: str
+
+
+class Item(Record):
+    #: A reason of the review queue, `source` for what was named, or `related` for what a wish may mean.
+    reason: str
+    #: What the curator may do to it.
+    actions: tuple[Action, ...] = ()
+    #: Short statements in the program's own words, such as its kind and date.
+    facts: tuple[str, ...] = ()
+    #: Exact quotations by their labels: its source's words, complaints, and the change to its code.
+    quotes: dict[str, str] = {}  # noqa: RUF012
+    #: The hash of the code and the sources that it rests on, as they were then.
+    grounds: str = ""
+    was_stale: bool = False
+    #: A reference to the end of a text that was too long to hold whole.
+    rest: str = ""
+    #: The memory that shares most of its words. Whether they say the same is for the curator to judge.
+    twin: str = ""
+    similar: tuple[Record, ...] = ()
+
+
+class Order(Model):
+    #: A person's wish.
+    ask: str = ""
+    #: What was named with `--source`.
+    sources: tuple[str, ...] = ()
+    items: tuple[Item, ...] = ()
+    #: The wiki's pages and the rules. The result may rewrite these, and no others that exist.
+    existing: tuple[Record, ...] = ()
+
+    @property
+    def records(self) -> dict[str, Record]:
+        similar = (record for item in self.items for record in item.similar)
+        return {record.ref: record for record in (*self.existing, *similar, *self.items)}
+
+
+class Outcome(Model):
+    ref: str
+    #: A verdict's, or `write` for a page or a rule.
+    action: str
+    reason: str = ""
+    #: The id of the proposal that it became. Empty if it was carried out.
+    proposal: str = ""
+
+
+class Receipt(Model):
+    #: The SHA-256 of the result, by which a replay is known.
+    result: str
+    by: str
+    date: str
+    applied: tuple[Outcome, ...]
+    #: The hash of each item, and the items of which the result said nothing.
+    items: dict[str, str]
+    left: tuple[str, ...] = ()
+    #: The files that undoing it puts back.
+    changed: tuple[str, ...] = ()
+    undone_by: str = ""
+
+
+_File = TypeVar("_File", Order, Receipt)
+
+
+def path_of(demand_id: str, name: str) -> str:
+    return f"{ids.folder(demand_id)}/{name}"
+
+
+def is_order(snapshot: Snapshot, demand_id: str) -> bool:
+    names = (ORDER, RECEIPT) if demand_id.startswith(PREFIX) else ()
+    return any(snapshot.oid(path_of(demand_id, name)) for name in names)
+
+
+def stored_ids(snapshot: Snapshot) -> list[str]:
+    return [name for name in ids.stored_ids(snapshot) if is_order(snapshot, name)]
+
+
+def load_order(snapshot: Snapshot, demand_id: str) -> Order | None:
+    return _load(snapshot, demand_id, ORDER, Order)
+
+
+def load_receipt(snapshot: Snapshot, demand_id: str) -> Receipt | None:
+    return _load(snapshot, demand_id, RECEIPT, Receipt)
+
+
+def save(draft: Draft, demand_id: str, record: Order | Receipt) -> None:
+    text = json.dumps(record.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False, indent=2)
+    draft.put(path_of(demand_id, ORDER if isinstance(record, Order) else RECEIPT), text + "\n")
+
+
+def _load(snapshot: Snapshot, demand_id: str, name: str, shape: type[_File]) -> _File | None:
+    path = path_of(demand_id, name)
+    data = snapshot.read(path) if demand_id.startswith(PREFIX) else None
+    if data is None:
+        return None
+    text = decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)
+    fields = decoding.parse_json(text, path)
+    return shape.checked(redact_values(fields) if credential_families(text) else fields, path)

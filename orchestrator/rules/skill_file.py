@@ -1,0 +1,78 @@
+"""A skill is a longer procedure in `skills/NAME/SKILL.md`, which a host loads when its agent asks for it.
+
+Hosts obey keys such as `hooks` and `allowed-tools`, and run a skill's inline commands. Nothing in the
+knowledge repository may bring a command to run, so a host gets only the name, the description and the body.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator import limits
+from orchestrator.errors import BadInput
+from orchestrator.store.snapshot import Snapshot
+from orchestrator.text import decoding, frontmatter
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import redact
+
+FOLDER, FILE = "skills", "SKILL.md"
+
+_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+_DESCRIPTION_CHARACTERS = 1024
+#: A host fills these in before it looks for commands, and they may be empty.
+_ARGUMENTS = r"(?:\$\{?\w+\}?(?:\[\d+\])?)*+"
+_COMMAND = re.compile(rf"(?<!\S){_ARGUMENTS}!{_ARGUMENTS}`|(?:[`~]{_ARGUMENTS}){{3}}[ \t]*!")
+#: OpenCode would also run what follows `println!` in backticks, up to the next backtick.
+_LIKE_A_COMMAND = re.compile(rf"!(?={_ARGUMENTS}`)")
+#: A host attaches the file that `@PATH` names. These lead out of the sandbox.
+_OUTSIDE_FILE = re.compile(r"""(?<![\w`])@(?=["']?(?:[/~$]|[^\s`@]{0,500}\.\./))""")
+
+
+@dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    #: The whole file as hosts get it.
+    text: str
+
+
+def is_skill_path(path: str) -> bool:
+    return re.fullmatch(rf"{FOLDER}/[^/]+/{re.escape(FILE)}", path, re.IGNORECASE) is not None
+
+
+def stored(snapshot: Snapshot) -> Iterator[tuple[str, Skill | BadInput]]:
+    """Each skill's path, with the skill or with why it is refused."""
+    for path, oid in sorted(entry for entry in snapshot.walk(FOLDER) if is_skill_path(entry.path)):
+        try:
+            yield path, parse(path, snapshot.blob(oid))
+        except BadInput as problem:
+            yield path, problem
+
+
+def parse(path: str, data: bytes) -> Skill:
+    name, source = path.split("/")[1], redact(decoding.decode(data, path, limits.RULE_BYTES))
+    keys, body = frontmatter.parse(source, path)
+    if not _NAME.fullmatch(name):
+        raise BadInput(f"{path}: a skill's folder has up to 64 small letters, digits and hyphens. Rename it.")
+    description = keys.get("description")
+    if not (isinstance(description, str) and description.strip() and body.strip()):
+        raise BadInput(
+            f"{path} needs a `description` of when to use it in its front matter, and then a body."
+        )
+    description = one_line(description, _DESCRIPTION_CHARACTERS)
+    for part in (description, body):
+        if found := _COMMAND.search(part):
+            shown = one_line(part[found.start() :].partition("\n")[0], 60)
+            raise BadInput(
+                f"{path} has an inline command, which a host would run unasked: {shown} "
+                "Take the `!` out, and tell the agent to run it."
+            )
+    # Some hosts end the front matter at any three hyphens.
+    description = _inert(re.sub("-{3,}", "--", description))
+    return Skill(
+        name, description, frontmatter.compose({"name": name, "description": description}, _inert(body))
+    )
+
+
+def _inert(text: str) -> str:
+    return _OUTSIDE_FILE.sub("@ ", _LIKE_A_COMMAND.sub("! ", text))

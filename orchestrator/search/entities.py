@@ -1,0 +1,81 @@
+"""The entities that a ticket names, with their code and their memories."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from math import sqrt
+from typing import TYPE_CHECKING
+
+from orchestrator.errors import BadInput
+from orchestrator.index.imports import Place
+from orchestrator.memory import evidence, lookup
+from orchestrator.memory.memory_file import Memory
+from orchestrator.memory.revision import Revision
+from orchestrator.search.memories import by_anchor, by_words
+
+if TYPE_CHECKING:
+    from orchestrator.memory.wiki.wiki_page import WikiPage
+
+_MOST_ENTITIES, _MOST_MEMORIES, _CONSIDERED = 3, 4, 60
+#: An entity in the title is the ticket's subject. One further down may be an aside.
+_IN_TITLE = 1.5
+#: What each file of even the largest entity gets, so that it wins over an equal match elsewhere.
+_LEAST_STRENGTH = 0.3
+#: The files of an entity in which anchored memories are sought.
+_MOST_FILES = 200
+
+
+def named(revision: Revision, ticket: str) -> "list[WikiPage]":
+    if not (known := revision.catalogue.wiki_pages(only_entities=True)):
+        return []
+    from orchestrator.memory.wiki.page_names import named_in
+
+    return named_in(ticket, known)[:_MOST_ENTITIES]
+
+
+def files(revision: Revision, ticket: str) -> dict[Place, tuple[float, str]]:
+    """Each file of the entities that it names: how surely that singles the file out, and the entity."""
+    found: dict[Place, tuple[float, str]] = {}
+    for page in (pages := named(revision, ticket)):
+        weight = (
+            _IN_TITLE if page in named(revision, ticket.strip().partition("\n")[0]) else 1 / sqrt(len(pages))
+        )
+        places = _places(revision, page)
+        for place in places:
+            strength = weight * max(_LEAST_STRENGTH, 1 / sqrt(len(places)))
+            found[place] = max(found.get(place, (0.0, "")), (strength, page.title))
+    return found
+
+
+def memories(revision: Revision, pages: "Sequence[WikiPage]", worded: Mapping[str, float]) -> list[Memory]:
+    """Those that an entity's page cites, that are about its code, or that name it.
+
+    `worded` has the scores of memories for the whole ticket, by reference, and decides which are taken.
+    """
+    found = [memory for page in pages for memory in _of(revision, page)]
+    usable = {
+        one.ref: one for one in found if one.status == "active" and not (one.section or one.is_standing)
+    }
+    return sorted(usable.values(), key=lambda one: -worded.get(one.ref, 0))[:_MOST_MEMORIES]
+
+
+def _of(revision: Revision, page: "WikiPage") -> list[Memory]:
+    from orchestrator.memory.wiki.page_names import named_in
+
+    catalogue, found = revision.catalogue, list[Memory]()
+    for cited in map(evidence.citation, page.cited):
+        with suppress(BadInput):
+            found += filter(
+                None, [lookup.find(revision.snapshot, cited.target) if cited.kind == "memory" else None]
+            )
+    places = _places(revision, page)[:_MOST_FILES]
+    anchored = by_anchor.rank(catalogue, revision.code, places, _CONSIDERED, ())
+    found += (one.memory for one in sorted(anchored, key=lambda one: (-one.score, one.memory.ref)))
+    entities = catalogue.wiki_pages(only_entities=True)
+    naming = by_words.scored(catalogue, " ".join(page.names), _CONSIDERED)
+    return found + [one.memory for one in naming if page in named_in(one.memory.text, entities)]
+
+
+def _places(revision: Revision, page: "WikiPage") -> list[Place]:
+    from orchestrator.memory.wiki.page_sources import files_of
+
+    return list(dict.fromkeys((a.repo, path) for a in page.code for path in files_of(revision.code, a)))

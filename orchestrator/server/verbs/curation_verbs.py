@@ -1,0 +1,28 @@
+"""Verbs for curators."""
+
+from orchestrator import limits
+from orchestrator.app.collecting import require_project
+from orchestrator.app.orders.order_views import AppliedOrder
+from orchestrator.server.auth.authority import Grant
+from orchestrator.server.verbs.verb import DemandArguments, Name, verb
+
+
+class CurateArguments(DemandArguments):
+    #: As `ACCOUNT/PROJECT`. It chooses nothing: the call is refused if the token is another project's.
+    project: Name | None = None
+    result: str
+    dry_run: bool = False
+
+
+@verb(
+    "Apply a result (JSON text) to the curation order that the caller was given or has claimed.",
+    "writer",
+    "removes",
+    more="`read` demand/ID/receipt.json.",
+    most_bytes=limits.RESULT_BYTES,
+    rest_only=True,
+)
+def curate(grant: Grant, given: CurateArguments) -> AppliedOrder:
+    if given.project is not None:
+        require_project(grant.project.workspace, given.project)
+    return grant.project.curation.apply(grant.demand(given.demand), given.result, dry_run=given.dry_run)
