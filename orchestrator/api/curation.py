@@ -86,8 +86,7 @@ class Curation:
         opened = None
         while opened is None:
             revision = workspace.revision()
-            changes = partial(review.changes_of, revision.snapshot, fetched=self._fetched)
-            plan = Plan(revision, named, wish, changes)
+            plan = Plan(revision, named, wish, partial(review.source_of, revision.snapshot, self._fetched))
             plan.prepare()
             opened = workspace.write(partial(plan.open, actor=workspace.actor))
         return opened

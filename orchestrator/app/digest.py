@@ -61,7 +61,11 @@ def groups(survey: Survey) -> Groups:
         reasons = Counter(one.reason for one in survey.waiting)
         return Groups(
             active=active,
-            proposed=[one.memory for one in survey.waiting if one.reason == "proposed" and survey.get(one.memory.path)],
+            proposed=[
+                one.memory
+                for one in survey.waiting
+                if one.reason == "proposed" and survey.get(one.memory.path)
+            ],
             stale=[memory for memory in active if memory.path in survey.stale],
             wrong=[memory for memory in active if memory.wrong],
             most_used=sorted(used, key=lambda memory: -survey.used[memory.ref]),

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, NamedTuple, Self, get_args
 
 from orchestrator.app import proposal_file, proposed_changes
@@ -11,8 +12,9 @@ from orchestrator.app.memory_views import MemoryInfo, describe
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput, Conflict, OrchestratorError, Refused
 from orchestrator.index.origin import open_source
+from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
-from orchestrator.memory import anchors, code_changes, evidence, lookup, memory_file, memory_paths, staleness
+from orchestrator.memory import code_changes, lookup, memory_file, memory_paths, staleness
 from orchestrator.memory.memory_file import HOWTO, Memory
 from orchestrator.memory.revision import Revision
 from orchestrator.memory.source_code import Code
@@ -148,36 +150,24 @@ def item_of(revision: Revision, pending: Pending) -> ReviewItem:
 
 
 def changes_to_code(workspace: Workspace, item: ReviewItem, fetched: Fetched | None) -> list[str]:
+    """Without `fetched` no source is read, and only the commits are named."""
     if not item.stale:
         return []
     snapshot = workspace.read()
     memory = _find(snapshot, item.ref)
-    return changes_of(snapshot, memory, fetched) if memory else []
+    ask = (lambda _: None) if fetched is None else partial(source_of, snapshot, fetched)
+    return code_changes.of(Code(snapshot), memory, ask) if memory else []
 
 
-def changes_of(snapshot: Snapshot, memory: Memory, fetched: Fetched | None) -> list[str]:
-    """Without `fetched` no source is read, and only the commits are named."""
-    code, lines = Code(snapshot), []
-    for anchor in (*memory.about, *evidence.code_of(memory)):
-        if anchor.repo not in code or not anchors.stale_reason(code, anchor):
-            continue
-        shown = code_changes.commits_since(code[anchor.repo], anchor, memory.date)
-        if fetched is not None and (commit := code[anchor.repo].index.commit):
-            if (anchor.repo, commit) not in fetched:
-                fetched[anchor.repo, commit] = _source(snapshot, anchor.repo)
-            if source := fetched[anchor.repo, commit]:
-                shown += code_changes.difference(source, commit, anchor)
-        lines += [f"{anchor.target}:", *shown] if shown else []
-    return lines
-
-
-def _source(snapshot: Snapshot, name: str) -> Source | None:
-    repo = snapshot.config.repo(name)
-    try:
-        return open_source(repo.source, repo.branch)[0]
-    except OrchestratorError as problem:
-        log.warning(f"Changes to {name} are shown without a diff. {problem}")
-        return None
+def source_of(snapshot: Snapshot, fetched: Fetched, name: str) -> Source | None:
+    repo, key = snapshot.config.repo(name), (name, RepoIndex(snapshot, name).commit or "")
+    if key not in fetched:
+        try:
+            fetched[key] = open_source(repo.source, repo.branch)[0]
+        except OrchestratorError as problem:
+            log.warning(f"Changes to {name} are shown without a diff. {problem}")
+            fetched[key] = None
+    return fetched[key]
 
 
 def settle(workspace: Workspace, verdicts: Sequence[ReviewVerdict]) -> list[Reviewed]:

@@ -1,25 +1,78 @@
-"""What happened to the code of a stale anchor, for the person who must judge the memory."""
+"""What happened to the code of a memory, for whoever must judge it."""
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from orchestrator import limits
+from orchestrator import clock, limits
 from orchestrator.index import extract
 from orchestrator.index.model import Unreadable
 from orchestrator.index.source import Source
-from orchestrator.memory.memory_file import Anchor
-from orchestrator.memory.source_code import RepoCode, hashes
+from orchestrator.memory import anchors, evidence
+from orchestrator.memory.memory_file import Anchor, Memory, moment
+from orchestrator.memory.source_code import Code, RepoCode, hashes
+from orchestrator.text.display import one_line
+from orchestrator.text.redaction import redact
+from orchestrator.text.stop_words import CHATTER, EVERYDAY
+from orchestrator.text.terms import terms
 
 #: How many versions of a file are tried, to find the one that an anchor was tied to.
 _MOST_VERSIONS = 40
 _MOST_COMMITS = 5
 _MOST_LINES = 40
+_MOST_ALIKE, _LEAST_SHARED = 2, 3
+
+
+#: Gives a source repository by its name, if it can be read.
+SourceOf = Callable[[str], Source | None]
+
+
+def of(code: Code, memory: Memory, source_of: SourceOf) -> list[str]:
+    """For each stale anchor, the commits to its file and a diff."""
+    lines = []
+    for anchor in (*memory.about, *evidence.code_of(memory)):
+        if anchor.repo not in code or not anchors.stale_reason(code, anchor):
+            continue
+        shown, commit = commits_since(code[anchor.repo], anchor, memory.date), code[anchor.repo].index.commit
+        if commit and (source := source_of(anchor.repo)):
+            shown += difference(source, commit, anchor)
+        lines += [f"{anchor.target}:", *shown] if shown else []
+    return lines
 
 
 def commits_since(repo: RepoCode, anchor: Anchor, date: str) -> list[str]:
     """The index's newest commits to the anchor's file, a line each."""
     touching = (change for change in repo.history if anchor.path in change.paths and change.date >= date)
     return [f"{c.commit[:10]} {c.date[:10]} {c.subject}" for c in touching][:_MOST_COMMITS]
+
+
+def alike_since(code: Code, memory: Memory, source_of: SourceOf) -> list[str]:
+    """Later commits to its files that share most words with it. One may have done what it warns of.
+
+    A source is asked only where the index's history starts after the memory.
+    """
+    lines: list[str] = []
+    for name, repo in code.items():
+        paths, since = {anchor.path for anchor in memory.about if anchor.repo == name}, moment(memory.date)
+        if not (paths and since and repo.history):
+            continue
+        if repo.history[-1].date > memory.date and (source := source_of(name)):
+            options = (
+                f"--since={clock.stamp(since)}",
+                "--no-merges",
+                "--no-commit-header",
+                "--format=%cs %s",
+            )
+            listed = source.ask(
+                "--literal-pathspecs", "rev-list", *options, repo.history[0].commit, "--", *paths
+            )
+            lines += (line for line in redact(listed or "").split("\n") if line[:10] > memory.date[:10])
+        else:
+            later = (c for c in repo.history if c.date > memory.date and not paths.isdisjoint(c.paths))
+            lines += (f"{change.date[:10]} {change.subject}" for change in later)
+    own = set(terms(memory.text)) - EVERYDAY - CHATTER
+    shared = {line: len(own.intersection(terms(line[11:]))) for line in lines}
+    best = sorted(shared, key=lambda line: -shared[line])[:_MOST_ALIKE]
+    return [one_line(line, 200) for line in best if shared[line] >= _LEAST_SHARED]
 
 
 def difference(source: Source, commit: str, anchor: Anchor) -> list[str]:

@@ -74,7 +74,8 @@ class _Application:
         self._is_reviewed = draft.config.memory.review
         self._problems: list[str] = []
         self._outcomes: list[Outcome] = []
-        #: The items that the result has dealt with.
+        #: What has an entry of its own in the result, and what other entries have dealt with.
+        self._given: set[str] = set()
         self._used: set[str] = set()
 
     def run(self, result: Result) -> tuple[list[Outcome], set[str]]:
@@ -96,7 +97,7 @@ class _Application:
                 f"Nothing was applied to {self._demand.id}. The result has "
                 f"{plural(len(self._problems), 'problem')}:{listed}" + f"\n- and {more} more" * (more > 0)
             )
-        return self._outcomes, self._used
+        return self._outcomes, self._given | self._used
 
     @contextmanager
     def _noting(self, where: str) -> Iterator[None]:
@@ -122,9 +123,9 @@ class _Application:
         item, action = self._items.get(verdict.ref), verdict.action
         if item is None:
             raise BadInput("It is no item of this order. Give verdicts only on the items.")
-        if item.ref in self._used:
+        if item.ref in self._given:
             raise BadInput("It has a verdict already. Give one for each item.")
-        self._used.add(item.ref)
+        self._given.add(item.ref)
         action = "confirm" if (item.kind, action) == ("page", "accept") else action
         if action not in item.actions:
             allowed = " or ".join(f"`{one}`" for one in item.actions) or "none: give it in `rules`"
@@ -165,6 +166,7 @@ class _Application:
                 f"{said} another memory of the order {'nor' if other else 'or'} one that is similar to it."
             )
         self._require_unchanged(other)
+        self._used.add(other)
         return other
 
     def _require_sources(self, given: tuple[str, ...]) -> None:
@@ -177,15 +179,16 @@ class _Application:
             raise BadInput("It has no source in this order. Name under `sources` the items that it rests on.")
         for ref in own:
             self._require_unchanged(ref, "Leave out what rests on it")
-        self._used.update(own)
+        # A memory that is cited still waits for its verdict.
+        self._used.update(ref for ref in own if records[ref].kind == "document")
 
     def _pages(self, result: Result) -> None:
         pages = Pages(self._draft, self._before, self._order, self._demand.id)
         for where, entry in result.pages:
             with self._noting(where):
-                if entry.path in self._used:
+                if entry.path in self._given:
                     raise BadInput("It has a verdict too, or is given twice. Keep one.")
-                self._used.add(entry.path)
+                self._given.add(entry.path)
                 pages.write(where, entry)
         for where, page in pages.checked(self._problems):
             with self._noting(where):

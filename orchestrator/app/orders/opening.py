@@ -10,16 +10,16 @@ from typing import NamedTuple
 
 from orchestrator import limits
 from orchestrator.app import proposal_file, review, transitions
-from orchestrator.app.orders import order_items
-from orchestrator.app.orders.order_items import CodeChanges, Items
+from orchestrator.app.orders import order_items, order_sources
+from orchestrator.app.orders.order_items import Items
 from orchestrator.app.orders.order_views import OpenedOrder, OrderedItem
 from orchestrator.demands import claims, demand_folder, order_file, spec
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.demands.order_file import Item, Order, Receipt
-from orchestrator.errors import BadInput, NotFound, OverBudget
-from orchestrator.memory import evidence, lookup, memory_paths
+from orchestrator.errors import BadInput, OverBudget
+from orchestrator.memory import evidence, memory_paths
+from orchestrator.memory.code_changes import SourceOf
 from orchestrator.memory.memory_file import Memory
-from orchestrator.memory.pages import page_file
 from orchestrator.memory.revision import Revision
 from orchestrator.package import excerpt, gather, order_segments
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -43,10 +43,12 @@ class _Candidate(NamedTuple):
 class Plan:
     """All the reading that an order needs, so that the write has little to do."""
 
-    def __init__(self, revision: Revision, sources: Sequence[str], ask: str, changes: CodeChanges) -> None:
+    def __init__(self, revision: Revision, sources: Sequence[str], ask: str, source_of: SourceOf) -> None:
         self._revision, self._snapshot = revision, revision.snapshot
-        self._items = Items(revision, changes)
-        self._asked = Order(ask=ask, sources=tuple(dict.fromkeys(_known(self._snapshot, s) for s in sources)))
+        self._items = Items(revision, source_of)
+        self._asked = Order(
+            ask=ask, sources=tuple(dict.fromkeys(order_sources.resolve(self._snapshot, s) for s in sources))
+        )
         self._under_way = list(_under_way(self._snapshot))
 
     def open(self, draft: Draft, actor: str) -> OpenedOrder | None:
@@ -149,7 +151,7 @@ class Plan:
     @cached_property
     def _candidates(self) -> list[_Candidate]:
         order, snapshot = self._asked, self._snapshot
-        named = [ref for source in order.sources for ref in _expanded(snapshot, source)]
+        named = [ref for source in order.sources for ref in order_sources.expanded(snapshot, source)]
         if order.ask:
             return [_Candidate(ref, "source") for ref in dict.fromkeys(named)] or [
                 _Candidate(ref, "related") for ref in self._items.related(order.ask)
@@ -161,7 +163,7 @@ class Plan:
             found = [_Candidate(one.memory.ref, one.reason, one.twin) for one in queue]
         others = (order for demand, order in self._under_way if (demand, order) not in self._alike)
         busy = {item.ref for order in others for item in order.items if item.reason != "related"}
-        busy |= {ref for one in self._proposals for ref in (proposal_file.path_of(one.id), one.ref)}
+        busy |= {ref for one in self._proposals for ref in (proposal_file.path_of(one.id), *one.based_on)}
         left = Counter((ref, receipt.items.get(ref)) for receipt in self._receipts for ref in receipt.left)
         times = {
             ref: count for (ref, then), count in left.items() if order_items.hash_of(snapshot, ref) == then
@@ -226,39 +228,6 @@ def _under_way(snapshot: Snapshot) -> Iterator[tuple[Demand, Order]]:
 
 def _state(orders: Iterable[tuple[Demand, Order]]) -> list[tuple[str, bool]]:
     return [(demand.id, bool(claims.current(demand))) for demand, _ in orders]
-
-
-def _known(snapshot: Snapshot, given: str) -> str:
-    """The reference for a source, which may also be named as `ingest` knew it."""
-    path, mark, slug = given.strip().removeprefix("./").rstrip("/").partition("#section=")
-    if memory := lookup.find(snapshot, path):
-        return memory.ref
-    repo, colon, inside = path.partition(":")
-    ingested = (
-        f"{page_file.repo_folder(repo)}/{inside}".rstrip("/") if colon else f"{page_file.FROM_FILES}/{path}"
-    )
-    for meant in (path, ingested, page_file.page_path(ingested)):
-        if meant and snapshot.oid(meant) and _expanded(snapshot, meant + mark + slug):
-            return meant + mark + slug
-    raise NotFound(
-        f"The knowledge has no document, page, rule or memory '{one_line(given, 200)}'. "
-        "Bring documents in with `ingest` first. `show memory/pages` lists them."
-    )
-
-
-def _expanded(snapshot: Snapshot, source: str) -> list[str]:
-    if "#section=" in source:
-        return [source] if order_items.text_of(snapshot, source)[0] else []
-    if memory := lookup.find(snapshot, source):
-        return [] if memory.is_withdrawn else [source]
-    paths = [source] if snapshot.read(source) is not None else sorted(e.path for e in snapshot.walk(source))
-    return [
-        path
-        for path in paths
-        if page_file.is_document(path)
-        and not path.startswith(("index/", "demand/"))
-        and order_items.kind_of_ref(path) != "memory"
-    ]
 
 
 def _spec(order: Order) -> spec.Spec:

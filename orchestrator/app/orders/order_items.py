@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import get_args
@@ -10,7 +10,7 @@ from typing import get_args
 from orchestrator import limits
 from orchestrator.demands.order_file import Action, Item, Kind, Record
 from orchestrator.errors import BadInput
-from orchestrator.memory import evidence, lookup, memory_paths, staleness
+from orchestrator.memory import code_changes, evidence, lookup, memory_paths, staleness
 from orchestrator.memory.catalogue.rows import RECALLABLE
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.pages import page_file, passages
@@ -25,9 +25,6 @@ from orchestrator.text.display import one_line
 from orchestrator.text.redaction import redact
 from orchestrator.text.stop_words import EVERYDAY
 from orchestrator.text.terms import terms
-
-#: Lines that show how a memory's code has changed.
-CodeChanges = Callable[[Memory], Sequence[str]]
 
 _ACTIONS: dict[Kind, tuple[Action, ...]] = {
     "memory": get_args(Action),
@@ -93,9 +90,9 @@ def text_of(snapshot: Snapshot, ref: str) -> tuple[str, int]:
 class Items:
     """Makes the items of one order."""
 
-    def __init__(self, revision: Revision, code_changes: CodeChanges) -> None:
+    def __init__(self, revision: Revision, source_of: code_changes.SourceOf) -> None:
         self._revision, self._snapshot = revision, revision.snapshot
-        self._code_changes = code_changes
+        self._source_of = source_of
 
     def of(self, ref: str, reason: str, twin: Memory | None = None) -> Item:
         kind, snapshot = kind_of_ref(ref), self._snapshot
@@ -166,23 +163,30 @@ class Items:
             yield "Its source says", _start(memory.quote)
         if memory.about:
             yield "About", ", ".join(anchor.target for anchor in memory.about)
+        if cited := [one.target for one in map(evidence.citation, memory.evidence) if one.kind != "commit"]:
+            yield "It rests on", ", ".join(cited)
+        if later := code_changes.alike_since(self._revision.code, memory, self._source_of):
+            yield "Later commits to that code, in similar words", "\n".join(later)
         if memory.wrong:
             said = (f"{name}: {why or 'no reason given'}" for name, why in memory.wrong.items())
             yield "Rated wrong by", _start("\n".join(said))
         if stale := staleness.reason(self._revision, memory):
-            yield _STALE, "\n".join([stale, *self._code_changes(memory)])
+            yield _STALE, "\n".join([stale, *self._changes(memory)])
             yield from self._changed_sources(memory)
 
     def _of_file(self, ref: str, kind: Kind) -> Iterator[tuple[str, str]]:
         if kind == "page" and "#" not in ref:
             page = page_sources.load(self._snapshot, ref)
             if stale := page_sources.stale_reason(self._revision, page):
-                yield _STALE, "\n".join([stale, *self._code_changes(page_sources.as_memory(page))])
+                yield _STALE, "\n".join([stale, *self._changes(page_sources.as_memory(page))])
                 yield from self._changed_sources(page_sources.as_memory(page))
         elif kind == "document" and "#" not in ref:
             whole = redact(decoding.decode(self._snapshot.read(ref) or b"", ref, page_file.STORED_BYTES))
             if slugs := [one.slug for one in passages.sections(ref, whole) if one.level]:
                 yield "Its sections", one_line(", ".join(slugs), _QUOTE)
+
+    def _changes(self, memory: Memory) -> list[str]:
+        return code_changes.of(self._revision.code, memory, self._source_of)
 
     def _changed_sources(self, memory: Memory) -> Iterator[tuple[str, str]]:
         now = []

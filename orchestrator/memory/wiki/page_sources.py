@@ -7,13 +7,14 @@ from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.memory import anchors, evidence, lookup, staleness
 from orchestrator.memory.memory_file import Anchor, Memory, id_of
+from orchestrator.memory.pages import page_file, passages
 from orchestrator.memory.revision import Revision
 from orchestrator.memory.source_code import Code
 from orchestrator.memory.wiki import wiki_page
 from orchestrator.memory.wiki.wiki_page import WikiPage
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, frontmatter
-from orchestrator.text.display import headline, one_line
+from orchestrator.text.display import headline, one_line, slugify
 
 #: A source of another kind cannot change.
 CHANGEABLE = ("record", "memory", "file")
@@ -61,6 +62,8 @@ def files_of(code: Code, anchor: Anchor) -> Iterator[str]:
 def tied(revision: Revision, source: str) -> str:
     """A source with the hash that it has now. Raises `BadInput` if it does not resolve, or was withdrawn."""
     snapshot, given = revision.snapshot, evidence.citation(wiki_page.spelled_out(source))
+    if given.kind == "record" and "#" in given.target:
+        given = given._replace(target=section_ref(snapshot, given.target))
     try:
         cited = evidence.resolve(snapshot, f"{given.kind}:{given.target}", links=True, fetch=False)
     except NotFound:
@@ -76,6 +79,20 @@ def tied(revision: Revision, source: str) -> str:
         ).anchors
         cited = cited._replace(target=anchor.target, seen=anchor.hashes[0])
     return cited.stored()
+
+
+def section_ref(snapshot: Snapshot, ref: str) -> str:
+    """`PATH#section=SLUG`, for a section that is named by its slug or its heading."""
+    path, _, heading = ref.partition("#")
+    wanted, data = heading.removeprefix("section="), snapshot.read(path)
+    if data is None:
+        raise NotFound(f"The knowledge has no file {one_line(path, 200)}.")
+    sections = passages.sections(path, decoding.decode(data, path, page_file.STORED_BYTES))
+    for slug in (wanted, slugify(wanted)):
+        if any(section.slug == slug for section in sections):
+            return f"{path}#section={slug}"
+    known = one_line(", ".join(section.slug for section in sections if section.level), 500) or "none"
+    raise NotFound(f"{path} has no section '{one_line(wanted, 100)}'. It has: {known}.")
 
 
 def confirm(draft: Draft, path: str) -> WikiPage:

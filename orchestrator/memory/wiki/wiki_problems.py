@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from orchestrator.errors import BadInput
 from orchestrator.memory import evidence
-from orchestrator.memory.pages import passages
 from orchestrator.memory.revision import Revision
 from orchestrator.memory.wiki import page_sources
 from orchestrator.memory.wiki.wiki_page import WikiPage
-from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.display import one_line
 
 
@@ -35,7 +33,8 @@ def broken_links(revision: Revision, page: WikiPage) -> Iterator[str]:
     snapshot, wiki = revision.snapshot, revision.wiki
     for written in page.links:
         try:
-            _require_section(snapshot, wiki.target(written, page.path))
+            if "#section=" in (target := wiki.target(written, page.path)):
+                page_sources.section_ref(snapshot, target)
         except BadInput as problem:
             yield f"The link [[{written}]] is broken. {problem} Correct or remove it."
     for path in page.linked:
@@ -59,9 +58,3 @@ def missing_code(revision: Revision, page: WikiPage) -> list[str]:
 def is_untied(page: WikiPage) -> bool:
     """Whether a source could change unnoticed, since it was written without a hash."""
     return any(c.kind in page_sources.CHANGEABLE and not c.seen for c in map(evidence.citation, page.cited))
-
-
-def _require_section(snapshot: Snapshot, ref: str) -> None:
-    path, _, slug = ref.partition("#section=")
-    if slug and not passages.section_text(path, page_sources.read(snapshot, path), slug):
-        raise BadInput(f"{path} has no section '{slug}'.")
