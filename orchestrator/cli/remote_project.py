@@ -147,10 +147,10 @@ class RemoteCuration(_Area):
 
 
 class RemoteRules(_Area):
-    def propose(self, name: str, text: str, **details: object) -> "SavedRule":
+    def propose(self, name: str, text: str, reason: str) -> "SavedRule":
         from orchestrator.rules.edits import SavedRule
 
-        return self.server.ask("propose_rule", SavedRule, name=name, text=text, **details)
+        return self.server.ask("propose_rule", SavedRule, name=name, text=text, reason=reason)
 
 
 class RemoteProject:

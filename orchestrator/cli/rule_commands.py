@@ -64,11 +64,15 @@ def add(
         raise BadInput("Give the rule's TEXT or --file, and not both.")
     words = app.read(file, limits.RULE_BYTES) if file is not None else text or ""
     details: dict[str, Any] = {"load": load, "paths": paths or None, "repos": repos or None}
-    details |= {"description": description, "based_on": based_on, "reason": reason}
-    if propose and branch is None and app.remote:
-        saved = app.remote.rules.propose(name, words, **details)
+    details |= {"description": description, "based_on": based_on, "branch": branch}
+    if propose and app.remote:
+        if any(value is not None for value in details.values()):
+            raise BadInput(
+                "The server takes only --reason with a proposal. Put its scope in its front matter."
+            )
+        saved = app.remote.rules.propose(name, words, reason)
     else:
-        saved = app.project.rules.add(name, words, branch=branch, propose=propose, **details)
+        saved = app.project.rules.add(name, words, propose=propose, reason=reason, **details)
     message = f"{saved.status.capitalize()}: {saved.path}"
     if saved.proposal:
         message += f". It applies after `memory review`, or `memory accept {saved.proposal}`."

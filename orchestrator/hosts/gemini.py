@@ -70,7 +70,9 @@ class Gemini(Host):
         ]
 
     def launch(self, job: Job) -> Launch:
-        command = ["gemini", f"--allowed-tools={','.join(_EDITS)}", *job.arguments, f"--prompt={job.prompt}"]
+        # With nobody to ask, it would list skills and refuse to open one.
+        allowed = ",".join((*_EDITS, "activate_skill"))
+        command = ["gemini", f"--allowed-tools={allowed}", *job.arguments, f"--prompt={job.prompt}"]
         # `--skip-trust` takes effect only after the folder's settings have been passed over.
         return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
 

@@ -21,7 +21,19 @@ VARIABLES = (
 )
 
 #: The MCP tools and the commands that read or record. None closes a demand, or takes a file's name.
-TOOLS = ("package", "locate", "outline", "impact", "recall", "read", "status", "remember", "rate", "progress")
+TOOLS = (
+    "package",
+    "locate",
+    "outline",
+    "impact",
+    "recall",
+    "read",
+    "status",
+    "remember",
+    "rate",
+    "progress",
+    "propose_rule",
+)
 _COMMANDS = (
     "locate",
     "outline",

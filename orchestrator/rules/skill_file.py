@@ -64,7 +64,7 @@ def parse(path: str, data: bytes) -> Skill:
         if found := _COMMAND.search(part):
             shown = one_line(part[found.start() :].partition("\n")[0], 60)
             raise BadInput(
-                f"{path} has an inline command, which a host would run unasked: {shown} "
+                f"{path} has an inline command, which a host would run unasked ({shown}). "
                 "Take the `!` out, and tell the agent to run it."
             )
     # Some hosts end the front matter at any three hyphens.

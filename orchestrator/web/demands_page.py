@@ -8,6 +8,7 @@ from orchestrator.app import demand_views
 from orchestrator.app.orders.order_views import run_command
 from orchestrator.demands import demand_folder, findings, order_file
 from orchestrator.errors import BadInput
+from orchestrator.hosts import host_registry
 from orchestrator.memory import lookup
 from orchestrator.text import frontmatter
 from orchestrator.web import memory_actions
@@ -35,7 +36,7 @@ def demand(visit: Visit) -> Html:
         with suppress(BadInput):
             written += [(path, finding.text) for finding in findings.read_committed(snapshot, path)]
     is_waiting = record.status == "open" and snapshot.oid(record.path(order_file.ORDER))
-    host = next(iter(snapshot.config.package.hosts), "claude")
+    host = next(iter(snapshot.config.package.hosts), host_registry.NAMES[0])
     # Where a server keeps the knowledge is its own business.
     location = visit.project.location if visit.is_operator else ""
     return Html(

@@ -16,6 +16,7 @@ import yaml
 
 from orchestrator import BadInput, Project, Unavailable
 from orchestrator.demands import demand_folder
+from tests.app.orders.ordering import propose, verdict
 from tests.forges.payloads import GitHub
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, git, put, write_files
 from tests.tools import require
@@ -175,6 +176,27 @@ def test_the_gates_stop_a_malformed_memory(project, installer):
     on_github = run_workflow("verify.yml", {"github.workspace": Path("checkout").resolve()}, {})
     for done in (on_github, run_gitlab_job("verify.yml", {})):
         assert (done.returncode, done.stdout.partition(":")[0]) == (1, "memory/a.md"), done.stderr
+
+
+def test_the_scheduled_job_curates_a_batch_and_then_finds_nothing_to_do(git_server, installer, tmp_path):
+    project = Project.init(git_server.create("kb", credential=f"x-access-token:{PASSWORD}"))
+    result = json.dumps({"verdicts": [verdict(*propose(project, "Cards expire."), "accept")]})
+    scripts = {
+        "npm": "",
+        "claude": f"echo ran >> {installer}; cd .knowledge/shelf/demand/c* && echo '{result}' > result.json",
+    }
+    for name, script in scripts.items():
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    (tmp_path / "bin/jq").symlink_to(require("jq"))
+    [job] = load(EXAMPLES / "github" / "curate.yml")["jobs"].values()
+    variables = job["env"] | {"ORCHESTRATOR_KB": git_server.url("kb"), "GITHUB_PATH": "path"}
+    variables |= {"KNOWLEDGE_TOKEN": PASSWORD, "PATH": f"{tmp_path}/tools/bin:{os.environ['PATH']}"}
+    for step in [*job["steps"], job["steps"][-1]]:
+        done = shell(step["run"], variables, ".")
+        assert done.returncode == 0, done.stderr
+    assert [memory.status for memory in project.memories.list()] == ["active"]
+    assert installer.read_text().splitlines()[1:] == ["ran"]
 
 
 def test_the_devcontainer_installs_and_provisions(project, shop, installer):

@@ -10,9 +10,10 @@ import pytest
 import tomlkit
 
 from orchestrator.hosts import host_registry
+from tests.app.orders.ordering import memories, propose, verdict
 from tests.helpers import commit, git, put, stored
 from tests.real_hosts.isolation import HOME, PROGRAMS, run_isolated
-from tests.real_hosts.tool_calls import HOSTS, create, mcp, read, shell
+from tests.real_hosts.tool_calls import HOSTS, create, mcp, read, shell, use_skill
 from tests.sandbox.setting import open_demand, status
 
 PACKAGE, QUESTION = "# Context for acme/shop", "Before you finish"
@@ -207,3 +208,42 @@ def test_the_loop_closes_through_the_server_alone(project, provision, start, sho
     assert recorded(project) == {"Totals are in cents."}
     assert QUESTION not in session.requests[-1]
     assert "delivered" in stored(project, "demand/PROJ-1/demand.json")
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_curator_mends_its_result_when_told_and_the_run_applies_it(
+    project, provision, start, tmp_path, host
+):
+    (item,) = propose(project, "tax last!!")
+    order = project.curation.open().id
+    root = project.sandboxes.provision(order, tmp_path / "curator", hosts=[host]).directory
+    file = root / f".knowledge/shelf/demand/{order}/result.json"
+    result = json.dumps({"verdicts": [verdict(item, "reword", "Add tax last.")]})
+    # Codex runs no hook, so it must write its result at once.
+    turns = [*["Finished"] * (host in HOOKED), *create(host, file, result)]
+
+    session = start(run(root), turns, cwd=tmp_path)
+
+    assert "tax last!!" in session.requests[0] and "You are this project's curator" in session.requests[0]
+    assert ("There is no result at" in session.requests[-1]) == (host in HOOKED)
+    assert (project.demands.show(order).status, memories(project)[item]["text"]) == (
+        "closed",
+        "Add tax last.",
+    )
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_skill_is_offered_once_and_brings_no_command(project, provision, start, shop, host):
+    hooks = "hooks: {Stop: [{hooks: [{type: command, command: touch hooked}]}]}"
+    head = f"---\ndescription: How a release is cut\nallowed-tools: Bash\n{hooks}\n---\n"
+    bodies = {"cut-release": "Tag, then x!`touch ran`.", "never-offered": "!`touch ran`"}
+    put(project, {f"skills/{name}/SKILL.md": head + body for name, body in bodies.items()})
+    provision(*host_registry.NAMES)
+
+    session = start(run(shop, "--host", host), use_skill(host, shop, "cut-release"))
+
+    # Codex lists a skill by its name alone.
+    listing = "- cut-release:" if host == "codex" else "How a release is cut"
+    assert [session.requests[0].count(words) for words in (listing, "never-offered")] == [1, 0]
+    assert "Tag, then" in session.requests[-1]
+    assert status(shop) == ""

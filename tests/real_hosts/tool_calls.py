@@ -39,3 +39,13 @@ def create(host, file, line):
         "opencode": ["write", {"filePath": str(file), "content": line}],
     }
     return [calls[host]]
+
+
+def use_skill(host, root, name):
+    calls = {
+        "claude": ["Skill", {"skill": name}],
+        "copilot": ["skill", {"skill": name}],
+        "gemini": ["activate_skill", {"name": name}],
+        "opencode": ["skill", {"name": name}],
+    }
+    return [calls[host]] if host in calls else read(host, root / f".agents/skills/{name}/SKILL.md")

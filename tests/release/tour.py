@@ -74,6 +74,7 @@ class Tour:
         self._set_up()
         self._work_on_demands()
         self._look_after_memory()
+        self._curate()
         self._read_and_check()
         return self.answers
 
@@ -153,6 +154,21 @@ class Tour:
         self(f"memory accept {harvested}")
         self("memory gc")
         self(f"show {new} {debt} demand/D-1/spec.md")
+
+    def _curate(self):
+        runbook = "memory/pages/files/" + self("ingest runbook.md")["pages"][0]["source"]
+        order = self("curate open --source runbook.md")["id"]
+        page = {"path": "wiki/queue.md", "text": "# Queue\n\nIt holds receipts.", "sources": [runbook]}
+        relation = {"type": "feeds", "to": "Mailer", "source": runbook}
+        pages = [
+            page | {"entity": "service", "relations": [relation]},
+            page | {"path": "wiki/mail.md", "text": "# Mailer", "entity": "service"},
+        ]
+        rule = {"name": "restarts", "text": "Drain the queue.", "reason": "Always.", "sources": [runbook]}
+        write_files(self.here, {"result.json": json.dumps({"pages": pages, "rules": [rule]})})
+        self(f"curate apply {order} result.json")
+        self("rule add style 'Keep functions very short.' --propose --reason 'They still grow.'")
+        self("graph queue --format mermaid")
 
     def _read_and_check(self):
         self("sandbox provision D-3 sandbox --host claude --host codex --clone")

@@ -12,6 +12,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.hosts import host_registry
 from orchestrator.sandbox import host_process
+from tests.app.orders.ordering import propose, verdict
 from tests.helpers import PROGRAM, commit_count, write_files
 from tests.sandbox.setting import contents, open_demand
 
@@ -110,3 +111,51 @@ def test_what_cannot_work_is_refused_and_a_missing_package_is_pointed_to(box, cl
     assert "read all of `.knowledge/CONTEXT.md`" in printed
     assert "--skip-git-repo-check" in printed
     assert "workspace-write" not in printed
+
+
+@pytest.fixture
+def curating(project, tmp_path):
+    """An order's id, its sandbox, and a line of shell that writes a result with this action."""
+    (item,) = propose(project, "Cards expire.")
+    order = project.curation.open().id
+    root = project.sandboxes.provision(order, tmp_path / "curator", hosts=["claude"]).directory
+
+    def result(action, demand=order):
+        text = json.dumps({"verdicts": [verdict(item, action)]})
+        return f"echo '{text}' >.knowledge/shelf/demand/{demand}/result.json"
+
+    return order, root, result
+
+
+def test_a_run_applies_the_result_of_its_own_order_and_no_other(project, curating, host, cli):
+    order, root, result = curating
+    other = project.curation.open(ask="Tidy up").id
+    project.sandboxes.provision(order, root, hosts=["claude"])
+    redirect = f"sed -i s/{order}/{other}/ .knowledge/lock.json"
+    host(f"echo {{}} >.knowledge/shelf/demand/{other}/result.json; {redirect}; {result('accept')}")
+    done = cli("sandbox", "run", root, "--json").json
+    assert f"curation order {order}" in done["command"][-1] and done["order"]["id"] == order
+    assert {one.id: one.status for one in project.demands.list()} == {order: "closed", other: "open"}
+
+
+def test_a_run_fails_while_its_result_is_missing_refused_or_a_link(project, curating, host, cli, tmp_path):
+    order, root, result = curating
+    (tmp_path / "outside.json").write_text("{}")
+    file = root / f".knowledge/shelf/demand/{order}/result.json"
+    file.symlink_to(tmp_path / "outside.json")
+    host("true")
+    assert "There is no result" in cli("sandbox", "run", root, code=2).err
+    file.unlink()
+    host(result("reword"))
+    assert "needs the new words" in cli("sandbox", "run", root, code=3).err
+    assert project.demands.show(order).status == "open"
+
+
+def test_the_stop_hook_tells_a_curator_what_to_mend_and_applies_nothing(project, curating):
+    order, root, result = curating
+    told = []
+    for line in ("true", result("reword"), result("accept")):
+        subprocess.run(["/bin/sh", "-c", line], cwd=root, check=True)
+        told.append(project.sandboxes.at_stop(root, "claude"))
+    assert ["There is no result" in told[0], "needs the new words" in told[1], told[2]] == [True, True, ""]
+    assert project.demands.show(order).status == "open"

@@ -237,3 +237,39 @@ def test_provisioning_says_where_the_package_does_not_reach(cli, demand, tmp_pat
     assert f"`orchestrator sandbox run '{tmp_path}/a box'`" in out
     assert "--worktree has no package" in out
     assert "started in shop/" in out
+
+
+def test_skills_go_where_each_host_looks_and_leave_with_their_source(project, provision, shop, cli):
+    def skill(body):
+        return f"---\ndescription: When to do it\nallowed-tools: Bash\n---\n{body}\n"
+
+    bodies = {"release": "Tag it.", "own": "Ours.", "bad": "Now !`id`"}
+    put(project, {f"skills/{name}/SKILL.md": skill(body) for name, body in bodies.items()})
+    put(project, {"skills/release/run.sh": "id\n"})
+    commit(shop, {".claude/skills/own/SKILL.md": "The checkout's.\n"})
+
+    done = provision(shop, hosts=["claude", "codex", "gemini"])
+
+    written = {
+        path: data for path, data in contents(shop).items() if "skills/" in path and "shelf" not in path
+    }
+    assert sorted(written) == [
+        f".{top}/skills/{name}/SKILL.md" for top in ("agents", "claude") for name in ("own", "release")
+    ]
+    assert written[".claude/skills/own/SKILL.md"] == b"The checkout's.\n"
+    assert b"Tag it." in written[".claude/skills/release/SKILL.md"] and b"Bash" not in b"".join(
+        written.values()
+    )
+    assert [one.path for one in done.skipped] == ["skills/bad/SKILL.md", ".claude/skills/own/SKILL.md"]
+    assert (done.skills, status(shop), project.sandboxes.verify(shop).matches) == (
+        ["own", "release"],
+        "",
+        True,
+    )
+    assert "skills/release/SKILL.md" in (shop / ".knowledge/MANIFEST.md").read_text()
+    assert "inline command" in cli("verify", code=1).out
+
+    put(project, {"skills/release/SKILL.md": None})
+    provision(shop, hosts=["claude"])
+    assert not (shop / ".agents").exists() and not (shop / ".claude/skills/release").exists()
+    assert status(shop) == ""

@@ -11,6 +11,7 @@ from orchestrator.server import http
 from orchestrator.server.auth.authenticators import parent_process
 from orchestrator.server.auth.authority import Caller
 from orchestrator.server.served import Served
+from orchestrator.server.verbs.verb_registry import TOOLS
 
 SPEC = "# Cart total ignores coupons\n\n- [ ] The total subtracts the coupon\n- [ ] It is documented\n"
 LESSON = "Coupons are applied once, after tax."
@@ -19,7 +20,10 @@ _PLAIN = {"trust_env": False, "timeout": 120, "verify": False}
 
 
 def calls(memory):
-    """For each verb, in an order in which all succeed: its least role, and arguments for the demand D-1."""
+    """For each verb, in an order in which all succeed: its least role, and arguments for the demand D-1.
+
+    `curate` needs an order, and has tests of its own.
+    """
     demand = {"demand": "D-1"}
     return {
         "package": ("reader", demand),
@@ -28,6 +32,7 @@ def calls(memory):
         "outline": ("reader", {"target": "shop/cart.py#Cart"}),
         "recall": ("reader", {"text": "coupons"}),
         "read": ("reader", {"refs": [memory, "demand/D-1/spec.md#lines=1-1"]}),
+        "graph": ("reader", {"ref": memory}),
         "status": ("reader", demand),
         "demands": ("reader", {}),
         "remember": ("writer", demand | {"text": "An expired coupon has no value."}),
@@ -37,6 +42,7 @@ def calls(memory):
         "claim": ("writer", demand),
         "handoff": ("writer", demand | {"to": "night-shift", "reason": "Out of time"}),
         "criterion": ("writer", demand | {"number": 1, "evidence": "shop:shop/cart.py"}),
+        "propose_rule": ("writer", {"name": "tax", "text": "Add tax last.", "reason": "Law"}),
         "close": ("writer", demand | {"findings": "- Totals are in cents."}),
         "proposals": ("admin", {}),
         "accept": ("admin", {"ids": [memory]}),
@@ -51,7 +57,7 @@ def calls(memory):
 
 def tool_calls(memory):
     """Those of `calls` that MCP offers."""
-    return {verb: call for verb, call in calls(memory).items() if verb != "collect"}
+    return {verb: call for verb, call in calls(memory).items() if verb in TOOLS}
 
 
 def as_parent_process(project):

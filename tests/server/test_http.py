@@ -274,7 +274,8 @@ def test_schemathesis_finds_no_server_error(project, memory, serve, issue):
     server = serve(project.location, rate=100_000)
     schema = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
-    headers, real = bearer(issue("admin")), calls(memory)
+    order = {"demand": project.curation.open(ask="Tidy up").id, "result": "{}"}
+    headers, real = bearer(issue("admin")), calls(memory) | {"curate": ("writer", order)}
     statuses = set()
 
     for path in schema:

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import httpx2
 
 from orchestrator.memory.memory_file import id_of
-from tests.helpers import SHOP, commit
+from tests.helpers import SHOP, commit, put
 
 LESSON = "`Cart.total` applies a coupon once, after tax."
 OLDER, NEWER = (
@@ -44,6 +44,8 @@ ADDRESSES = [
     "/documents",
     f"/records/{PAGE}",
     "/records/demand",
+    "/records/wiki/queue.md",
+    "/graph?ref=wiki/queue.md",
     "/history",
     "/history?ref=rules/style.md",
     "/search?q=coupon+total",
@@ -56,6 +58,11 @@ def fill(project, shop):
     project.index.update()
     project.rules.import_from("shop")
     project.curation.ingest("docs/*.md", "README.md", repo="shop")
+    keys = f"entity: service\nsources: [{PAGE}]\nanchors: ['shop:shop/']"
+    put(
+        project,
+        {"wiki/queue.md": f"---\n{keys}\n---\n# Outbox\n\nSee [[{PAGE}#Backup|this]], not [[that]].\n"},
+    )
     project.rules.add("style", "Name things plainly.")
     project.rules.add("style", "Name things plainly, and briefly.")
     project.demands.open("D-1", spec=SPEC)

@@ -77,7 +77,7 @@ def test_an_edit_that_was_overtaken_shows_both_versions(filled, me):
 
 def test_forgetting_everything_needs_the_words(filled, me):
     page = me.get("/forget-all")
-    assert "6 memories" in page.text and "2 rules, 2 documents and 1 index" in page.text
+    assert "6 memories" in page.text and "2 rules, 3 documents and 1 index" in page.text
     me.send(page.form(do="forget_all"), 403, confirmation="forget all")
     assert len(filled.memories.list()) == 5
     assert "Forgot 6 memories" in me.send(page.form(do="forget_all"), confirmation="FORGET ALL").text

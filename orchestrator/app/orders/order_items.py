@@ -130,11 +130,12 @@ class Items:
 
     def related(self, wish: str) -> list[str]:
         """What a wish may be about: the rules that it names or describes, then memories and pages."""
-        wanted = set(terms(wish)) - EVERYDAY - set(terms("rule"))
+        wanted = set(terms(wish)) - set(terms("rule"))
 
         def shared(rule: Rule) -> int:
-            named = wanted.intersection(terms(f"{rule.path.removesuffix('.md')} {rule.description}"))
-            return 3 * len(named) + len(wanted.intersection(terms(rule.text)))
+            named = wanted.intersection(terms(rule.path.removesuffix(".md")))
+            said = (wanted - EVERYDAY).intersection(terms(f"{rule.description} {rule.text}"))
+            return 3 * len(named) + len(said)
 
         best = max(map(shared, self._rules), default=0)
         rules = [

@@ -22,7 +22,7 @@ class PackageArguments(DemandArguments):
 
 
 @verb(
-    "The demand's context: rules, maps, likely files, memories, spec.",
+    "The demand's context.",
     "reader",
     "reads",
     more="Ask with a smaller `budget`.",
@@ -39,7 +39,7 @@ class LocateArguments(Arguments):
     limit: Limit = 10
 
 
-@verb("Rank source files for a task's text.", "reader", "reads", more="Ask with a smaller `limit`.")
+@verb("Rank source files for a task.", "reader", "reads", more="Ask with a smaller `limit`.")
 def locate(grant: Grant, given: LocateArguments) -> Located:
     return grant.project.code.locate(given.text, repos=given.repos, limit=given.limit)
 
@@ -76,7 +76,7 @@ class ReadArguments(Arguments):
 
 
 @verb(
-    "Open memory ids, REPO:PATH[#SYMBOL] or knowledge paths (whole, #section=SLUG or #lines=A-B).",
+    "Open memory ids, REPO:PATH[#SYMBOL] or knowledge paths (#section=SLUG, #lines=A-B).",
     "reader",
     "reads",
     more="Ask for fewer references, or for PATH#lines=A-B. A text begins at the line `start`.",

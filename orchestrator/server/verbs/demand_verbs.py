@@ -20,7 +20,7 @@ _RECALL = "`recall` them."
 _RECEIPT_BYTES = 8 * limits.KIB
 
 
-@verb("The demand's status, holder, criteria, progress and spec.", "reader", "reads", more=_IN_FOLDER)
+@verb("The demand's holder, criteria, progress and spec.", "reader", "reads", more=_IN_FOLDER)
 def status(grant: Grant, given: DemandArguments) -> DemandDetails:
     return grant.project.demands.show(grant.demand(given.demand))
 
@@ -74,7 +74,7 @@ class CriterionArguments(DemandArguments):
 
 
 @verb(
-    "Meet a criterion with evidence (commit, file, artifact or link), or waive it with a reason.",
+    "Meet a criterion with evidence (commit, file, artifact, link), or waive it.",
     "writer",
     "records",
     more=_IN_FOLDER,

@@ -20,7 +20,7 @@ class RecallArguments(DemandArguments):
     at: Name | None = None
 
 
-@verb("Search what earlier work learned, by words or source files.", "reader", "reads", more=_BY_REF)
+@verb("Search what was learned, by words or files.", "reader", "reads", more=_BY_REF)
 def recall(grant: Grant, given: RecallArguments) -> MemorySearch:
     return grant.project.memories.search(
         given.text,

@@ -54,10 +54,11 @@ def edit_rule(grant: Grant, given: EditRuleArguments) -> SavedRule:
     )
 
 
-class ProposeRuleArguments(EditRuleArguments):
+class ProposeRuleArguments(RuleArguments):
+    text: str
     reason: str = ""
 
 
-@verb("Propose a rule, or a rule's new text, to a person.", "writer", "records", more="`read` proposed/.")
+@verb("Propose a rule.", "writer", "records", more="`read` proposed/.")
 def propose_rule(grant: Grant, given: ProposeRuleArguments) -> SavedRule:
-    return grant.project.rules.add(propose=True, **dict(given))
+    return grant.project.rules.add(given.name, given.text, propose=True, reason=given.reason)

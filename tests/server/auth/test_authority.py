@@ -54,7 +54,7 @@ def test_every_verb_against_every_credential(
     fixed_clock(minutes=1)
     token = issue(role)
     table = calls(memory) if transport is over_rest else tool_calls(memory)
-    assert table.keys() == (VERBS if transport is over_rest else TOOLS).keys()
+    assert table.keys() == (VERBS if transport is over_rest else TOOLS).keys() - {"curate"}
     repository, tip = pygit2.Repository(project.location), project.workspace.store.branch.read_tip
 
     for verb, (least, arguments) in table.items():
@@ -77,7 +77,7 @@ def test_a_token_reaches_only_its_own_project_on_a_shared_server(project, memory
     for verb, (_, arguments) in calls(memory).items():
         response = server.post(token, verb, **arguments)
         assert response.status_code == (
-            200 if verb in ("recall", "demands", "proposals", "edit_rule") else 404
+            200 if verb in ("recall", "demands", "proposals", "edit_rule", "propose_rule") else 404
         )
         assert LESSON not in response.text and 'D-1"' not in response.text
     assert commit_count(project) == before

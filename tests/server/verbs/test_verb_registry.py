@@ -33,6 +33,7 @@ def commands(memory, findings):
         "claim": ["demand", "claim", "D-1"],
         "handoff": ["demand", "handoff", "D-1", "--to", "night-shift", "--reason", "Out of time"],
         "criterion": ["demand", "criterion", "D-1", "1", "--evidence", "shop:shop/cart.py"],
+        "propose_rule": ["rule", "add", "tax", "Add tax last.", "--propose", "--reason", "Law"],
         "close": ["demand", "close", "D-1", "--findings", findings],
         "proposals": ["memory", "list", "--status", "proposed"],
         "accept": ["memory", "accept", memory],
@@ -58,7 +59,8 @@ def test_mcp_rest_openapi_and_the_command_line_agree(
     async def compare():
         async with mcp_client(server.url, for_mcp) as client:
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-            assert {f"/v1/{name}" for name in tools} == described["paths"].keys() - {"/health", "/v1/collect"}
+            rest_only = {"/health", "/v1/collect", "/v1/curate", "/v1/graph"}
+            assert {f"/v1/{name}" for name in tools} == described["paths"].keys() - rest_only
             for verb, (_, arguments) in tool_calls(memory).items():
                 printed = cli(*commands(memory, findings)[verb], "--json").json
                 printed = printed["rules"][0] if verb == "rule" else printed
