@@ -1,6 +1,7 @@
 """A curation order is a demand with an `order.json`. Applying its result leaves a `receipt.json` instead."""
 
 import json
+from functools import cached_property
 from typing import Literal, TypeVar
 
 from orchestrator import limits
@@ -57,7 +58,7 @@ class Order(Model):
     #: The wiki's pages and the rules. The result may rewrite these, and no others that exist.
     existing: tuple[Record, ...] = ()
 
-    @property
+    @cached_property
     def records(self) -> dict[str, Record]:
         similar = (record for item in self.items for record in item.similar)
         return {record.ref: record for record in (*self.existing, *similar, *self.items)}

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from orchestrator import limits
@@ -145,13 +146,24 @@ def _digest(snapshot: Snapshot, ref: str) -> str:
     path, by_section, slug = ref.partition("#section=")
     data = snapshot.read(path)
     if data is not None and by_section:
-        from orchestrator.memory.pages.passages import section_text
-
-        data = section_text(path, decoding.decode(data, path, len(data)), slug).encode() or None
-    elif data is not None and memory_paths.is_wiki(path):
+        return section_digests(path, data).get(slug, "")
+    if data is not None and memory_paths.is_wiki(path):
         # Its front matter holds the hashes of other pages, which may cite it in turn.
         data = frontmatter.split(decoding.decode(data, path, len(data)))[1].strip().encode()
-    return "" if data is None else hashlib.sha256(data).hexdigest()[:8]
+    return "" if data is None else _short_hash(data)
+
+
+@lru_cache(maxsize=512)
+def section_digests(path: str, data: bytes) -> Mapping[str, str]:
+    """By slug. A wiki cites the same documents again and again, and parsing them is slow."""
+    from orchestrator.memory.pages.passages import section_texts
+
+    texts = section_texts(path, decoding.decode(data, path, len(data)))
+    return {slug: _short_hash(words.encode()) for slug, words in texts.items() if words}
+
+
+def _short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:8]
 
 
 def seen_of(memory: Memory) -> str:

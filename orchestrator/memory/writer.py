@@ -216,7 +216,8 @@ class Writer:
             helped=tuple(dict.fromkeys((*into.helped, *memory.helped))),
             repos=tuple(sorted({*into.repos, *memory.repos})) if into.repos else (),
         )
-        return self.replace(memory, joined, confirms=False)
+        # A merge is no verdict on the complaints about `into`.
+        return self._save(self.replace(memory, joined, confirms=False).changed(wrong=into.wrong))
 
     def replace(self, older: Memory, newer: Memory, *, confirms: bool = True) -> Memory:
         """`newer`, which may be stored already, takes the place of `older`, and its pin."""

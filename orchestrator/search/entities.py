@@ -25,11 +25,11 @@ _MOST_FILES = 200
 
 
 def named(revision: Revision, ticket: str) -> "list[WikiPage]":
-    if not (known := revision.catalogue.wiki_pages(only_entities=True)):
+    if not (known := revision.catalogue.entity_names()):
         return []
     from orchestrator.memory.wiki.page_names import named_in
 
-    return named_in(ticket, known)[:_MOST_ENTITIES]
+    return revision.catalogue.wiki_pages(named_in(ticket, known)[:_MOST_ENTITIES])
 
 
 def files(revision: Revision, ticket: str) -> dict[Place, tuple[float, str]]:
@@ -70,9 +70,8 @@ def _of(revision: Revision, page: "WikiPage") -> list[Memory]:
     places = _places(revision, page)[:_MOST_FILES]
     anchored = by_anchor.rank(catalogue, revision.code, places, _CONSIDERED, ())
     found += (one.memory for one in sorted(anchored, key=lambda one: (-one.score, one.memory.ref)))
-    entities = catalogue.wiki_pages(only_entities=True)
     naming = by_words.scored(catalogue, " ".join(page.names), _CONSIDERED)
-    return found + [one.memory for one in naming if page in named_in(one.memory.text, entities)]
+    return found + [one.memory for one in naming if named_in(one.memory.text, {page.path: page.names})]
 
 
 def _places(revision: Revision, page: "WikiPage") -> list[Place]:

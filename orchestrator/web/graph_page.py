@@ -9,8 +9,8 @@ from orchestrator.text.display import one_line
 from orchestrator.web.page import Html, Page
 from orchestrator.web.visit import Visit
 
-_WIDTH, _HEIGHT, _GAP, _ROW, _MARGIN = 210, 28, 120, 38, 6
-_CHARACTERS = 30
+_WIDTH, _HEIGHT, _GAP, _ROW, _MARGIN = 190, 28, 94, 38, 6
+_CHARACTERS = 27
 
 
 @dataclass(frozen=True)

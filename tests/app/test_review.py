@@ -150,3 +150,10 @@ def test_the_search_for_pairs_misses_no_twin(texts):
     memories = [Memory(id=f"{at:02}", text=" ".join(sorted(words))) for at, words in enumerate(texts)]
     expected = {b.id for a, b in combinations(memories, 2) if twins.overlap(a.text, b.text) >= 0.6}
     assert {newer.id for newer, _ in pairs.twin_pairs(memories, 0.6)} == expected
+
+
+def test_in_a_terminal_a_proposed_rule_shows_its_difference_and_is_applied(project):
+    project.rules.add("money", "Use cents.", propose=True)
+    code, screen = in_terminal(project, "a")
+    assert (code, project.rules.get("money").text) == (0, "Use cents.")
+    assert "+Use cents." in screen and "[a]pply  [f] discard" in screen

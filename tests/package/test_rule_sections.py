@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.memory.pages.passages import section_text
+from orchestrator.memory.pages.passages import section_texts
 from orchestrator.package.rule_sections import bearing_on, giving_orders, sections
 from orchestrator.rules.rule_file import parse_rule
 
@@ -24,7 +24,7 @@ def test_every_line_is_in_a_section_that_its_reference_opens(text):
     kept = "\n".join(f"{section.heading}\n{section.text}" for section in found)
     assert all(line.strip("#- ") in kept for line in text.split("\n"))
     for section in found:
-        assert section.text in section_text(PATH, f"---\nrepos: [shop]\n---\n{text}", section.slug)
+        assert section.text in section_texts(PATH, f"---\nrepos: [shop]\n---\n{text}")[section.slug]
 
 
 def test_a_long_example_is_not_cut():

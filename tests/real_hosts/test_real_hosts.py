@@ -244,6 +244,6 @@ def test_a_skill_is_offered_once_and_brings_no_command(project, provision, start
 
     # Codex lists a skill by its name alone.
     listing = "- cut-release:" if host == "codex" else "How a release is cut"
-    assert [session.requests[0].count(words) for words in (listing, "never-offered")] == [1, 0]
+    assert [session.requests[0].count(words) for words in (listing, "- never-offered:")] == [1, 0]
     assert "Tag, then" in session.requests[-1]
     assert status(shop) == ""

@@ -9,7 +9,8 @@ from playwright.sync_api import expect, sync_playwright
 from orchestrator import Project
 from orchestrator.memory.memory_file import id_of
 from orchestrator.server.auth.token_file import TokenFile
-from tests.helpers import commit_count
+from tests.app.orders.ordering import apply
+from tests.helpers import commit_count, stored
 from tests.web.browsing import ADDRESSES, LESSON, NEWER, PLAIN, PROPOSAL
 
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
@@ -195,6 +196,36 @@ def test_a_version_is_restored_from_history(page, filled):
     press(page, "Restore the version before")
     says(page, "Restored, as a new commit.")
     assert filled.rules.get("style").text == "Name things plainly."
+
+
+def test_an_agent_is_asked_its_proposal_applied_and_its_batch_undone(page, filled):
+    go(page, "/rules/style.md")
+    page.get_by_text("Ask an agent").click()
+    page.get_by_label("What should it do").fill("Shorten it")
+    press(page, "Open an order")
+    says(page, "orchestrator sandbox provision")
+    check(page, (PHONE, "light"))
+    written = {"path": "wiki/names.md", "text": "# Names\n\nThey are short."}
+    rule = {"name": "style", "text": "Be plain.", "reason": "It is shorter."}
+    apply(filled, page.url.rpartition("/")[2], pages=[written], rules=[rule])
+    follow(page, "Review")
+    says(page, "+Be plain.")
+    check(page, (LAPTOP, "dark"))
+    page.keyboard.press("a")
+    says(page, "Applied")
+    follow(page, "History")
+    follow(page, "Apply the curation order")
+    check(page)
+    press(page, "Undo this batch")
+    says(page, "Undone, as a new commit")
+    assert (filled.rules.get("style").text, stored(filled, "wiki/names.md")) == ("Be plain.", None)
+
+
+def test_a_box_of_the_graph_leads_to_its_page(page):
+    for name in ("Documents", "Outbox", "Graph"):
+        follow(page, name)
+    page.locator("svg a", has_text="runbook.md").click()
+    says(page, "Drain the queue")
 
 
 def test_a_reader_signs_in_and_out(tab, filled, server):

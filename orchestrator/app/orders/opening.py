@@ -71,7 +71,7 @@ class Plan:
         return self._opened(demand, self._order)
 
     def prepare(self) -> None:
-        _ = self._waiting or self._order
+        _ = self._candidates, self._waiting or self._order
 
     def _opened(self, demand: Demand, order: Order) -> OpenedOrder:
         taken = {item.ref for item in order.items}

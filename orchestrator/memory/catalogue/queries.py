@@ -104,17 +104,16 @@ class Catalogue:
         )"""
         return self._entries(condition, json.dumps(list(places)), most)
 
-    def wiki_pages(self, *, only_entities: bool = False) -> "list[WikiPage]":
-        """The well-formed ones, by path."""
+    def wiki_pages(self, paths: Sequence[str] | None = None) -> "list[WikiPage]":
+        """These, or else all the well-formed ones by path."""
+        if paths is None:
+            paths = [row[0] for row in self._rows("SELECT path FROM wiki ORDER BY path")]
+        return list(self._kept.get("wiki", paths, self._read_wiki).values())
 
-        def read(_: object) -> "Iterator[tuple[bool, list[WikiPage]]]":
-            query = "SELECT record FROM wiki WHERE is_entity >= ? ORDER BY path"
-            yield (
-                only_entities,
-                [_wiki_page(row[0]) for row in self._database.execute(query, (only_entities,))],
-            )
-
-        return self._kept.get("wiki", [only_entities], read)[only_entities]
+    def entity_names(self) -> dict[str, list[str]]:
+        """The title and the aliases of each entity, by its path."""
+        query = "SELECT path, entity_names FROM wiki WHERE entity_names IS NOT NULL"
+        return {path: json.loads(names) for path, names in self._rows(query)}
 
     def problems(self) -> list[tuple[str, str]]:
         """The path of each malformed file, and what is wrong with it."""
@@ -180,6 +179,13 @@ class Catalogue:
         rows = self._database.execute(f"SELECT number, record FROM {_BY_NUMBER}", (json.dumps(numbers),))
         return ((number, Memory.model_validate_json(stored)) for number, stored in rows)
 
+    def _read_wiki(self, paths: list[str]) -> "Iterator[tuple[str, WikiPage]]":
+        from orchestrator.memory.wiki.wiki_page import WikiPage
+
+        query = "SELECT wiki.path, record FROM json_each(?) CROSS JOIN wiki ON wiki.path = value"
+        rows = self._database.execute(query, (json.dumps(paths),))
+        return ((path, WikiPage.model_validate_json(stored)) for path, stored in rows)
+
     def _read_frequencies(self, corpus: str, terms: list[str]) -> Iterator[tuple[str, int]]:
         query = f"SELECT term, doc FROM json_each(?) CROSS JOIN {corpus}_vocabulary ON term = value"
         return self._database.execute(query, (json.dumps(terms),))
@@ -195,12 +201,6 @@ class Catalogue:
     def _entries(self, condition: str, *values: object) -> list[Memory]:
         query = f"SELECT record FROM entries WHERE {condition} ORDER BY +id, +path, +number"
         return [Memory.model_validate_json(row[0]) for row in self._database.execute(query, values)]
-
-
-def _wiki_page(record: str) -> "WikiPage":
-    from orchestrator.memory.wiki.wiki_page import WikiPage
-
-    return WikiPage.model_validate_json(record)
 
 
 def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:

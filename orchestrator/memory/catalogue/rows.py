@@ -1,5 +1,6 @@
 """What files of `memory/` and `wiki/` put in the catalogue's tables."""
 
+import json
 from typing import NamedTuple
 
 from orchestrator.errors import BadInput
@@ -50,7 +51,7 @@ def _wiki_row(path: str, data: bytes) -> tuple[object, ...]:
     from orchestrator.memory.wiki import wiki_page
 
     page = wiki_page.parse(path, wiki_page.text_of(path, data))
-    return path, bool(page.entity), page.model_dump_json(exclude_defaults=True)
+    return path, json.dumps(page.names) if page.entity else None, page.model_dump_json(exclude_defaults=True)
 
 
 def _corpus(entry: Memory) -> str | None:

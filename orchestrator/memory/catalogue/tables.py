@@ -33,7 +33,7 @@ _SCHEMA = """
         PRIMARY KEY (place, file, is_given, id, entry)
     ) WITHOUT ROWID;
     CREATE INDEX places_by_entry ON places (entry);
-    CREATE TABLE wiki (path TEXT PRIMARY KEY, is_entity INTEGER, record TEXT) WITHOUT ROWID;
+    CREATE TABLE wiki (path TEXT PRIMARY KEY, entity_names TEXT, record TEXT) WITHOUT ROWID;
     CREATE TABLE totals (topic TEXT, name TEXT, count INTEGER, size INTEGER);
 """
 # The terms are already split and stemmed, and the `ascii` tokenizer leaves them as they are.

@@ -77,10 +77,12 @@ def sections(path: str, text: str) -> list[Section]:
     return sorted([*outline.headed, *rest], key=lambda section: section.start)
 
 
-def section_text(path: str, text: str, slug: str) -> str:
-    """Empty if there is no such section."""
-    named = (section for section in sections(path, text) if section.slug == slug)
-    return next((markdown.line_range(text, section.start, section.end) for section in named), "")
+def section_texts(path: str, text: str) -> dict[str, str]:
+    """By slug."""
+    lines, texts = text.split("\n"), dict[str, str]()
+    for section in sections(path, text):
+        texts.setdefault(section.slug, "\n".join(lines[section.start - 1 : section.end]).strip("\n"))
+    return texts
 
 
 def _blanked(text: str, rest: str) -> str:

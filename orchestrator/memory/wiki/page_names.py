@@ -3,8 +3,8 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
 
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import memory_paths
@@ -20,31 +20,29 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+[+#]*")
 _READ_CHARACTERS = 20_000
 
 
+@lru_cache(maxsize=1 << 15)
 def name_key(name: str) -> str:
     """Case, punctuation and a leading "the" do not tell two names apart."""
     return " ".join(_WORD.findall(name.casefold())).removeprefix("the ")
 
 
-def named_in(text: str, entities: Iterable[WikiPage]) -> list[WikiPage]:
-    """Those whose title or alias is in `text` as whole words, or in the plural. The first named is first.
+def named_in(text: str, entities: Mapping[str, Sequence[str]]) -> list[str]:
+    """The paths of those with a name that is in `text`, as whole words or in the plural, in order.
 
     A longer name takes its words, so "general ledger" does not also name "ledger".
     """
-    known = [(key, page) for page in entities for key in map(name_key, page.names) if key]
+    known = [(key, path) for path, names in entities.items() for key in map(name_key, names) if key]
     words = f" {' '.join(_WORD.findall(text[:_READ_CHARACTERS].casefold()))} " if known else ""
-    present = {
-        form for word in words.split() for form in (word, word.removesuffix("s"), word.removesuffix("es"))
-    }
-    possible = [(key, page) for key, page in known if key.partition(" ")[0] in present]
-    first: dict[str, tuple[int, WikiPage]] = {}
-    for key, page in sorted(possible, key=lambda pair: (-len(pair[0]), pair[1].path)):
+    possible = [(key, path) for key, path in known if f" {key}" in words]
+    first: dict[str, int] = {}
+    for key, path in sorted(possible, key=lambda pair: (-len(pair[0]), pair[1])):
         # "bus" is no plural of "BU".
         plural = "" if len(key) < 3 else "(?:es)?" if key.endswith(("s", "x", "ch", "sh")) else "s?"
         pattern = re.compile(rf"(?<= ){re.escape(key)}{plural}(?= )")
         if found := pattern.search(words):
-            first[page.path] = (min(found.start(), first.get(page.path, (len(words),))[0]), page)
+            first[path] = min(found.start(), first.get(path, len(words)))
             words = pattern.sub(lambda taken: "." * len(taken[0]), words)
-    return [page for _, page in sorted(first.values(), key=lambda pair: pair[0])]
+    return sorted(first, key=first.__getitem__)
 
 
 class Wiki:

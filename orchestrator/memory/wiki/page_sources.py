@@ -7,7 +7,6 @@ from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.memory import anchors, evidence, lookup, staleness
 from orchestrator.memory.memory_file import Anchor, Memory, id_of
-from orchestrator.memory.pages import page_file, passages
 from orchestrator.memory.revision import Revision
 from orchestrator.memory.source_code import Code
 from orchestrator.memory.wiki import wiki_page
@@ -87,11 +86,11 @@ def section_ref(snapshot: Snapshot, ref: str) -> str:
     wanted, data = heading.removeprefix("section="), snapshot.read(path)
     if data is None:
         raise NotFound(f"The knowledge has no file {one_line(path, 200)}.")
-    sections = passages.sections(path, decoding.decode(data, path, page_file.STORED_BYTES))
+    slugs = evidence.section_digests(path, data)
     for slug in (wanted, slugify(wanted)):
-        if any(section.slug == slug for section in sections):
+        if slug in slugs:
             return f"{path}#section={slug}"
-    known = one_line(", ".join(section.slug for section in sections if section.level), 500) or "none"
+    known = one_line(", ".join(slug for slug in slugs if "." not in slug), 500) or "none"
     raise NotFound(f"{path} has no section '{one_line(wanted, 100)}'. It has: {known}.")
 
 

@@ -66,7 +66,9 @@ def test_twins_are_kept_side_by_side(project, twins):
 
 @pytest.mark.parametrize("text", ["", "Refunds are paid weekly."])
 def test_a_merge_keeps_the_other_memory_with_both_sources(project, twins, text):
+    project.memories.rate(twins[0], "wrong")
     apply(project, project.curation.open().id, verdict(twins[1], "merge", text))
+    assert queue(project) == [(twins[0], "wrong")] * (not text)
     (kept,) = project.memories.list()
     assert (kept.id, kept.text, kept.sources) == (twins[0], text or OLDER, ("wiki", "tester"))
     assert memories(project)[twins[1]]["superseded_by"] == twins[0]

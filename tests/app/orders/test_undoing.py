@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator import BadInput, Conflict
+from orchestrator import BadInput, Conflict, Project
 from orchestrator.app.orders.undoing import undo
 from tests.app.orders.ordering import apply, memories, page, propose, verdict
 
@@ -43,3 +43,14 @@ def test_what_someone_changed_since_stays_and_is_named(project, batch, caplog):
     assert [memories(project)[one]["status"] for one in ids] == ["active", "proposed", "proposed"]
     assert memories(project)[ids[0]]["text"] == "Cards last two years."
     assert ids[0] in caplog.text
+
+
+def test_an_order_is_opened_applied_and_undone_at_every_kind_of_location(location, tmp_path, monkeypatch):
+    project = Project.open(location)
+    (one,) = propose(project, "Cards expire.")
+    order, before = project.curation.open().id, trees(project)
+    apply(project, order, verdict(one, "accept"), pages=[page(sources=[one])])
+    monkeypatch.setenv("ORCHESTRATOR_CACHE", str(tmp_path / "empty cache"))
+    project = Project.open(location)
+    assert undo(project.workspace, project.workspace.read().commit) == 2
+    assert trees(project) == before

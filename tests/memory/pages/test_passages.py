@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orchestrator.memory.pages import recalled
-from orchestrator.memory.pages.passages import Structure, section_text, sections
+from orchestrator.memory.pages.passages import Structure, section_texts, sections
 
 
 def recalls(path, text):
@@ -16,7 +16,7 @@ def test_a_section_is_recalled_under_its_headings_without_its_subsections():
         "deploys": "Deploys\n\nOn Tuesdays.",
         "by-hand": "Deploys > Rollback > By hand\n\nRun undo.",
     }
-    assert section_text("a.md", text, "rollback") == "## Rollback\n\n### By hand\n\nRun undo."
+    assert section_texts("a.md", text)["rollback"] == "## Rollback\n\n### By hand\n\nRun undo."
 
 
 def test_a_document_without_a_title_takes_its_name():
@@ -102,7 +102,7 @@ def test_a_long_section_is_cut_between_paragraphs_and_never_in_a_short_fence():
     text = f"# Log\n\n{paragraph}\n\n```\n{paragraph}\n\nstill code\n```\n\n{paragraph}\n\nthe end\n"
     first, second = recalls("a.md", text).values()
     assert first.endswith("still code\n```")
-    assert second == f"Log\n\n{section_text('a.md', text, 'log.2')}"
+    assert second == f"Log\n\n{section_texts('a.md', text)['log.2']}"
     assert second.endswith("the end")
 
 
@@ -143,4 +143,4 @@ def test_every_passage_has_one_slug_that_opens_it(lines, path):
     slugs = [section.slug for section in sections(path, text)]
     assert len(set(slugs)) == len(slugs)
     for passage in Structure(path, text).passages():
-        assert passage.text in section_text(path, text, passage.slug)
+        assert passage.text in section_texts(path, text)[passage.slug]

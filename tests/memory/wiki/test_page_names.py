@@ -1,13 +1,8 @@
 import pytest
 
 from orchestrator import BadInput
-from orchestrator.memory.wiki import wiki_page
 from orchestrator.memory.wiki.page_names import named_in
 from tests.helpers import put
-
-
-def entity(title, *aliases):
-    return wiki_page.WikiPage(path=f"wiki/{title}.md", title=title, entity="thing", aliases=aliases)
 
 
 @pytest.mark.parametrize(
@@ -23,9 +18,9 @@ def entity(title, *aliases):
     ],
 )
 def test_the_entities_that_a_text_names(text, named):
-    known = [entity("The Ledger", "台帳"), entity("General ledger"), entity("Inbox", "BU"), entity("C++")]
-    assert [page.title for page in named_in(text, known)] == named
-    assert named_in(text, known[::-1]) == named_in(text, known)
+    names = [["The Ledger", "台帳"], ["General ledger"], ["Inbox", "BU"], ["C++"]]
+    for order in (names, names[::-1]):
+        assert named_in(text, {own[0]: own for own in order}) == named
 
 
 def test_what_a_link_means(project):
