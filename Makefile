@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test test-stress test-hosts test-forge lint reference
+.PHONY: demo ui test test-slow test-hosts test-forge lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -19,9 +19,9 @@ test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
 
-# Races and kills many processes.
-test-stress:
-	$(MAKE) test TESTS="-m stress"
+# Races and kills many processes, fuzzes, and runs S3, git-filter-repo and the example jobs.
+test-slow:
+	$(MAKE) test TESTS="-m slow"
 
 # Runs the real agent hosts against a scripted model. Needs Linux x64, micromamba and unshare.
 test-hosts: $(VENV)/.developing

@@ -10,15 +10,15 @@ from orchestrator import Project
 from orchestrator.store import write_queue
 from tests.helpers import PROGRAM, commit_count
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.stress
+
 def test_mixed_writers_with_separate_caches_all_land_once(tmp_path, git_server):
     writers = Writers(tmp_path, git_server, "kb", 8)
     writers.run(at_once=8)
     assert commit_count(writers.project) == writers.before + 8
 
 
-@pytest.mark.stress
 def test_a_kill_leaves_all_or_nothing_and_the_next_run_works(tmp_path, location):
     kills = Kills(tmp_path / "run", location, seed=0)
     for operation in ("update", "provision", "close"):
@@ -26,7 +26,6 @@ def test_a_kill_leaves_all_or_nothing_and_the_next_run_works(tmp_path, location)
     assert kills.outcomes.total() == 3
 
 
-@pytest.mark.stress
 def test_a_killed_server_has_stored_what_it_acknowledged_and_doubles_nothing(tmp_path, git_server):
     kills = ServerKills(tmp_path / "served", Project.init(git_server.create("kb")).location, seed=0)
     kills.run(1)

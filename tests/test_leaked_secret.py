@@ -9,6 +9,8 @@ from orchestrator.memory.memory_file import id_of
 from tests.helpers import ROOT, commit, git, put, stored, write_files
 from tests.release.test_manual import fenced, shell
 
+pytestmark = pytest.mark.slow
+
 SECRET = "Hunter2MadeUp"
 LEAK = f"The staging password is {SECRET}."
 FINDINGS = "demand/D-1/findings.md"

@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks import parsers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", [*parsers.TEXTS, *parsers.DOCUMENTS])
 def test_noise_is_read_or_refused_and_never_a_traceback(name):

@@ -21,6 +21,8 @@ from tests.forges.payloads import GitHub
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, git, put, write_files
 from tests.tools import require
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples"
 ACTION = EXAMPLES / "github" / "action"
 PASSWORD = "pass" + "word"
