@@ -110,6 +110,10 @@ class _Application:
         if order_items.hash_of(self._before.snapshot, ref) != self._order.records[ref].hash:
             raise Conflict(f"{ref} has changed since the order was opened. {remedy}.")
 
+    def _require_same_grounds(self, item: Item) -> None:
+        if order_items.grounds_of(self._before, item.ref) != item.grounds:
+            raise Conflict("What it rests on has changed since the order was opened. Leave it out.")
+
     def _verdicts(self, given: list[tuple[str, Verdict]]) -> None:
         kept = {}
         for where, verdict in given:
@@ -137,10 +141,9 @@ class _Application:
         if item.kind == "document":
             self._outcomes.append(outcome)
             return ""
-        is_moved = order_items.grounds_of(self._before, item.ref) != item.grounds
         confirms = action != "reject" and (bool(text) or item.was_stale)
-        if confirms and is_moved:
-            raise Conflict("What it rests on has changed since the order was opened. Leave it out.")
+        if confirms:
+            self._require_same_grounds(item)
         touched = [item.ref, other] if action in ("merge", "supersede") and other else [item.ref]
         held = [lookup.require(self._draft, ref) for ref in touched if item.kind == "memory"]
         self._writer.require_new(text, held)
@@ -169,13 +172,16 @@ class _Application:
         self._used.add(other)
         return other
 
-    def _require_sources(self, given: tuple[str, ...]) -> None:
-        """A text rests on something that the order showed, as it was shown. A wish is a source too."""
+    def _require_sources(self, given: tuple[str, ...], *, is_item: bool = False) -> None:
+        """A text rests on something that the order showed, as it was shown.
+
+        A wish is a source too, and so is the earlier text of a page that is an item.
+        """
         targets = {evidence.citation(source).target for source in given}
         documents = {target.partition("#section=")[0] for target in targets}
         records = self._order.records
         own = [ref for ref in records if ref in targets or ref.partition("#section=")[0] in documents]
-        if not (own or self._order.ask):
+        if not (own or is_item or self._order.ask):
             raise BadInput("It has no source in this order. Name under `sources` the items that it rests on.")
         for ref in own:
             self._require_unchanged(ref, "Leave out what rests on it")
@@ -192,9 +198,10 @@ class _Application:
                 pages.write(where, entry)
         for where, page in pages.checked(self._problems):
             with self._noting(where):
-                self._require_sources(
-                    tuple(one for one in page.cited if evidence.citation(one).target != page.path)
-                )
+                if (item := self._items.get(page.path)) and item.was_stale:
+                    self._require_same_grounds(item)
+                cited = tuple(one for one in page.cited if evidence.citation(one).target != page.path)
+                self._require_sources(cited, is_item=page.path in self._items)
         for entry, page, content in pages.finished(keep=not self._is_reviewed):
             outcome = Outcome(ref=page.path, action="write", reason=one_line(entry.reason, 1000))
             if self._is_reviewed:

@@ -309,6 +309,21 @@ def test_a_stale_page_is_confirmed_or_deleted(project, runbooks, action):
     assert (queue(project), bool(stored(project, "wiki/ledger.md"))) == ([], action == "confirm")
 
 
+def test_a_stale_page_is_rewritten_from_its_source_as_the_order_quoted_it(project, runbooks):
+    def change(words):
+        write_files(runbooks, {"ledger.md": f"# Ledger\n\n{words}\n"})
+        project.curation.ingest(runbooks)
+
+    apply(project, project.curation.open(sources=[LEDGER]).id, pages=[page()])
+    change("It shrinks.")
+    order = project.curation.open().id
+    change("It is gone.")
+    (problem,) = refused(project, order, pages=[page(text="It shrinks.")])
+    assert "What it rests on has changed" in problem
+    assert apply(project, project.curation.open().id, pages=[page(text="It is gone.", sources=[])]).left == []
+    assert queue(project) == [] and LEDGER in stored(project, "wiki/ledger.md")
+
+
 def test_a_wish_for_a_rule_ends_as_a_proposal_that_keeps_its_scope(project):
     project.rules.add("testing", "Run every test, and then run them all again.", paths=["tests/**"])
     order = project.curation.open(ask="Shorten the testing rule").id
