@@ -35,6 +35,7 @@ GRAPH_DEPTH, GRAPH_NODES = 3, 200
 FILE_IN_GIT_BYTES = 1 * MIB
 CLAIM_MINUTES = 7 * 24 * 60
 DEFAULT_CLAIM_MINUTES = 120
+LINKS_PER_DEMAND = 200
 #: A reason for a hand-off or a waiver.
 REASON_BYTES = 4 * KIB
 #: Memories and rules that a demand records as delivered.

@@ -58,7 +58,12 @@ class Project:
         where, sandbox = found
         store = KnowledgeStore(open_branch(where, known_to_exist=sandbox is not None))
         server = served[0] if served else None
-        return cls(Workspace(store, actor_name(actor), progress, sandbox, allow_stale, server=server))
+        audience = sandbox.audience if sandbox else ""
+        return cls(
+            Workspace(
+                store, actor_name(actor), progress, sandbox, allow_stale, server=server, audience=audience
+            )
+        )
 
     @classmethod
     def init(

@@ -1,6 +1,7 @@
 """Demands: from open, through claims, progress and evidence, to close."""
 
 import builtins
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, get_args
@@ -10,8 +11,9 @@ from orchestrator.app import demand_views
 from orchestrator.app.demand_views import Collected, DemandDetails, DemandSummary
 from orchestrator.app.tickets import read_ticket
 from orchestrator.app.workspace import Workspace, actor_name
-from orchestrator.demands import claims, criteria, demand_folder
+from orchestrator.demands import claims, criteria, demand_folder, demand_links, ids, ready_demands
 from orchestrator.demands.demand_folder import Demand, Status, Verdict
+from orchestrator.demands.demand_links import Relation
 from orchestrator.demands.findings import Finding
 from orchestrator.demands.findings import parse as parse_findings
 from orchestrator.errors import BadInput, Conflict, Refused
@@ -19,10 +21,13 @@ from orchestrator.memory import agents
 from orchestrator.models import as_tuple
 from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding
+from orchestrator.text.display import one_line
 from orchestrator.text.redaction import redact
 
 if TYPE_CHECKING:
     from orchestrator.app.transitions import Closed, Closing
+
+log = logging.getLogger(__name__)
 
 
 class Demands:
@@ -30,19 +35,51 @@ class Demands:
         self._workspace = workspace
 
     def open(
-        self, demand_id: str, *, title: str | None = None, spec: str | None = None, repos: Sequence[str] = ()
+        self,
+        demand_id: str | None = None,
+        *,
+        title: str | None = None,
+        spec: str | None = None,
+        repos: Sequence[str] = (),
+        follows: str | None = None,
     ) -> DemandSummary:
         """Open a demand, or update its text. `spec` is Markdown, or the JSON of a tracker's issue.
 
-        Without `repos` it involves every repository.
+        Without `repos` it involves every repository. A follow-up to the demand `follows` is linked to that
+        one, has its repositories, and needs no id.
         """
+        from orchestrator.app.follow_ups import open_follow_up
         from orchestrator.app.transitions import open_demand
 
+        if demand_id is None and follows is None:
+            raise BadInput("Give the demand an id. Only a follow-up can do without one.")
         ticket = read_ticket(title, spec, self._workspace.criteria_field)
-        names, actor = as_tuple(repos), self._workspace.actor
-        return self._workspace.write(
-            lambda draft: demand_views.summary(draft, open_demand(draft, demand_id, ticket, names, actor))
-        )
+        names, actor, agent = as_tuple(repos), self._workspace.actor, self._workspace.agent
+
+        def change(draft: Draft) -> DemandSummary:
+            if follows is None:
+                return demand_views.summary(draft, open_demand(draft, demand_id or "", ticket, names, actor))
+            earlier = demand_folder.load(draft, follows)
+            opened = open_follow_up(draft, earlier, demand_id, ticket, names, actor, agent)
+            return demand_views.summary(draft, opened)
+
+        return self._workspace.write(change)
+
+    def link(self, first: str, relation: Relation, second: str, *, remove: bool = False) -> DemandDetails:
+        """Say that `first` `blocks`, is the `parent` of, `relates` to or `follows` `second`, or undo it."""
+        if relation not in get_args(Relation):
+            raise BadInput(f"'{relation}' is not a link. Use one of {', '.join(get_args(Relation))}.")
+
+        def change(draft: Draft) -> DemandDetails:
+            verb = "Unlink" if remove else "Link"
+            draft.describe(f"{verb} {ids.clean(first)} {relation} {ids.clean(second)}")
+            one, other = (demand_folder.load(draft, name) for name in (first, second))
+            if not remove:
+                return demand_views.details(draft, demand_links.link(draft, one, relation, other)[0])
+            demand_links.unlink(draft, other, demand_links.INVERSE[relation], one.id)
+            return demand_views.details(draft, demand_links.unlink(draft, one, relation, other.id))
+
+        return self._workspace.write(change)
 
     def close(
         self,
@@ -122,7 +159,7 @@ class Demands:
         return workspace.write(change)
 
     def reopen(self, demand_id: str) -> DemandSummary:
-        """Open a closed or abandoned demand again. Its memories stay."""
+        """Open a closed or abandoned demand again, or accept a proposed follow-up. Memories stay."""
         from orchestrator.app.transitions import reopen_demand
 
         return self._workspace.write(
@@ -136,10 +173,34 @@ class Demands:
         snapshot = self._workspace.read()
         return demand_views.details(snapshot, demand_folder.load(snapshot, demand_id))
 
-    def claim(self, demand_id: str, *, minutes: int = limits.DEFAULT_CLAIM_MINUTES) -> DemandDetails:
-        """Hold a demand for a while. Refused while anyone holds it."""
-        actor = self._workspace.actor
-        return self._edit(demand_id, "Claim {}", lambda _, demand: claims.claimed(demand, actor, minutes))
+    def claim(
+        self,
+        demand_id: str | None = None,
+        *,
+        minutes: int = limits.DEFAULT_CLAIM_MINUTES,
+        host: str = "",
+        model: str = "",
+    ) -> DemandDetails:
+        """Hold a demand for a while. Refused while anyone holds it. `host` and `model` say who is working.
+
+        With no id, it picks the oldest ready demand in the same commit, or raises `Conflict` if none is.
+        """
+        actor, said = self._workspace.actor, [_label(host, "The host"), _label(model, "The model")]
+
+        def edit(draft: Draft, demand: Demand) -> Demand:
+            if blockers := demand_links.blockers(draft, demand):
+                log.warning(f"{demand.id} is blocked by {', '.join(blockers)}.")
+            return claims.claimed(demand, actor, minutes, *said)
+
+        return self._edit(demand_id, "Claim {}", edit)
+
+    def release(self, demand_id: str, *, reason: str | None = None) -> DemandDetails:
+        """End a claim: your own or, as an admin with a `reason`, anyone's."""
+        actor, why = self._workspace.actor, "" if reason is None else _reason(reason)
+        is_admin = self._workspace.agent is None
+        return self._edit(
+            demand_id, "Release {}", lambda _, demand: claims.released(demand, actor, why, is_admin=is_admin)
+        )
 
     def handoff(self, demand_id: str, *, to: str, reason: str) -> DemandDetails:
         """Pass your claim to someone else."""
@@ -172,11 +233,17 @@ class Demands:
         """Say why a criterion does not have to be met."""
         return self._decide(demand_id, criterion, "waived", _reason(reason))
 
-    def list(self, *, status: Status | None = None) -> builtins.list[DemandSummary]:
-        """Open demands first, and then the newest."""
+    def list(self, *, status: Status | None = None, ready: bool = False) -> builtins.list[DemandSummary]:
+        """Open demands first, and then the newest.
+
+        With `ready`, those that are open, unclaimed and not blocked, in the order in which they are taken.
+        """
         if status not in (None, *get_args(Status)):
             raise BadInput(f"'{status}' is not a status. Use one of {', '.join(get_args(Status))}.")
         snapshot = self._workspace.read()
+        if ready:
+            queue = ready_demands.ready(snapshot) if status in (None, "open") else []
+            return [demand_views.summary(snapshot, demand) for demand in queue]
         demands = [demand for demand in demand_folder.load_all(snapshot) if status in (None, demand.status)]
         demands.sort(key=lambda d: (d.status == "open", d.closed_at or d.opened_at), reverse=True)
         return [demand_views.summary(snapshot, demand) for demand in demands]
@@ -216,14 +283,18 @@ class Demands:
         return self._edit(
             demand_id,
             f"Mark criterion {number} of {{}} as {state}",
-            lambda draft, demand: criteria.decided(draft, demand, number, verdict),
+            lambda draft, demand: criteria.decided(
+                draft, demand, demand_views.checks(draft, demand), number, verdict
+            ),
         )
 
-    def _edit(self, demand_id: str, subject: str, edit: Callable[[Draft, Demand], Demand]) -> DemandDetails:
-        """Change a demand that is open, in one commit whose subject has `{}` for its id."""
+    def _edit(
+        self, demand_id: str | None, subject: str, edit: Callable[[Draft, Demand], Demand]
+    ) -> DemandDetails:
+        """Change an open demand, or the first ready one, in a commit whose subject has `{}` for its id."""
 
         def change(draft: Draft) -> DemandDetails:
-            demand = demand_folder.load(draft, demand_id)
+            demand = ready_demands.first(draft) if demand_id is None else demand_folder.load(draft, demand_id)
             if demand.status != "open":
                 raise Conflict(f"The demand {demand.id} is {demand.status}. Reopen it first.")
             edited = edit(draft, demand)
@@ -237,6 +308,10 @@ class Demands:
 
 def _progress_notes(given: str) -> str:
     return redact(decoding.clean(given, "The progress snapshot", limits.PROGRESS_BYTES)).strip()
+
+
+def _label(given: str, name: str) -> str:
+    return one_line(redact(decoding.clean(given, name, limits.REASON_BYTES)), 100)
 
 
 def _reason(given: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, TypeVar, get_args
 
-from orchestrator import clock, limits
+from orchestrator import audiences, clock, limits
 from orchestrator.app.memory_views import (
     AddedMemory,
     ChangedMemories,
@@ -64,11 +64,13 @@ class Memories:
         supersedes: Sequence[str] = (),
         proposed: bool = False,
         repos: Sequence[str] = (),
+        audience: Sequence[str] = (),
     ) -> AddedMemory:
         """Remember `text`: for `demand` alone until it closes (in a sandbox, its own), else for all.
 
         With `proposed`, a memory outside a demand waits for review, and revives nothing. `repos` are the
-        repositories that a how-to, an instruction or a later pin is for.
+        repositories that a how-to, an instruction or a later pin is for. With an `audience`, only those
+        kinds of agent are given it.
         """
         from orchestrator.demands.findings import Finding, labelled
         from orchestrator.memory.demand_findings import as_memory
@@ -84,6 +86,7 @@ class Memories:
             status="proposed" if proposed and not demand_id else "active",
             supersedes=as_tuple(supersedes),
             repos=as_tuple(repos),
+            audience=audiences.clean_all(as_tuple(audience)),
         )
         twin = twins.find(revision.catalogue, arriving, lookup.own_active(revision.snapshot, demand_id))
         nearby = self._changed_files()
@@ -241,8 +244,13 @@ class Memories:
         snapshot, code = revision.snapshot, revision.code
         demand_id = self._known_demand(newest.snapshot, demand)
         own = lookup.own_active(snapshot, demand_id)
-        is_wanted = _concerning(snapshot, as_tuple(repos))
-        depth = limit + (_FILTERED_DEPTH if repos else _DEPTH)
+        is_in_repos, audience = _concerning(snapshot, as_tuple(repos)), revision.audience
+
+        def is_wanted(memory: Memory) -> bool:
+            # A person who searches has no audience, and wants to find everything.
+            return is_in_repos(memory) and (not audience or memory.reaches(audience))
+
+        depth = limit + (_FILTERED_DEPTH if repos or audience else _DEPTH)
         rankings, notices = {}, []
         _report(revision.catalogue)
         for way in (retrievers or self._retrievers(revision)) if text else ():

@@ -35,6 +35,7 @@ class Rules:
         branch: str | None = None,
         propose: bool = False,
         reason: str = "",
+        audience: Sequence[str] | None = None,
     ) -> SavedRule:
         """Add the rule `name`, or replace its text. A key that is None stays as it is; an empty one goes.
 
@@ -44,7 +45,7 @@ class Rules:
         """
         from orchestrator.package.build import overflow
 
-        keys = edits.keys_of(load, paths, repos, description)
+        keys = edits.keys_of(load, paths, repos, description, audience)
         if propose and branch is not None:
             raise BadInput("A rule is either proposed or put on a branch. Choose one.")
         if reason and not propose:
@@ -95,10 +96,10 @@ class Rules:
         workspace = self._workspace
         given = workspace.agent or workspace.sandbox
         proposal = proposal_file.Proposal(
-            ref=edited.path,
+            ref=edited.was_at,
             action="write",
             text=edited.content,
-            based_on={edited.path: proposal_file.hash_of(draft, edited.path)},
+            based_on={edited.was_at: proposal_file.hash_of(draft, edited.was_at)},
             reason=" ".join(redact(clean(reason, "The reason", limits.REASON_BYTES)).split()),
             by=workspace.actor,
             demand=(given and given.demand) or "",

@@ -65,18 +65,22 @@ class Sandboxes:
         clone: bool = False,
         mcp: bool = False,
         hooks: bool = True,
+        audience: str | None = None,
     ) -> Provisioned:
         """Write a demand's package, manifest, lock and shelf into a new folder or a checkout.
 
         `hosts` and `budget` default to the configuration's. `clone` also clones the demand's source
         repositories, `mcp` registers the server with the hosts, and `hooks` gives them their hooks.
+        `audience` is the kind of agent that will work there.
         Provisioning again refreshes the sandbox, and keeps the agent's unpushed work.
         """
         root = Path(directory).expanduser().resolve()
         branch = self._workspace.store.branch
-        revision = self._workspace.revision()
+        revision = self._workspace.revision(audience=audience or "")
         snapshot = revision.snapshot
-        options = _options(snapshot, hosts, budget, clone, mcp, hooks)
+        options = _options(snapshot, hosts, budget, clone, mcp, hooks).model_copy(
+            update={"audience": revision.audience}
+        )
         upstream = Upstream(branch, snapshot.commit)
         provisioning = Provisioning(revision, upstream, demand_id, options)
         try:

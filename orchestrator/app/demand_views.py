@@ -1,12 +1,12 @@
 """What callers are told about a demand."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator import clock
-from orchestrator.demands import artifact_refs, claims, criteria, demand_folder
+from orchestrator.demands import artifact_refs, claims, criteria, demand_folder, demand_links
 from orchestrator.demands.artifact_refs import Artifact
-from orchestrator.demands.criteria import Criterion
+from orchestrator.demands.criteria import Check, Criterion
 from orchestrator.demands.demand_folder import Demand, Status
 from orchestrator.store.snapshot import Snapshot
 
@@ -15,6 +15,22 @@ from orchestrator.store.snapshot import Snapshot
 class Hold:
     holder: str
     until: str
+    #: When the holder last wrote to the demand. Empty if they have not.
+    seen: str = ""
+    host: str = ""
+    model: str = ""
+
+    def presence(self) -> str:
+        tools = " with ".join(filter(None, (self.host, self.model)))
+        return (f"last seen {self.seen}" if self.seen else "not seen yet") + (f" on {tools}" if tools else "")
+
+
+@dataclass(frozen=True)
+class LinkedDemand:
+    #: Read as "this demand TYPE that one": `blocks`, `blocked-by`, `parent`, `child`, `relates`, `follows`
+    #: or `followed-by`.
+    type: str
+    id: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,10 @@ class DemandSummary:
     closed_at: str
     #: None when nobody holds it, or the claim has run out.
     claim: Hold | None
+    #: The open demands that block it.
+    blocked_by: list[str] = field(default_factory=list, kw_only=True)
+    #: Whether it is an agent's follow-up that waits for a person.
+    proposed: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -42,6 +62,7 @@ class DemandDetails(DemandSummary):
     artifacts: list[Artifact]
     merged: list[str]
     files: list[str]
+    links: list[LinkedDemand] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -59,12 +80,27 @@ def summary(snapshot: Snapshot, demand: Demand) -> DemandSummary:
         repos=demand.involved(snapshot),
         opened_at=demand.opened_at,
         closed_at=demand.closed_at,
-        claim=Hold(claim.holder, clock.stamp(claim.until)) if claim else None,
+        claim=Hold(claim.holder, clock.stamp(claim.until), claim.seen, claim.host, claim.model)
+        if claim
+        else None,
+        blocked_by=demand_links.blockers(snapshot, demand) if demand.status == "open" else [],
+        proposed=demand.proposed,
     )
 
 
+def checks(snapshot: Snapshot, demand: Demand) -> list[Check]:
+    from orchestrator.package import checklists
+
+    def likely() -> checklists.Files:
+        from orchestrator.package.gather import likely_files
+
+        return likely_files(snapshot, demand)
+
+    return checklists.of_demand(snapshot, demand, likely)
+
+
 def details(snapshot: Snapshot, demand: Demand) -> DemandDetails:
-    stated = criteria.of_demand(snapshot, demand)
+    stated = criteria.of_demand(snapshot, demand, checks(snapshot, demand))
     counts = Counter(criterion.state for criterion in stated)
     return DemandDetails(
         **vars(summary(snapshot, demand)),
@@ -77,4 +113,5 @@ def details(snapshot: Snapshot, demand: Demand) -> DemandDetails:
         artifacts=artifact_refs.of_demand(snapshot, demand.id),
         merged=list(demand.merged),
         files=list(demand.files),
+        links=[LinkedDemand(one.type, one.id) for one in demand.links],
     )

@@ -58,7 +58,7 @@ def _sandbox_at(folder: Path) -> Found | None:
 
 
 def _read_lock(root: Path) -> Found:
-    """Only two keys are read, so that a lock of any version leads to the knowledge."""
+    """Only two keys are required, so that a lock of any version leads to the knowledge."""
     path = root / sandbox_paths.LOCK
     lock = decoding.parse_json(decoding.read_file(path, limits.EVENT_BYTES), str(path))
     if not isinstance(lock, dict) or not all(
@@ -68,4 +68,7 @@ def _read_lock(root: Path) -> Found:
     # The environment's spelling of the same repository may hold the credential that the lock lacks.
     usual = os.environ.get("ORCHESTRATOR_KB", "")
     location = usual if usual and same_repository(usual, lock["location"]) else lock["location"]
+    match lock.get("options"):
+        case {"audience": str(audience)}:
+            return location, Sandbox(root, lock["demand"], audience)
     return location, Sandbox(root, lock["demand"])

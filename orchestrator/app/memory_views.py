@@ -1,7 +1,7 @@
 """What callers are told about memories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator import clock
 from orchestrator.memory import memory_file, staleness
@@ -37,6 +37,8 @@ class MemoryInfo:
     #: How many rated it so. A person's `accept` or `confirm` answers those who found it wrong.
     helped: int
     wrong: int
+    #: The kinds of agent that it is for. Empty means all.
+    audience: tuple[str, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,7 @@ def describe(memory: Memory, stale_reason: str) -> MemoryInfo:
         repos=memory.repos,
         helped=len(memory.helped),
         wrong=len(memory.wrong),
+        audience=memory.audience,
     )
 
 

@@ -1,6 +1,6 @@
 """Put an earlier version of a record back, as a new commit and under the rules of any other edit."""
 
-from orchestrator import limits
+from orchestrator import inherited, limits
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput, Conflict, NotFound
 from orchestrator.index import index_format
@@ -14,7 +14,7 @@ from orchestrator.text import decoding
 from orchestrator.text.redaction import redact
 
 #: What a memory says. Its sources and ratings are a record of what happened, and stay.
-_RESTORED = {"kind", "topic", "evidence", "anchors", "repos"}
+_RESTORED = {"kind", "topic", "evidence", "anchors", "repos", "audience"}
 
 
 def is_restorable(path: str) -> bool:
@@ -23,7 +23,7 @@ def is_restorable(path: str) -> bool:
         return path.lower().endswith(".md") and memory_paths.area(path) != memory_paths.CLOSED_DEMANDS
     name = [*path.split("/"), ""][1]
     return (
-        is_rule_path(path)
+        (is_rule_path(path) and not inherited.parent_of(path))
         or memory_paths.is_wiki(path)
         or path == f"{index_format.folder(name)}/{index_format.NOTES}"
     )

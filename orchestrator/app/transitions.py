@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator import clock, limits
+from orchestrator.app import demand_views
 from orchestrator.demands import criteria, demand_folder, findings, ids
 from orchestrator.demands.demand_folder import Demand, Status
 from orchestrator.demands.findings import Finding
@@ -127,7 +128,7 @@ def close_demand(draft: Draft, demand: Demand, closing: Closing, actor: str) -> 
         )
         return Closed(demand.id, "open", keep_new_findings(draft, demand, closing, actor), proposed=False)
     if demand.status == "open" and not closing.abandoned:
-        _require_criteria(draft, demand)
+        _require_criteria(draft, _with_merge(demand, closing))
     after, tree = _ended(demand, closing, actor), draft.tree()
     if after.status == demand.status:
         draft.describe(f"Add to the closed demand {demand.id}")
@@ -205,10 +206,10 @@ def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str
 
 
 def reopen_demand(draft: Draft, demand: Demand) -> Demand:
-    """What its close put into memory stays there."""
-    if demand.status == "open":
+    """What its close put into memory stays there. A follow-up that was only proposed becomes ready."""
+    if demand.status == "open" and not demand.proposed:
         return demand
-    reopened = demand.changed(status="open", closed_at="", closed_by="")
+    reopened = demand.changed(status="open", proposed=False, closed_at="", closed_by="")
     demand_folder.save(draft, reopened)
     draft.describe(f"Reopen {demand.id}: {demand.title}")
     return reopened
@@ -219,7 +220,10 @@ def _now() -> str:
 
 
 def _require_criteria(draft: Draft, demand: Demand) -> None:
-    if unmet := criteria.blocking(draft, demand):
+    if not draft.config.demands.require_criteria:
+        return
+    stated = criteria.of_demand(draft, demand, demand_views.checks(draft, demand))
+    if unmet := [criterion for criterion in stated if criterion.state == "open"]:
         listed = "; ".join(f"{c.number}. {one_line(c.text, 100)}" for c in unmet[:20])
         more = f"; and {len(unmet) - 20} more" if len(unmet) > 20 else ""
         raise CriteriaOpen(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from orchestrator import audiences
 from orchestrator.app.server_client import Server
 from orchestrator.errors import Unavailable
 from orchestrator.memory.agents import Agent
@@ -47,6 +48,8 @@ class Sandbox:
     root: Path
     #: The demand that it was provisioned for.
     demand: str
+    #: The kind of agent that it was provisioned for, if any.
+    audience: str = ""
 
     @property
     def shelf(self) -> Path:
@@ -65,6 +68,8 @@ class Workspace:
     agent: Agent | None = None
     #: Where a sandbox's findings are sent, in place of `store`.
     server: Server | None = None
+    #: The kind of agent that reads, by its token or its sandbox. Empty for none in particular.
+    audience: str = ""
 
     def checkouts(self) -> dict[str, Path]:
         """The source checkouts of the caller's sandbox, by repository."""
@@ -86,18 +91,23 @@ class Workspace:
     def criteria_field(self) -> str:
         return self.read().config.demands.criteria_field
 
-    def revision(self, at: str | None = None) -> "Revision":
-        """What `read` gives, with its catalogue and code."""
+    def revision(self, at: str | None = None, audience: str | None = None) -> "Revision":
+        """What `read` gives, with its catalogue and code. `audience` takes the place of the caller's own."""
         from orchestrator.memory.revision import Revision
 
-        return Revision(self.read(at), home=self.store.branch.location)
+        chosen = self.audience if audience is None else audiences.clean(audience)
+        return Revision(self.read(at), home=self.store.branch.location, audience=chosen)
 
     def write(self, change: Callable[[Draft], T], *, branch: str | None = None) -> T:
         """Commit what `change` does, as `KnowledgeStore.write` describes, or to a new `branch`."""
 
         def checked(draft: Draft) -> T:
-            _ = draft.config
-            return change(draft)
+            from orchestrator.demands import claims, ids
+
+            _, before = draft.config, draft.oid(ids.FOLDER)
+            result = change(draft)
+            claims.note_holders(draft, before, self.actor)
+            return result
 
         if branch is not None:
             return self.store.write_beside(branch, checked, self.actor)

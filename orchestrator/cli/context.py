@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 #: The type of an argument that names a file, or `-` for standard input.
 FILE = click.Path(allow_dash=True, readable=False)
+AUDIENCE = click.option(
+    "--audience", metavar="NAME", help="The kind of agent that it is for, such as reviewer."
+)
 #: The exit code of a check that found problems.
 PROBLEMS_FOUND = 1
 #: Control characters, apart from tabs, line ends and the plain colours of `coloured`.

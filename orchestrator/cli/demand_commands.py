@@ -11,8 +11,9 @@ from orchestrator.errors import BadInput
 from orchestrator.text.display import human_size, one_line, plural
 
 if TYPE_CHECKING:
-    from orchestrator.app.demand_views import DemandDetails
+    from orchestrator.app.demand_views import DemandDetails, DemandSummary
     from orchestrator.demands.demand_folder import Status
+    from orchestrator.demands.demand_links import Relation
 
 _ID = click.argument("demand_id", metavar="ID")
 _ID_OR_SANDBOX = click.argument("demand_id", metavar="[ID]", required=False)
@@ -27,7 +28,7 @@ def demand() -> None:
 
 
 @demand.command("open")
-@_ID
+@click.argument("demand_id", metavar="[ID]", required=False)
 @click.option("--title", metavar="TEXT", help="What is wanted, in a line.")
 @click.option(
     "--spec", type=FILE, metavar="FILE", help="Markdown, or a GitHub, GitLab or Jira issue as JSON."
@@ -35,8 +36,16 @@ def demand() -> None:
 @click.option(
     "--repo", "repos", multiple=True, metavar="NAME", help="A repository it involves. Default: all."
 )
+@click.option("--follows", metavar="ID", help="It is a follow-up to this demand, and needs no id of its own.")
 @with_app
-def open_(app: App, demand_id: str, title: str | None, spec: str | None, repos: tuple[str, ...]) -> None:
+def open_(
+    app: App,
+    demand_id: str | None,
+    title: str | None,
+    spec: str | None,
+    repos: tuple[str, ...],
+    follows: str | None,
+) -> None:
     """Open a demand, or update its spec.
 
     \b
@@ -44,8 +53,30 @@ def open_(app: App, demand_id: str, title: str | None, spec: str | None, repos: 
       gh issue view 482 --json title,body,url | orchestrator demand open 482 --spec -
     """
     text = None if spec is None else app.read(spec, limits.SPEC_BYTES)
-    opened = app.project.demands.open(demand_id, title=title, spec=text, repos=repos)
-    app.emit(opened, f"{opened.id} is {opened.status}: {opened.title}")
+    if follows is None:
+        opened = app.project.demands.open(demand_id, title=title, spec=text, repos=repos)
+    else:
+        opened = app.for_agent.demands.open(demand_id, title=title, spec=text, repos=repos, follows=follows)
+    app.emit(opened, f"{opened.id} is {'proposed' if opened.proposed else opened.status}: {opened.title}")
+
+
+@demand.command()
+@click.argument("first", metavar="ID")
+@click.argument("relation", type=click.Choice(["blocks", "parent", "relates", "follows"]))
+@click.argument("second", metavar="ID")
+@click.option("--remove", is_flag=True, help="Take the link back.")
+@with_app
+def link(app: App, first: str, relation: "Relation", second: str, remove: bool) -> None:
+    """Link two demands, so that each one's package has the other's findings.
+
+    A demand is not ready while one that blocks it is open. `A parent B` makes A the parent.
+
+    \b
+    Example:
+      orchestrator demand link PROJ-7 blocks PROJ-9
+    """
+    details = app.project.demands.link(first, relation, second, remove=remove)
+    app.emit(details, _status(details))
 
 
 @demand.command()
@@ -87,26 +118,27 @@ def close(
 @_ID
 @with_app
 def reopen(app: App, demand_id: str) -> None:
-    """Open a closed or abandoned demand again."""
+    """Open an ended demand again, or accept a proposed follow-up."""
     reopened = app.project.demands.reopen(demand_id)
     app.emit(reopened, f"{reopened.id} is open: {reopened.title}")
 
 
 @demand.command("list")
 @click.option("--status", type=click.Choice(["open", "closed", "abandoned"]), help="Only these.")
+@click.option("--ready", is_flag=True, help="Only those open, unclaimed and not blocked, the next one first.")
 @with_app
-def list_(app: App, status: "Status | None") -> None:
+def list_(app: App, status: "Status | None", ready: bool) -> None:
     """List demands: open ones first, then the newest."""
-    demands = app.for_agent.demands.list(status=status)
-    rows = [
-        (
-            one.id,
-            one.status,
-            one_line(one.title, 80) + (f" (held by {one.claim.holder})" if one.claim else ""),
-        )
-        for one in demands
-    ]
-    app.emit({"demands": demands}, table(rows) or "No demands.")
+    demands = app.for_agent.demands.list(status=status, ready=ready)
+    rows = [(one.id, one.status, one_line(one.title, 80) + _obstacles(one)) for one in demands]
+    app.emit({"demands": demands}, table(rows) or ("Nothing is ready." if ready else "No demands."))
+
+
+def _obstacles(one: "DemandSummary") -> str:
+    found = [f"held by {one.claim.holder}, {one.claim.presence()}"] if one.claim else []
+    found += [f"blocked by {', '.join(one.blocked_by)}"] if one.blocked_by else []
+    found += ["proposed"] if one.proposed and one.status == "open" else []
+    return f" ({'; '.join(found)})" if found else ""
 
 
 @demand.command()
@@ -127,13 +159,33 @@ def show(app: App, demand_id: str | None) -> None:
     show_default=True,
     help="How long to hold it.",
 )
+@click.option("--next", "takes_next", is_flag=True, help="Pick the oldest ready demand, in place of ID.")
+@click.option("--host", metavar="NAME", default="", help="The agent host that will work on it, for lists.")
+@click.option("--model", metavar="NAME", default="", help="Its model, for lists.")
 @with_app
-def claim(app: App, demand_id: str | None, minutes: int) -> None:
+def claim(app: App, demand_id: str | None, minutes: int, takes_next: bool, host: str, model: str) -> None:
     """Hold a demand for a while, as ORCHESTRATOR_ACTOR.
 
-    Exits with 3 while anyone holds it. Nothing renews a claim.
+    Exits with 3 while anyone holds it, or with --next if nothing is ready. Nothing renews a claim.
+
+    \b
+    Example:
+      orchestrator demand claim --next --host codex --json | jq -r .id
     """
-    details = app.for_agent.demands.claim(app.demand(demand_id), minutes=minutes)
+    if takes_next and demand_id is not None:
+        raise BadInput("Give an ID or --next, and not both.")
+    chosen = None if takes_next else app.demand(demand_id)
+    details = app.for_agent.demands.claim(chosen, minutes=minutes, host=host, model=model)
+    app.emit(details, _status(details))
+
+
+@demand.command()
+@_ID_OR_SANDBOX
+@click.option("--reason", metavar="TEXT", help="Why. It is needed to release someone else's claim.")
+@with_app
+def release(app: App, demand_id: str | None, reason: str | None) -> None:
+    """End a claim, so that the demand can be taken again."""
+    details = app.for_agent.demands.release(app.demand(demand_id), reason=reason)
     app.emit(details, _status(details))
 
 
@@ -178,7 +230,7 @@ def progress(app: App, demand_id: str | None, save: str | None) -> None:
 def criterion(app: App, demand_id: str, number: int, evidence: str | None, waive: str | None) -> None:
     """Meet or waive an acceptance criterion.
 
-    The criteria are the spec's task-list items. `demand show` numbers them.
+    The criteria are the spec's task-list items, and the checklists of rules. `demand show` numbers them.
 
     \b
     Example:
@@ -194,17 +246,24 @@ def criterion(app: App, demand_id: str, number: int, evidence: str | None, waive
 
 
 def _status(details: "DemandDetails") -> Iterator[str]:
+    from orchestrator.demands.demand_links import in_words
+
     yield f"{details.id} is {details.status}: {details.title}"
     if details.url:
         yield f"Ticket: {details.url}"
     if details.repos:
         yield f"Repositories: {', '.join(details.repos)}"
     if details.claim:
-        yield f"Held by {details.claim.holder} until {details.claim.until}"
+        yield f"Held by {details.claim.holder} until {details.claim.until}, {details.claim.presence()}"
+    for linked in details.links:
+        yield f"It {in_words(linked.type)} {linked.id}"
     for moved in details.handoffs:
-        yield f"Handed from {moved['by']} to {moved['to']}: {moved['reason']}"
+        what = f"Handed from {moved['by']} to {moved['to']}" if moved["to"] else f"Released by {moved['by']}"
+        yield f"{what}: {moved['reason']}"
     for one in details.criteria:
-        yield f"Criterion {one.number} ({one.state}{': ' + one.note if one.note else ''}): {one.text}"
+        yield f"Criterion {one.number} ({one.state}{': ' + one.note if one.note else ''}): {one.text}" + (
+            f" [{one.rule}]" if one.rule else ""
+        )
     for artifact in details.artifacts:
         yield f"Artifact: {artifact.ref} ({human_size(artifact.size)})"
     if details.closed_at:

@@ -56,6 +56,9 @@ def memory() -> None:
     multiple=True,
     help="The repository that a how-to or instruction is for.",
 )
+@click.option(
+    "--audience", metavar="NAME", multiple=True, help="Only for this kind of agent, such as reviewer."
+)
 @with_app
 def add(
     app: App,
@@ -65,6 +68,7 @@ def add(
     anchors: tuple[str, ...],
     supersedes: tuple[str, ...],
     repos: tuple[str, ...],
+    audience: tuple[str, ...],
 ) -> None:
     """Remember something. TEXT may be - for standard input.
 
@@ -78,7 +82,13 @@ def add(
     """
     words = app.read("-", limits.MEMORY_BYTES) if text == "-" else text
     added = app.for_agent.memories.add(
-        words, demand=demand, kind=kind, anchors=anchors, supersedes=supersedes, repos=repos
+        words,
+        demand=demand,
+        kind=kind,
+        anchors=anchors,
+        supersedes=supersedes,
+        repos=repos,
+        audience=audience,
     )
     if added.twin:
         log.warning(f"{added.twin} says nearly the same. To replace it, add this again with --supersedes.")
@@ -237,6 +247,7 @@ def _row(one: "MemoryInfo", twin: str | None = None, used: int = 0) -> tuple[str
     counts = {"delivered": used, "helped": one.helped, "wrong": one.wrong}
     notes = (
         f"for {', '.join(one.repos)}" if one.repos else "",
+        f"audience {', '.join(one.audience)}" if one.audience else "",
         ", ".join(f"{name} {count}" for name, count in counts.items() if count),
         f"stale: {one.stale_reason}" if one.stale else "",
         f"nearly the same as {twin}" if twin else "",

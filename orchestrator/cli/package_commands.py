@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli.context import App, with_app
+from orchestrator.cli.context import AUDIENCE, App, with_app
 from orchestrator.errors import OverBudget
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ _BAR = 24
 @click.command()
 @_ID
 @_BUDGET
+@AUDIENCE
 @click.option("--at", metavar="COMMIT", help="Build it from this knowledge commit.")
 @click.option(
     "--format",
@@ -34,7 +35,13 @@ _BAR = 24
 @click.option("--allow-stale", is_flag=True, help="If the remote is down, use the last fetched commit.")
 @with_app
 def package(
-    app: App, demand_id: str | None, budget: int | None, at: str | None, shape: str, allow_stale: bool
+    app: App,
+    demand_id: str | None,
+    budget: int | None,
+    audience: str | None,
+    at: str | None,
+    shape: str,
+    allow_stale: bool,
 ) -> None:
     """Print a demand's context package.
 
@@ -47,7 +54,7 @@ def package(
     from orchestrator.package.formats import anthropic_blocks, openai_messages
 
     app.for_agent = app.remote or app.open(allow_stale=allow_stale)
-    built = app.for_agent.packages.build(app.demand(demand_id), budget=budget, at=at)
+    built = app.for_agent.packages.build(app.demand(demand_id), budget=budget, at=at, audience=audience)
     if shape == "markdown":
         app.emit(built, built.text)
         return
@@ -60,14 +67,17 @@ def package(
 @click.command()
 @_ID
 @_BUDGET
+@AUDIENCE
 @with_app
-def meter(app: App, demand_id: str | None, budget: int | None) -> int:
+def meter(app: App, demand_id: str | None, budget: int | None, audience: str | None) -> int:
     """Show where a package's tokens go, and what was left out.
 
     Each segment is under 90% of its share, near it, or over: it took more, or something was cut.
     With no demand, it shows what a demand on every repository starts from.
     """
-    measured = app.project.packages.meter(demand_id or app.project.sandbox_demand, budget=budget)
+    measured = app.project.packages.meter(
+        demand_id or app.project.sandbox_demand, budget=budget, audience=audience
+    )
     result = {key: value for key, value in vars(measured).items() if key != "refusal"}
     if measured.refusal:
         result["error"] = {"code": OverBudget.code, "message": measured.refusal}

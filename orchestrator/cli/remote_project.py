@@ -39,9 +39,23 @@ class _Area:
 
 class RemoteMemories(_Area):
     def add(
-        self, text: str, *, demand: str | None, kind: str, anchors: Names, supersedes: Names, repos: Names
+        self,
+        text: str,
+        *,
+        demand: str | None,
+        kind: str,
+        anchors: Names,
+        supersedes: Names,
+        repos: Names,
+        audience: Names,
     ) -> AddedMemory:
-        details = {"kind": kind, "anchors": anchors, "supersedes": supersedes, "repos": repos}
+        details = {
+            "kind": kind,
+            "anchors": anchors,
+            "supersedes": supersedes,
+            "repos": repos,
+            "audience": audience or None,
+        }
         return self.server.ask("remember", AddedMemory, text=text, demand=self._demand(demand), **details)
 
     def search(
@@ -65,8 +79,19 @@ class RemoteDemands(_Area):
     def show(self, demand_id: str | None) -> DemandDetails:
         return self.server.ask("status", DemandDetails, demand=demand_id)
 
-    def claim(self, demand_id: str, *, minutes: int) -> DemandDetails:
-        return self.server.ask("claim", DemandDetails, demand=demand_id, minutes=minutes)
+    def open(
+        self, demand_id: str | None, *, title: str | None, spec: str | None, repos: Names, follows: str
+    ) -> DemandSummary:
+        details = {"id": demand_id, "title": title, "spec": spec, "repos": repos}
+        return self.server.ask("follow_up", DemandSummary, demand=follows, **details)
+
+    def claim(self, demand_id: str | None, *, minutes: int, host: str, model: str) -> DemandDetails:
+        # What is not asked for is not sent, so that an older server still answers.
+        newer = {"next": demand_id is None or None, "host": host or None, "model": model or None}
+        return self.server.ask("claim", DemandDetails, demand=demand_id, minutes=minutes, **newer)
+
+    def release(self, demand_id: str, *, reason: str | None) -> DemandDetails:
+        return self.server.ask("release", DemandDetails, demand=demand_id, reason=reason)
 
     def handoff(self, demand_id: str, *, to: str, reason: str) -> DemandDetails:
         return self.server.ask("handoff", DemandDetails, demand=demand_id, to=to, reason=reason)
@@ -93,15 +118,17 @@ class RemoteDemands(_Area):
             collecting.send_before_close(self.server, self.sandbox, demand_id)
         return self.server.ask("close", Closed, demand=demand_id, findings=findings, abandoned=abandoned)
 
-    def list(self, *, status: "Status | None") -> list[DemandSummary]:
-        return self.server.ask("demands", _DemandList, status=status).demands
+    def list(self, *, status: "Status | None", ready: bool) -> list[DemandSummary]:
+        return self.server.ask("demands", _DemandList, status=status, ready=ready or None).demands
 
 
 class RemotePackages(_Area):
-    def build(self, demand_id: str, *, budget: int | None, at: str | None) -> "Package":
+    def build(self, demand_id: str, *, budget: int | None, at: str | None, audience: str | None) -> "Package":
         from orchestrator.package.build import Package
 
-        return self.server.ask("package", Package, demand=demand_id, budget=budget, at=at)
+        if audience is None and self.sandbox:
+            audience = self.sandbox.audience or None
+        return self.server.ask("package", Package, demand=demand_id, budget=budget, at=at, audience=audience)
 
 
 class RemoteCode(_Area):

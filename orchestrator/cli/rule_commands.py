@@ -28,6 +28,9 @@ def rule() -> None:
 )
 @click.option("--path", "paths", multiple=True, metavar="GLOB", help="Only for demands on these files.")
 @click.option("--repo", "repos", multiple=True, metavar="NAME", help="Only for demands on this repository.")
+@click.option(
+    "--audience", multiple=True, metavar="NAME", help="Only for this kind of agent, such as reviewer."
+)
 @click.option("--description", help="What a package says of the rule when it leaves it out.")
 @click.option(
     "--based-on", metavar="HASH", help="Refuse if the rule no longer has this hash from `rule list`."
@@ -44,6 +47,7 @@ def add(
     load: "Load | None",
     paths: tuple[str, ...],
     repos: tuple[str, ...],
+    audience: tuple[str, ...],
     description: str | None,
     based_on: str | None,
     branch: str | None,
@@ -52,8 +56,8 @@ def add(
 ) -> None:
     """Add the rule NAME, or replace its text.
 
-    A rule that exists keeps the scope that no option changes. --path and --repo can be repeated,
-    and an empty value clears them.
+    A rule that exists keeps the scope that no option changes. --path, --repo and --audience can be
+    repeated, and an empty value clears them.
 
     \b
     Examples:
@@ -64,7 +68,12 @@ def add(
         raise BadInput("Give the rule's TEXT or --file, and not both.")
     words = app.read(file, limits.RULE_BYTES) if file is not None else text or ""
     details: dict[str, Any] = {"load": load, "paths": paths or None, "repos": repos or None}
-    details |= {"description": description, "based_on": based_on, "branch": branch}
+    details |= {
+        "description": description,
+        "based_on": based_on,
+        "branch": branch,
+        "audience": audience or None,
+    }
     if propose and app.remote:
         if any(value is not None for value in details.values()):
             raise BadInput(
@@ -91,7 +100,7 @@ def list_(app: App) -> None:
             item.path,
             item.hash,
             "scoped" if item.paths and item.load == "always" else item.load,
-            " ".join([*(f"{repo}:" for repo in item.repos), *item.paths]),
+            " ".join([*(f"{repo}:" for repo in item.repos), *item.paths, *(f"@{a}" for a in item.audience)]),
             item.description,
         )
         for item in rules

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli.context import PROBLEMS_FOUND, App, with_app
+from orchestrator.cli.context import AUDIENCE, PROBLEMS_FOUND, App, with_app
 from orchestrator.hosts import host_registry
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.text.display import plural
@@ -44,6 +44,7 @@ def sandbox() -> None:
     help=f"Set the folder up for {host_registry.CHOICES}. Repeatable.",
 )
 @click.option("--budget", type=int, metavar="N", help="The most tokens that the package may take.")
+@AUDIENCE
 @click.option("--clone", is_flag=True, help="Also clone each source repository into DIR/NAME.")
 @click.option("--mcp", is_flag=True, help="Register `orchestrator serve` with the hosts.")
 @click.option("--no-hooks", is_flag=True, help="Give the hosts no hooks.")
@@ -55,6 +56,7 @@ def provision(
     directory: str,
     hosts: tuple[str, ...],
     budget: int | None,
+    audience: str | None,
     clone: bool,
     mcp: bool,
     no_hooks: bool,
@@ -72,7 +74,14 @@ def provision(
     """
     sandboxes = app.open(allow_stale=allow_stale).sandboxes
     done = sandboxes.provision(
-        demand_id, directory, hosts=hosts or None, budget=budget, clone=clone, mcp=mcp, hooks=not no_hooks
+        demand_id,
+        directory,
+        hosts=hosts or None,
+        budget=budget,
+        clone=clone,
+        mcp=mcp,
+        hooks=not no_hooks,
+        audience=audience,
     )
     app.emit(done, summary(done))
 

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from orchestrator import clock, limits
-from orchestrator.cli.context import App, table, with_app
+from orchestrator.cli.context import AUDIENCE, App, table, with_app
 from orchestrator.errors import BadInput
 
 if TYPE_CHECKING:
@@ -156,10 +156,17 @@ def token() -> None:
 )
 @click.option("--demand", metavar="ID", help="Let it see and change this demand, and no other.")
 @click.option("--expires", metavar="SPAN", help="How long it lasts, as in 90m, 8h or 30d. Default: for ever.")
+@AUDIENCE
 @_TOKENS
 @with_app
 def create(
-    app: App, name: str, role: "Role", demand: str | None, expires: str | None, tokens: str | None
+    app: App,
+    name: str,
+    role: "Role",
+    demand: str | None,
+    expires: str | None,
+    audience: str | None,
+    tokens: str | None,
 ) -> None:
     """Create a token, and print it this once.
 
@@ -171,7 +178,9 @@ def create(
     """
     from orchestrator.server.auth.token_file import TokenFile
 
-    issued = TokenFile(tokens).create(app.project, name, role, demand=demand, expires=expires)
+    issued = TokenFile(tokens).create(
+        app.project, name, role, demand=demand, expires=expires, audience=audience
+    )
     app.emit({"token": issued.secret} | issued.token.described(), issued.secret)
 
 
@@ -200,4 +209,4 @@ def revoke(app: App, name: str, tokens: str | None) -> None:
 
 def _row(one: "Token") -> tuple[str, ...]:
     until = f"until {clock.stamp(one.expires_at)}" if one.expires_at else ""
-    return one.name, one.role, one.state, one.demand or "every demand", until
+    return one.name, one.role, one.state, one.demand or "every demand", until, one.audience or ""

@@ -1,17 +1,20 @@
 """A claim says who holds a demand. It is bounded and never renewed, so a dead agent blocks nobody long."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 from orchestrator import clock, limits
+from orchestrator.demands import demand_folder, ids
 from orchestrator.demands.demand_folder import Claim, Demand, Handoff
-from orchestrator.errors import BadInput, Conflict
+from orchestrator.errors import BadInput, Conflict, Refused
+from orchestrator.store.snapshot import Draft
 
 
 def current(demand: Demand) -> Claim | None:
     return demand.claim if demand.claim and demand.claim.until > clock.now() else None
 
 
-def claimed(demand: Demand, actor: str, minutes: int) -> Demand:
+def claimed(demand: Demand, actor: str, minutes: int, host: str = "", model: str = "") -> Demand:
     """Even its holder is refused: agents often share a name, and only one of them may win."""
     if not 1 <= minutes <= limits.CLAIM_MINUTES:
         raise BadInput(f"A claim lasts from 1 to {limits.CLAIM_MINUTES} minutes, not {minutes}.")
@@ -20,7 +23,8 @@ def claimed(demand: Demand, actor: str, minutes: int) -> Demand:
             f"{held.holder} holds {demand.id} until {clock.stamp(held.until)}. "
             "A claim is not renewed: wait for it to end, or ask for a hand-off."
         )
-    return demand.changed(claim=Claim(holder=actor, until=clock.now() + timedelta(minutes=minutes)))
+    until, now = clock.now() + timedelta(minutes=minutes), clock.stamp(clock.now())
+    return demand.changed(claim=Claim(holder=actor, until=until, seen=now, host=host, model=model))
 
 
 def handed_off(demand: Demand, actor: str, to: str, reason: str) -> Demand:
@@ -34,3 +38,27 @@ def handed_off(demand: Demand, actor: str, to: str, reason: str) -> Demand:
         raise BadInput(f"{actor} holds {demand.id} already. Name someone else.")
     handoff = Handoff(by=actor, to=to, reason=reason, date=clock.stamp(clock.now()))
     return demand.changed(claim=Claim(holder=to, until=held.until), handoffs=(*demand.handoffs, handoff))
+
+
+def released(demand: Demand, actor: str, reason: str, *, is_admin: bool) -> Demand:
+    held = current(demand)
+    if held is None:
+        return demand
+    if held.holder != actor and not is_admin:
+        raise Refused(f"{held.holder} holds {demand.id}, and only they or an admin can release it.")
+    if held.holder != actor and not reason:
+        raise Conflict(f"{held.holder} holds {demand.id}, and you are {actor}. Give a reason to release it.")
+    noted = [Handoff(by=actor, to="", reason=reason, date=clock.stamp(clock.now()))] if reason else []
+    return demand.changed(claim=None, handoffs=(*demand.handoffs, *noted))
+
+
+def note_holders(draft: Draft, before: str | None, actor: str) -> None:
+    """Where a write has changed a demand that its author holds, record the time in that same commit.
+
+    `before` is the tree of `demand/` that the write began with.
+    """
+    for name in {path.split("/")[1] for path, _ in draft.changes(ids.FOLDER, before)}:
+        with suppress(BadInput):
+            demand, now = demand_folder.load(draft, name), clock.stamp(clock.now())
+            if (held := current(demand)) and held.holder == actor and held.seen != now:
+                demand_folder.save(draft, demand.changed(claim=held.model_copy(update={"seen": now})))

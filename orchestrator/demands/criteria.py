@@ -1,12 +1,22 @@
-"""Acceptance criteria: the spec's task-list items, with what became of each. Counts are never stored."""
+"""Acceptance criteria: the spec's task-list items and rules' checklists, with what became of each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from orchestrator.demands import demand_folder, spec
 from orchestrator.demands.demand_folder import Demand, Verdict
 from orchestrator.errors import NotFound
 from orchestrator.store.snapshot import Snapshot
+
+
+class Check(NamedTuple):
+    """One that does not apply still has its number, so that numbers do not move with the demand's files."""
+
+    key: str
+    text: str
+    rule: str = ""
+    applies: bool = True
 
 
 @dataclass(frozen=True)
@@ -16,29 +26,35 @@ class Criterion:
     state: Literal["open", "met", "waived"]
     #: The evidence, or the reason for the waiver.
     note: str
+    #: The rule whose checklist has it. Empty for one of the spec.
+    rule: str = ""
 
 
-def of_demand(snapshot: Snapshot, demand: Demand) -> list[Criterion]:
+def _numbered(snapshot: Snapshot, demand: Demand, checks: Sequence[Check]) -> list[Check]:
+    stated = spec.criteria(demand_folder.read_spec(snapshot, demand))
+    by_key = {key: Check(key, text) for key, text in stated.items()}
+    for check in checks:
+        if check.key not in by_key or (check.applies and not by_key[check.key].applies):
+            by_key[check.key] = check
+    return list(by_key.values())
+
+
+def of_demand(snapshot: Snapshot, demand: Demand, checks: Sequence[Check]) -> list[Criterion]:
     """A ticked box is not evidence: a criterion is open until it has a verdict."""
     criteria = []
-    for number, (key, text) in enumerate(spec.criteria(demand_folder.read_spec(snapshot, demand)).items(), 1):
-        verdict = demand.verdicts.get(key)
-        criteria.append(
-            Criterion(number, text, verdict.state if verdict else "open", verdict.note if verdict else "")
-        )
+    for number, check in enumerate(_numbered(snapshot, demand, checks), 1):
+        if verdict := demand.verdicts.get(check.key):
+            criteria.append(Criterion(number, check.text, verdict.state, verdict.note, check.rule))
+        elif check.applies:
+            criteria.append(Criterion(number, check.text, "open", "", check.rule))
     return criteria
 
 
-def blocking(snapshot: Snapshot, demand: Demand) -> list[Criterion]:
-    """The criteria that keep a demand from closing, under the project's policy."""
-    if not snapshot.config.demands.require_criteria:
-        return []
-    return [criterion for criterion in of_demand(snapshot, demand) if criterion.state == "open"]
-
-
-def decided(snapshot: Snapshot, demand: Demand, number: int, verdict: Verdict) -> Demand:
+def decided(
+    snapshot: Snapshot, demand: Demand, checks: Sequence[Check], number: int, verdict: Verdict
+) -> Demand:
     """`demand` with a verdict on one criterion. The same verdict again keeps the first one's date."""
-    keys = list(spec.criteria(demand_folder.read_spec(snapshot, demand)))
+    keys = [check.key for check in _numbered(snapshot, demand, checks)]
     if not 1 <= number <= len(keys):
         known = f"It has 1 to {len(keys)}." if keys else "Its spec has no `- [ ]` items."
         raise NotFound(f"The demand {demand.id} has no criterion {number}. {known}")

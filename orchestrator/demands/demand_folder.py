@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -26,15 +27,28 @@ MEMORY_FOLDER = "memory"
 ARTIFACTS_FOLDER = "artifacts"
 
 Status = Literal["open", "closed", "abandoned"]
+_ENDED = re.compile(rb'\n  "status": "(?:closed|abandoned)"')
 
 
 class Claim(Model):
     holder: str
     until: Annotated[AwareDatetime, Field(lt=datetime(9999, 1, 1, tzinfo=UTC))]
+    #: When its holder last wrote to the demand. Empty if they have not, as after a hand-off.
+    seen: str = ""
+    #: The agent host and the model, as the holder gave them.
+    host: str = ""
+    model: str = ""
+
+
+class DemandLink(Model):
+    #: Read as "this demand TYPE that one". See `demand_links`.
+    type: str
+    id: str
 
 
 class Handoff(Model):
     by: str
+    #: Empty for a release.
     to: str
     reason: str
     date: str
@@ -80,6 +94,9 @@ class Demand(Model):
     tracker_state: str = ""
     claim: Claim | None = None
     handoffs: tuple[Handoff, ...] = ()
+    links: tuple[DemandLink, ...] = ()
+    #: An agent's follow-up in a project that reviews. It is not ready until a person has reopened it.
+    proposed: bool = False
     #: By the key of the criterion's text.
     verdicts: dict[str, Verdict] = Field(default_factory=dict)
 
@@ -114,15 +131,18 @@ def load(snapshot: Snapshot, given: str) -> Demand:
     return Demand.checked(fields | {"id": demand_id} if isinstance(fields, dict) else fields, path)
 
 
-def load_all(snapshot: Snapshot) -> list[Demand]:
+def load_all(snapshot: Snapshot, *, only_open: bool = False) -> list[Demand]:
     """Every demand. One that is malformed is reported and passed over."""
     demands = []
     for demand_id in ids.stored_ids(snapshot):
+        # Nearly all of a large project's demands have ended, and this spares parsing them.
+        if only_open and _ENDED.search(snapshot.read(f"{ids.folder(demand_id)}/{RECORD}") or b""):
+            continue
         try:
             demands.append(load(snapshot, demand_id))
         except BadInput as problem:
             log.warning(f"Passed over {ids.folder(demand_id)}: {problem}")
-    return demands
+    return [demand for demand in demands if demand.status == "open" or not only_open]
 
 
 def save(draft: Draft, demand: Demand) -> None:

@@ -76,4 +76,8 @@ def criteria(spec: str) -> dict[str, str]:
     }
     tasks = (_TASK.fullmatch(item.lead) for item in markdown.list_items(spec) if item.start not in form)
     wordings = [" ".join(task[1].split()) for task in tasks if task and not _DECLARATION.match(task[1])]
-    return {hashlib.sha256(words.casefold().encode()).hexdigest()[:12]: words for words in wordings}
+    return {key_of(words): words for words in wordings}
+
+
+def key_of(criterion: str) -> str:
+    return hashlib.sha256(criterion.casefold().encode()).hexdigest()[:12]

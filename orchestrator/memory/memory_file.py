@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
-from orchestrator import limits
+from orchestrator import audiences, limits
 from orchestrator.code_refs import CodeRef
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_paths, plain_keys
@@ -89,6 +89,8 @@ class Memory(Model):
     pinned: bool = False
     #: The repositories that a how-to, an instruction or a pin is for. Empty means all.
     repos: Strings = ()
+    #: The kinds of agent that it is for. Empty means all.
+    audience: Annotated[Strings, AfterValidator(audiences.clean_all)] = ()
     #: The person who vouched for a how-to or an instruction that came out of a demand.
     accepted_by: str = ""
     #: The order whose curator last accepted or worded it.
@@ -163,6 +165,9 @@ class Memory(Model):
 
     def is_for(self, repos: Iterable[str]) -> bool:
         return not self.repos or any(name in self.repos for name in repos)
+
+    def reaches(self, audience: str) -> bool:
+        return audiences.reaches(self.audience, audience)
 
     def activated(self) -> Self:
         return self.changed(status="active", superseded_by="", forgotten_at="", forgotten_as="active")
@@ -239,6 +244,11 @@ def _is_peoples_own(key: str, value: object) -> bool:
         "curated_in": (str,),
         "wrong": (dict,),
     }
+    if key == "audience":
+        names = value.split(",") if isinstance(value, str) else value if isinstance(value, list) else [None]
+        return not all(
+            isinstance(one, str) and audiences.NAME.fullmatch(one.strip().lower()) for one in names
+        )
     if key not in shapes:
         return False
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

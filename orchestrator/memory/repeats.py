@@ -1,5 +1,6 @@
 """What becomes of a stored memory when its words are reported again."""
 
+from orchestrator import audiences
 from orchestrator.memory import anchors
 from orchestrator.memory.memory_file import FACT, HOWTO, INSTRUCTION, Memory
 from orchestrator.memory.source_code import Code
@@ -22,6 +23,9 @@ def merged(code: Code, stored: Memory, arriving: Memory, *, by_person: bool) -> 
         anchors=tuple(given.values()),
         mentions=tuple(a for target, a in named.items() if target not in given and memory.kind != HOWTO),
         repos=_repos(stored, arriving, by_person),
+        # Only a person narrows what every agent was told.
+        audience=audiences.joined(stored.audience, arriving.audience)
+        or (arriving.audience if by_person else ()),
         supersedes=tuple(sorted({*stored.supersedes, *arriving.supersedes} - {stored.id})),
         evidence=tuple(dict.fromkeys((*stored.evidence, *arriving.evidence))),
     )

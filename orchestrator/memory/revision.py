@@ -16,9 +16,13 @@ if TYPE_CHECKING:
 class Revision:
     """It belongs to one thread. Over a draft, each part stays as it was when it was first used."""
 
-    def __init__(self, snapshot: Snapshot, *, home: str = "", checkouts: Checkouts | None = None) -> None:
+    def __init__(
+        self, snapshot: Snapshot, *, home: str = "", checkouts: Checkouts | None = None, audience: str = ""
+    ) -> None:
         """`home` is the knowledge repository of a snapshot that was read from a copy, such as a shelf."""
         self.snapshot = snapshot
+        #: The kind of agent that reads. Empty for none in particular.
+        self.audience = audience
         self._home = home or snapshot.location
         self._checkouts = checkouts
 

@@ -15,7 +15,7 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import cached_property
 
-from orchestrator import clock, limits
+from orchestrator import audiences, clock, limits
 from orchestrator.demands import demand_folder
 from orchestrator.errors import BadInput, Refused
 from orchestrator.memory import agents, anchors, evidence, lookup, memory_file, memory_paths, repeats
@@ -202,6 +202,7 @@ class Writer:
             actor=self.actor,
             sources=(self.actor,),
             repos=memory.repos,
+            audience=memory.audience,
             anchors=tuple(a for a in memory.anchors if a.repo in code and anchors.place(code[a.repo], a)),
         )
         return self._signed(anchors.attach(code, newer))
@@ -213,6 +214,7 @@ class Writer:
         tied = {anchor.target: anchor for anchor in (*into.anchors, *fresh, *into.anchors)}
         joined = into.with_sources(memory.sources).changed(
             anchors=tuple(tied.values())[: limits.ANCHORS_PER_MEMORY],
+            audience=audiences.joined(into.audience, memory.audience),
             helped=tuple(dict.fromkeys((*into.helped, *memory.helped))),
             repos=tuple(sorted({*into.repos, *memory.repos})) if into.repos else (),
         )

@@ -125,7 +125,7 @@ def _with_demand(material: Material, blocks: Stable, budget: int) -> Layout:
         """What to list, most important first; what is only counted; and what its own segment names."""
         placed = [*fixed, *shared, *blocks.segments]
         taken = {ref for one in placed if one.name != "stale notices" for ref in one.filled.taken}
-        listed, counted, named = [], [*material.further[_FURTHER_LISTED:]], []
+        listed, counted, named = [], [*material.further[_FURTHER_LISTED:], *material.for_others], []
         for one in sorted(placed, key=lambda one: one.name == "rule sections"):
             for omission in one.filled.cut:
                 if omission.ref in one.filled.listed:

@@ -13,6 +13,7 @@ from orchestrator.package.host_limit import Limit
 from orchestrator.package.likely_files import reference, span_reference
 from orchestrator.package.material import RECORDING, Material, Omission
 from orchestrator.package.segment import BlockName, Placed
+from orchestrator.rules.rule_file import load_rules
 from orchestrator.search.companions import Companion
 from orchestrator.search.files import Span
 from orchestrator.search.precedents import Precedent
@@ -173,13 +174,17 @@ def assemble(
 
 
 def overflow(snapshot: Snapshot) -> str:
-    """Why the always-loaded rules leave no room for a demand on every repository. Empty if they do."""
+    """Why some audience's standing rules leave no room for a demand on every repository. Else empty."""
     try:
-        material, budget = gather.without_demand(snapshot), snapshot.config.package.budget
+        names = sorted({"", *(name for rule in load_rules(snapshot) for name in rule.audience)})
+        budget = snapshot.config.package.budget
     except BadInput:
         # A malformed rule has its own message, and must not stand in the way of writing another.
         return ""
-    return str(refusal(material, budget, least)) if budget < (least := least_budget(material)) else ""
+    for material in (gather.without_demand(snapshot, name) for name in names):
+        if budget < (least := least_budget(material)):
+            return str(refusal(material, budget, least))
+    return ""
 
 
 def measure(revision: Revision, demand_id: str | None, budget: int | None = None) -> Meter:

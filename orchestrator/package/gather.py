@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from orchestrator.code_refs import CodeRef
-from orchestrator.demands import artifact_refs, demand_folder, findings, order_file
+from orchestrator.demands import criteria, demand_folder, order_file
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
 from orchestrator.index.reader import RepoIndex
-from orchestrator.memory import lookup, memory_paths
+from orchestrator.memory import memory_paths
 from orchestrator.memory.cycle.archive import read_document
 from orchestrator.memory.revision import Revision
-from orchestrator.package import history_segment, notes
-from orchestrator.package.material import CandidateFile, Material, Note, Omission
+from orchestrator.package import checklists, demand_work, history_segment, notes
+from orchestrator.package.material import CandidateFile, Material, Omission
 from orchestrator.rules.rule_file import Rule, load_rules
 from orchestrator.search import entities, files_for_ticket
 from orchestrator.search.files import MOST_LEADING, FileHit, leading
@@ -21,7 +21,7 @@ from orchestrator.search.memories import recall
 from orchestrator.search.memories import standing as standing_memories
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import frontmatter
-from orchestrator.text.display import headline, human_size, one_line
+from orchestrator.text.display import headline, one_line
 from orchestrator.text.terms import terms
 
 log = logging.getLogger(__name__)
@@ -31,13 +31,18 @@ _MOST_LIKELY, _LIKELY_FROM = 6, 0.6
 _SYMBOLS, _TESTS_SHOWN = 4, 4
 
 
-def without_demand(snapshot: Snapshot) -> Material:
-    """What every package of the project must have room for."""
-    config = snapshot.config
+def without_demand(snapshot: Snapshot, audience: str = "") -> Material:
+    """What every package of the project for that audience must have room for."""
+    config, rules = snapshot.config, load_rules(snapshot)
     return Material(
         project=f"{config.account}/{config.project}" if config.account != "default" else config.project,
         all_repos=tuple(sorted(config.repos)),
-        rules=tuple(load_rules(snapshot)),
+        rules=tuple(rule for rule in rules if rule.reaches(audience)),
+        for_others=tuple(
+            Omission(rule.path, f"for {', '.join(rule.audience)}: {one_line(rule.description, 160)}")
+            for rule in rules
+            if not rule.reaches(audience)
+        ),
         maps=dict.fromkeys(sorted(config.repos), ""),
     )
 
@@ -63,19 +68,23 @@ def gather(revision: Revision, demand_id: str) -> Material:
     repos = demand.involved(snapshot)
     always = standing_memories.of(revision, repos)
     base = _with_standing(revision, repos, always)
-    spec = demand_folder.read_spec(snapshot, demand) or demand.title
-    # Ranking weighs the first line as the title.
-    body = frontmatter.split(spec)[1]
-    query = body if headline(body, len(demand.title)) == demand.title else f"{demand.title}\n{body}"
+    spec, query = _spec_and_query(snapshot, demand)
     indexes = {name: RepoIndex(snapshot, name) for name in repos}
     candidates = tuple(_candidate_files(revision, demand, query, indexes))
     likely = [(candidate.repo, candidate.path) for candidate in candidates if candidate.likely]
     unreadable = [Omission(path, one_line(problem, 200)) for path, problem in recall.problems(revision)]
-    work = tuple(_work(snapshot, demand, unreadable))
+    checks, own = checklists.of_demand(snapshot, demand, lambda: likely), {rule.path for rule in base.rules}
+    asked = [one for one in criteria.of_demand(snapshot, demand, checks) if one.rule in own] if checks else []
+    work = (
+        *demand_work.checklist(demand, asked),
+        *demand_work.own(snapshot, demand, unreadable),
+        *demand_work.of_linked(snapshot, demand, unreadable),
+    )
     for omission in unreadable[:10]:
         log.warning(f"Passed over {omission.ref}: {omission.reason}")
     definitions = {CodeRef(one.repo, one.path, name) for one in candidates for name in one.symbols}
     recalled = recall.recall(revision, query, likely, repos, definitions)
+    relevant = (*demand_work.linked_findings(revision, demand), *recalled.memories, *recalled.standing)
     beside = [*always.instructions, *always.pinned, *always.howtos]
     return replace(
         base,
@@ -84,7 +93,7 @@ def gather(revision: Revision, demand_id: str) -> Material:
         query=query,
         files=candidates,
         past=history_segment.gather(revision, demand.id, query, indexes, likely),
-        memories=notes.ranked([*recalled.memories, *recalled.standing], beside),
+        memories=notes.ranked(list({hit.memory.ref: hit for hit in relevant}.values()), beside),
         passages=notes.passages(revision, entities.named(revision, query), recalled.passages),
         further=tuple(
             Omission(memory.ref, f"relevant, but ranked lower: {one_line(memory.text, 70)}")
@@ -96,10 +105,24 @@ def gather(revision: Revision, demand_id: str) -> Material:
     )
 
 
+def likely_files(snapshot: Snapshot, demand: Demand) -> list[tuple[str, str]]:
+    """The repository and path of each file that the demand's package calls likely."""
+    indexes = {name: RepoIndex(snapshot, name) for name in demand.involved(snapshot)}
+    found = _candidate_files(Revision(snapshot), demand, _spec_and_query(snapshot, demand)[1], indexes)
+    return [(candidate.repo, candidate.path) for candidate in found if candidate.likely]
+
+
+def _spec_and_query(snapshot: Snapshot, demand: Demand) -> tuple[str, str]:
+    """Ranking weighs the first line as the title."""
+    spec = demand_folder.read_spec(snapshot, demand) or demand.title
+    body = frontmatter.split(spec)[1]
+    return spec, body if headline(body, len(demand.title)) == demand.title else f"{demand.title}\n{body}"
+
+
 def _with_standing(revision: Revision, repos: Sequence[str], always: standing_memories.Standing) -> Material:
     snapshot, several = revision.snapshot, len(repos) > 1
     return replace(
-        without_demand(snapshot),
+        without_demand(snapshot, revision.audience),
         maps={name: RepoIndex(snapshot, name).map() for name in repos},
         instructions=notes.standing(always.instructions, several),
         pinned=notes.standing(always.pinned, several),
@@ -139,28 +162,6 @@ def _tests_shown(likely: Sequence[FileHit]) -> dict[tuple[str, str], FileHit]:
         for path in hit.tests[: 1 if rank else 2]:
             shown.setdefault((hit.repo, path), hit)
     return dict(list(shown.items())[:_TESTS_SHOWN])
-
-
-def _work(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
-    """What an agent that takes the demand up again should know."""
-    if progress := demand_folder.read_progress(snapshot, demand).strip():
-        yield Note(demand.path(demand_folder.PROGRESS), "Progress", progress)
-    if stored := artifact_refs.of_demand(snapshot, demand.id):
-        lines = "\n".join(
-            f"{artifact.ref} ({artifact.type}, {human_size(artifact.size)})" for artifact in stored
-        )
-        label = "Artifacts, for `orchestrator artifact get REF --output FILE`, in"
-        yield Note(demand.path(demand_folder.ARTIFACTS_FOLDER), label, lines)
-    for memory in lookup.own(snapshot, demand.id):
-        if memory.status == "active":
-            yield Note(memory.id, notes.kind_of(memory), memory.text)
-    for path in findings.committed_files(snapshot, demand.id):
-        try:
-            written = findings.read_committed(snapshot, path)
-        except BadInput as problem:
-            unreadable.append(Omission(path, one_line(str(problem), 200)))
-        else:
-            yield from (Note(path, "Finding in", finding.text) for finding in written)
 
 
 def _in_point(rules: Sequence[Rule], spec: str) -> frozenset[str]:

@@ -7,7 +7,7 @@ from orchestrator.package import rule_sections
 from orchestrator.package.material import Omission
 from orchestrator.package.rule_sections import RuleSection
 from orchestrator.package.segment import NO_ROOM, Filled, pack, rule_piece
-from orchestrator.rules.rule_file import FOLDER, Rule
+from orchestrator.rules.rule_file import Rule, name_of
 from orchestrator.text import markdown, tokens
 from orchestrator.text.display import one_line
 
@@ -24,7 +24,7 @@ _OTHERS = "\n## Other sections of the rules\n\nOpen one with `orchestrator show 
 
 
 def is_imported(rule: Rule) -> bool:
-    return rule.path.startswith(f"{FOLDER}/imported/")
+    return name_of(rule.path).startswith("imported/")
 
 
 def standing(rules: Sequence[Rule], room: int) -> tuple[Filled, list[RuleSection]]:

@@ -35,7 +35,9 @@ def render_manifest(revision: Revision, demand_id: str) -> str:
     lists = {
         "demand": _demand_lines(snapshot, demand),
         "rules": [
-            _line(rule.path, len(rule.text.encode()), describe_rule(rule)) for rule in load_rules(snapshot)
+            _line(rule.path, len(rule.text.encode()), describe_rule(rule))
+            for rule in load_rules(snapshot)
+            if rule.reaches(revision.audience)
         ],
         "skills": [
             _line(path, len(skill.text.encode()), skill.description)

@@ -77,6 +77,8 @@ class Material:
     rules: tuple[Rule, ...]
     #: The map of each repository that the demand involves. Empty for one with no index yet.
     maps: dict[str, str]
+    #: The rules of other audiences, which are not among `rules`.
+    for_others: tuple[Omission, ...] = ()
     pinned: tuple[Note, ...] = ()
     #: What people have ordered, and how work is done, in the order in which they get room.
     instructions: tuple[Note, ...] = ()

@@ -9,11 +9,12 @@ from orchestrator.demands.order_file import Item, Order, Record
 from orchestrator.package import omissions, stable
 from orchestrator.package.material import Material, Omission
 from orchestrator.package.segment import NO_ROOM, Filled, Piece, Placed, pack
+from orchestrator.rules.rule_file import name_of
 from orchestrator.text import markdown, tokens
 from orchestrator.text.display import one_line
 
 #: A rule of this name takes the place of the shipped advice on how to judge.
-GUIDANCE_RULE = "rules/curation.md"
+GUIDANCE_RULE = "curation"
 
 _ITEMS = "\n## Items\n"
 _EXISTING = "\n## Pages and rules that exist\n\nRead one on the shelf before you rewrite it.\n\n"
@@ -27,7 +28,7 @@ class Block(NamedTuple):
 
 
 def instructions(material: Material, order: Order) -> str:
-    own = next((rule for rule in material.rules if rule.path == GUIDANCE_RULE), None)
+    own = next((rule for rule in material.rules if name_of(rule.path) == GUIDANCE_RULE), None)
     guidance = markdown.nested(own.text, 3) if own else templating.fill("curator.md")
     if own and stable.is_standing(own) and not own.repos:
         guidance = f"Follow {markdown.code(own.path)} above.\n"

@@ -76,7 +76,7 @@ def rule_piece(rule: Rule) -> Piece:
 def describe_rule(rule: Rule) -> str:
     scopes = [
         f"{key}: {', '.join(values)}"
-        for key, values in (("paths", rule.paths), ("repos", rule.repos))
+        for key, values in (("paths", rule.paths), ("repos", rule.repos), ("audience", rule.audience))
         if values
     ]
     return one_line(rule.description, 160) + (f" [{one_line('; '.join(scopes), 160)}]" if scopes else "")

@@ -4,16 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from orchestrator import globs, limits
+from orchestrator import audiences, globs, limits
 from orchestrator.errors import BadInput, Conflict
 from orchestrator.models import as_tuple
 from orchestrator.rules import ledger
 from orchestrator.rules.rule_file import (
+    FOLDER,
+    FOR_AUDIENCES,
     Load,
     Rule,
+    audience_of,
     digest,
+    is_for_audience,
     parse_rule,
     readable_rule,
+    refuse_copy,
     refuse_credentials,
     rule_path,
     split_globs,
@@ -42,10 +47,16 @@ class Edited:
     hash: str
     status: Literal["added", "updated", "unchanged"]
     content: str
+    #: Where the rule is now. It changes folders when it gets an audience, or loses it.
+    was_at: str
 
 
 def keys_of(
-    load: Load | None, paths: Sequence[str] | None, repos: Sequence[str] | None, description: str | None
+    load: Load | None,
+    paths: Sequence[str] | None,
+    repos: Sequence[str] | None,
+    description: str | None,
+    audience: Sequence[str] | None = None,
 ) -> dict[str, object]:
     """The keys of an edit. One that is None stays as it is, and an empty one goes."""
     keys: dict[str, object] = {}
@@ -53,6 +64,8 @@ def keys_of(
         keys["description"] = (
             decoding.clean(description, "The description", limits.RULE_BYTES).strip() or None
         )
+    if audience is not None:
+        keys["audience"] = list(audiences.clean_all(as_tuple(audience))) or None
     if load is not None:
         keys["load"] = load
     for key, values in (("paths", paths), ("repos", repos)):
@@ -75,7 +88,8 @@ def edit(
 
     Unless it `is_whole`, content with no front matter of its own keeps that of the rule which it replaces.
     """
-    path = rule_path(name, snapshot)
+    path = was_at = rule_path(name, snapshot)
+    refuse_copy(path)
     content = decoding.clean(content, "The rule", limits.RULE_BYTES)
     refuse_credentials(content, "The rule")
     check_free(snapshot, path)
@@ -90,22 +104,33 @@ def edit(
     over = current if current and earlier and not (own_keys or is_whole) else content
     composed = frontmatter.compose(keys, trimmed(body), over=over)
     refuse_credentials(composed, "The rule")
+    # Under `rules/`, an `audience` that was there before this edit is somebody's own key.
+    had_key = current and earlier and "audience" in frontmatter.parse(current, path)[0]
+    if "audience" in keys or is_for_audience(path) or not had_key:
+        has_audience = audience_of(frontmatter.parse(composed, path)[0], "The rule")
+        path = f"{FOR_AUDIENCES if has_audience else FOLDER}/{path.partition('/')[2]}"
+    if path != was_at:
+        check_free(snapshot, path)
+        if snapshot.read(path) is not None:
+            raise Conflict(f"{was_at} would move to {path}, which exists. Remove one of them first.")
     rule = parse_rule(path, decoding.clean(composed, "The rule", limits.RULE_BYTES).encode())
     globs.matcher(rule.paths)
     for repo in rule.repos:
         snapshot.config.repo(repo)
 
-    if earlier and _meaning(earlier, current) == _meaning(rule, composed):
-        return Edited(path, earlier.hash, "unchanged", composed)
+    if earlier and path == was_at and _meaning(earlier, current) == _meaning(rule, composed):
+        return Edited(path, earlier.hash, "unchanged", composed, was_at)
     if based_on is not None:
-        _check_base(path, based_on, current, earlier)
-    return Edited(path, rule.hash, "added" if stored is None else "updated", composed)
+        _check_base(was_at, based_on, current, earlier)
+    return Edited(path, rule.hash, "added" if stored is None else "updated", composed, was_at)
 
 
 def save(draft: Draft, edited: Edited) -> SavedRule:
     if edited.status == "unchanged":
         ledger.settle(draft, edited.path)
     else:
+        if edited.was_at != edited.path and edited.status == "updated":
+            draft.delete(edited.was_at)
         draft.put(edited.path, edited.content)
         draft.describe(f"{'Add' if edited.status == 'added' else 'Update'} the rule {edited.path}")
     return SavedRule(edited.path, edited.hash, edited.status)
@@ -114,6 +139,7 @@ def save(draft: Draft, edited: Edited) -> SavedRule:
 def remove_rule(draft: Draft, name: str) -> SavedRule:
     """An imported rule stays in its ledger, which is what keeps it from being imported again."""
     path = stored_path(draft, name)
+    refuse_copy(path)
     rule = readable_rule(path, draft.read(path) or b"")
     draft.delete(path)
     draft.describe(f"Remove the rule {path}")

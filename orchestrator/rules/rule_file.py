@@ -3,21 +3,23 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from orchestrator import globs, limits
-from orchestrator.errors import BadInput, NotFound
+from orchestrator import audiences, globs, inherited, limits
+from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.models import Model, Strings
-from orchestrator.store.snapshot import Snapshot
+from orchestrator.store.snapshot import Entry, Snapshot
 from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.redaction import credential_families, redact
 
 FOLDER = "rules"
+#: The rules that have an audience. Under `rules/`, the first release would give them to every agent.
+FOR_AUDIENCES = "audiences"
 IMPORTED = f"{FOLDER}/imported"
 #: The first release stops every package when the always-loaded rules overflow, and only lists a scoped rule
 #: that does not fit. So a large imported rule is stored with this scope, and is read as having none.
@@ -56,6 +58,13 @@ class Rule:
     origin: Origin | None
     #: Of the whole file. An edit can name it as what it was based on.
     hash: str
+    #: The kinds of agent that it is for. With none, it is for all.
+    audience: tuple[str, ...] = ()
+    #: What it adds to the acceptance criteria of a demand that it applies to.
+    checklist: tuple[str, ...] = ()
+
+    def reaches(self, audience: str) -> bool:
+        return audiences.reaches(self.audience, audience)
 
     def applies_to(self, repo: str, path: str | None = None) -> bool:
         """Whether the rule's scope holds a repository or, given `path`, one file of it."""
@@ -88,40 +97,105 @@ class _Keys(Model):
     origin: _Origin | None = None
 
 
+class _Audience(Model):
+    audience: Strings | None = None
+
+
 def is_rule_path(path: str) -> bool:
-    lowered = path.lower()
-    return path.startswith(f"{FOLDER}/") and lowered.endswith(".md") and lowered != f"{FOLDER}/readme.md"
+    folder, _, name = inherited.original(path).partition("/")
+    return folder in (FOLDER, FOR_AUDIENCES) and name.lower().endswith(".md") and name.lower() != "readme.md"
+
+
+def name_of(path: str) -> str:
+    """What people call the rule. It is the same in every folder."""
+    return inherited.original(path).partition("/")[2].removesuffix(".md")
+
+
+def is_for_audience(path: str) -> bool:
+    return inherited.original(path).startswith(f"{FOR_AUDIENCES}/")
+
+
+def overridden(snapshot: Snapshot) -> dict[str, str]:
+    """Each inherited rule that is not used, with the rule of its name that is."""
+    return inherited.overridden(_files(snapshot), name_of)
+
+
+def entries(snapshot: Snapshot) -> list[Entry]:
+    """The files of the rules in force, by path."""
+    files = _files(snapshot)
+    losers = inherited.overridden(files, name_of)
+    return sorted(entry for entry in files if entry.path not in losers)
+
+
+def _files(snapshot: Snapshot) -> list[Entry]:
+    """A document in `audiences/` that names no audience is no rule: the folder may be older than that use."""
+    return [
+        entry
+        for entry in inherited.walk(snapshot, FOLDER, FOR_AUDIENCES)
+        if is_rule_path(entry.path)
+        and not (is_for_audience(entry.path) and not _names_audience(snapshot, entry))
+    ]
+
+
+def _names_audience(snapshot: Snapshot, entry: Entry) -> bool:
+    text = snapshot.blob(entry.oid).decode("utf-8-sig", "replace")
+    return re.search(r"""(?m)^["']?audience["']?[ \t]*:""", text) is not None
 
 
 def load_rules(snapshot: Snapshot) -> list[Rule]:
     """Every rule that says something, by path. One that is malformed is an error, never passed over."""
-    entries = sorted(entry for entry in snapshot.walk(FOLDER) if is_rule_path(entry.path))
-    rules = (parse_rule(path, snapshot.blob(oid)) for path, oid in entries)
+    rules = (parse_rule(path, snapshot.blob(oid)) for path, oid in entries(snapshot))
     return [rule for rule in rules if rule.text]
+
+
+def with_checklists(snapshot: Snapshot) -> list[Rule]:
+    """A malformed rule stops packages, and must not also stop a demand from being shown or closed."""
+    files = ((path, snapshot.blob(oid)) for path, oid in entries(snapshot))
+    rules = (readable_rule(path, data) for path, data in files if b"checklist" in data)
+    return [rule for rule in rules if rule and rule.text and rule.checklist]
 
 
 def parse_rule(path: str, data: bytes) -> Rule:
     """A credential is redacted, not refused: it may have been stored before its shape was known."""
     content = decoding.decode(data, path, limits.RULE_BYTES)
     written, body = frontmatter.parse(content, path)
-    if not written and re.match(r"---[ \t]*\n(?:load|paths|repos|description):", content):
+    if not written and re.match(r"---[ \t]*\n(?:load|paths|repos|description|audience|checklist):", content):
         raise BadInput(f"The front matter of {path} never ends. Close it with a line of `---`.")
     for key in written:
         if (meant := _MISTAKEN_KEYS.get(key.lower(), key)) != key:
             raise BadInput(f"{path}, key `{key}`: a rule has no such key. Use `{meant}`.")
     keys = _Keys.checked(written, path) if written else _Keys.model_construct()
     body = trimmed(body)
-    source, text = keys.origin, redact(body)
+    source, text = None if inherited.parent_of(path) else keys.origin, redact(body)
+    is_imported = inherited.original(path).startswith(f"{IMPORTED}/")
     return Rule(
         path=path,
         text=text,
         description=display.one_line(redact(keys.description), 300) or default_description(text),
         load=keys.load,
-        paths=() if keys.paths == EVERY_PATH and path.startswith(f"{IMPORTED}/") else keys.paths,
+        paths=() if keys.paths == EVERY_PATH and is_imported else keys.paths,
         repos=keys.repos,
         origin=Origin(source.repo, source.files) if source and source.hash == digest(body) else None,
         hash=digest(content),
+        audience=audience_of(written, path) if is_for_audience(path) else (),
+        checklist=checklist_of(written),
     )
+
+
+def audience_of(written: Mapping[str, Any], path: str) -> tuple[str, ...]:
+    try:
+        return audiences.clean_all(_Audience.checked(written, path).audience or ())
+    except BadInput as problem:
+        raise BadInput(str(problem) if path in str(problem) else f"{path}: {problem}") from None
+
+
+def checklist_of(written: Mapping[str, Any]) -> tuple[str, ...]:
+    """Anything but a list of texts is somebody's own key, as it was in the first release."""
+    items = written.get("checklist")
+    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
+        return ()
+    lines = (" ".join(redact(re.sub(r"^\s*\[[ xX]?\]", "", item)).split()) for item in items)
+    return tuple(dict.fromkeys(filter(None, lines)))
 
 
 def readable_rule(path: str, data: bytes) -> Rule | None:
@@ -142,9 +216,20 @@ def refuse_credentials(content: str, name: str) -> None:
 def stored_path(snapshot: Snapshot, name: str) -> str:
     """The file of a rule that exists."""
     path = rule_path(name, snapshot)
-    if snapshot.read(path) is None:
-        raise NotFound(f"There is no rule {path}. `rule list` shows those that exist.")
-    return path
+    if snapshot.read(path) is not None:
+        return path
+    for entry in entries(snapshot):
+        if name_of(entry.path) == name_of(path):
+            return entry.path
+    raise NotFound(f"There is no rule {path}. `rule list` shows those that exist.")
+
+
+def refuse_copy(path: str) -> None:
+    if parent := inherited.parent_of(path):
+        raise Refused(
+            f"{path} is a copy from the parent {parent}. Change it there, "
+            f"or override it with `rule add {name_of(path)}`."
+        )
 
 
 def rule_path(name: str, snapshot: Snapshot | None = None) -> str:
@@ -152,11 +237,15 @@ def rule_path(name: str, snapshot: Snapshot | None = None) -> str:
 
     A rule that `snapshot` holds keeps its name, even one that a new rule could not get.
     """
-    given = f"{FOLDER}/{name.removeprefix(f'{FOLDER}/')}"
-    for path in filter(is_rule_path, (given, f"{given}.md")):
-        if snapshot and snapshot.read(path) is not None:
-            return path
-    stem = unicodedata.normalize("NFC", name).removeprefix(f"{FOLDER}/").removesuffix(".md")
+    short = name.removeprefix(f"{FOLDER}/")
+    for given in (f"{FOLDER}/{short}", f"{FOR_AUDIENCES}/{short}", name):
+        for path in filter(is_rule_path, (given, f"{given}.md")):
+            if snapshot and snapshot.read(path) is not None:
+                return path
+    if snapshot and is_for_audience(name) and not inherited.parent_of(name) and name.endswith(".md"):
+        # The path of a rule that is proposed, or removed, or that has lost its audience.
+        return rule_path(name_of(name), snapshot)
+    stem = unicodedata.normalize("NFC", short).removesuffix(".md")
     path = f"{FOLDER}/{stem}.md"
     refuse_credentials(name, "The rule's name")
     if not re.fullmatch(NAME, stem):

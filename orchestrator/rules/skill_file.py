@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from orchestrator import limits
+from orchestrator import inherited, limits
 from orchestrator.errors import BadInput
-from orchestrator.store.snapshot import Snapshot
+from orchestrator.store.snapshot import Entry, Snapshot
 from orchestrator.text import decoding, frontmatter
 from orchestrator.text.display import one_line
 from orchestrator.text.redaction import redact
@@ -37,20 +37,33 @@ class Skill:
 
 
 def is_skill_path(path: str) -> bool:
-    return re.fullmatch(rf"{FOLDER}/[^/]+/{re.escape(FILE)}", path, re.IGNORECASE) is not None
+    return (
+        re.fullmatch(rf"{FOLDER}/[^/]+/{re.escape(FILE)}", inherited.original(path), re.IGNORECASE)
+        is not None
+    )
 
 
 def stored(snapshot: Snapshot) -> Iterator[tuple[str, Skill | BadInput]]:
     """Each skill's path, with the skill or with why it is refused."""
-    for path, oid in sorted(entry for entry in snapshot.walk(FOLDER) if is_skill_path(entry.path)):
+    losers = overridden(snapshot)
+    for path, oid in (entry for entry in _files(snapshot) if entry.path not in losers):
         try:
             yield path, parse(path, snapshot.blob(oid))
         except BadInput as problem:
             yield path, problem
 
 
+def overridden(snapshot: Snapshot) -> dict[str, str]:
+    """Each inherited skill that is not used, with the skill of its name that is."""
+    return inherited.overridden(_files(snapshot), inherited.original)
+
+
+def _files(snapshot: Snapshot) -> list[Entry]:
+    return [entry for entry in inherited.walk(snapshot, FOLDER) if is_skill_path(entry.path)]
+
+
 def parse(path: str, data: bytes) -> Skill:
-    name, source = path.split("/")[1], redact(decoding.decode(data, path, limits.RULE_BYTES))
+    name, source = path.split("/")[-2], redact(decoding.decode(data, path, limits.RULE_BYTES))
     keys, body = frontmatter.parse(source, path)
     if not _NAME.fullmatch(name):
         raise BadInput(f"{path}: a skill's folder has up to 64 small letters, digits and hyphens. Rename it.")

@@ -47,6 +47,7 @@ def _by_file(revision: Revision, repos: Collection[str], held: Set[str]) -> dict
         memory
         for memory in revision.catalogue.recallable()
         if memory.about and memory.ref not in held and memory_paths.area(memory.path) != memory_paths.PAST
+        if memory.reaches(revision.audience)
     ]
     memories.sort(key=lambda memory: memory.date, reverse=True)
     moved = _moved(revision.code, {a for memory in memories for a in memory.about if a.repo in repos})

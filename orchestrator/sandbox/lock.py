@@ -27,6 +27,7 @@ class Options(Model):
     clone: bool
     mcp: bool
     hooks: bool = False
+    audience: str = ""
 
 
 class Given(Model):

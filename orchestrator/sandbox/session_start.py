@@ -21,7 +21,7 @@ def session_context(root: Path) -> str:
     """Built from the shelf, so a session starts without the network, and with the same text each time."""
     lock = read_lock(root)
     snapshot = shelved(root, lock)
-    material = gather(Revision(snapshot, home=lock.location), lock.demand)
+    material = gather(Revision(snapshot, home=lock.location, audience=lock.options.audience), lock.demand)
     renderer = Renderer(material, snapshot, lock.options.budget, root, checkouts(root))
     try:
         limit = Limit(claude.SESSION_START_CHARACTERS, "characters")

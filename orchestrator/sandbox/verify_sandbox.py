@@ -93,7 +93,11 @@ def verify(root: Path, store: KnowledgeStore) -> SandboxVerification:
 
 def _rebuild(snapshot: Snapshot, lock: Lock) -> list[Problem]:
     try:
-        package = build(Revision(snapshot, home=lock.location), lock.demand, budget=lock.options.budget)
+        package = build(
+            Revision(snapshot, home=lock.location, audience=lock.options.audience),
+            lock.demand,
+            budget=lock.options.budget,
+        )
     except OrchestratorError as problem:
         return [Problem(sandbox_paths.LOCK, f"The package cannot be rebuilt from it. {problem}")]
     if package.sha256 == lock.sha256:
@@ -109,7 +113,7 @@ def _since(old: Snapshot, new: Snapshot, lock: Lock) -> Since:
         return Since(new.commit)
     # The two may be in different object stores, and a rewritten history shares no commit.
     changed = sorted({entry.path for entry in set(old.walk("")) ^ set(new.walk(""))})
-    package = build(Revision(new), lock.demand, budget=lock.options.budget)
+    package = build(Revision(new, audience=lock.options.audience), lock.demand, budget=lock.options.budget)
     before, after = _references(lock.selected), _references(Selection.of(package))
     return Since(
         commit=new.commit,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from orchestrator.code_refs import CodeRef
-from orchestrator.demands import demand_folder, ids
+from orchestrator.demands import demand_folder, demand_links, ids
 from orchestrator.errors import BadInput
 from orchestrator.memory import entries, evidence, lookup, memory_paths, mentions
 from orchestrator.memory.memory_file import Memory
@@ -40,13 +40,14 @@ def links(revision: Revision, ref: str) -> Links:
     snapshot = revision.snapshot
     whole = re.sub(r"#lines?=[\d-]+$", "", ref)
     path, _, slug = whole.partition("#section=")
-    names, cites = [whole], []
+    names, cites, inward = [whole], list[Link](), list[Link]()
     # A malformed record can still be shown, and cited.
     with suppress(BadInput):
         if memory := lookup.find_anywhere(snapshot, path):
             names, cites = [memory.id, memory.path], list(_cited(revision, [memory]))
         elif demand_id := _demand(snapshot, path):
             names, cites = [demand_id, path], list(_done_by(snapshot, demand_id))
+            inward = list(_linking_to(snapshot, demand_id))
         elif path in revision.wiki.pages:
             cites = [Link(*edge[1:]) for edge in revision.wiki.edges_from(path)]
         elif (data := snapshot.read(path)) is not None:
@@ -66,7 +67,7 @@ def links(revision: Revision, ref: str) -> Links:
     cited_by += [_from_page(edge) for edge in pointing if not slug or edge.target == whole]
     if (code := CodeRef.parse(whole)).repo and code.repo in snapshot.config.repos:
         cited_by += citing_code(revision, code, [code.symbol])
-    return Links(tuple(dict.fromkeys(cites)), tuple(dict.fromkeys(cited_by)))
+    return Links(tuple(dict.fromkeys(cites)), tuple(dict.fromkeys([*inward, *cited_by])))
 
 
 def citing_code(revision: Revision, code: CodeRef, symbols: Collection[str]) -> tuple[Link, ...]:
@@ -103,7 +104,14 @@ def _demand(snapshot: Snapshot, path: str) -> str | None:
 def _done_by(snapshot: Snapshot, demand_id: str) -> Iterator[Link]:
     demand = demand_folder.load(snapshot, demand_id)
     yield from (Link(merge.replace("=", "@", 1), "commit", "merged") for merge in demand.merged)
+    yield from (Link(one.id, "demand", one.type) for one in demand.links if one.type in demand_links.INVERSE)
     yield from (Link(file, "file", "changed") for file in demand.files)
+
+
+def _linking_to(snapshot: Snapshot, demand_id: str) -> Iterator[Link]:
+    stated = {inverse: relation for relation, inverse in demand_links.INVERSE.items() if inverse != relation}
+    own = demand_folder.load(snapshot, demand_id).links
+    return (Link(one.id, "demand", stated[one.type]) for one in own if one.type in stated)
 
 
 def _cited(revision: Revision, held: Iterable[Memory]) -> Iterator[Link]:

@@ -51,7 +51,7 @@ def memories(revision: Revision, pages: "Sequence[WikiPage]", worded: Mapping[st
 
     `worded` has the scores of memories for the whole ticket, by reference, and decides which are taken.
     """
-    found = [memory for page in pages for memory in _of(revision, page)]
+    found = [one for page in pages for one in _of(revision, page) if one.reaches(revision.audience)]
     usable = {
         one.ref: one for one in found if one.status == "active" and not (one.section or one.is_standing)
     }

@@ -87,10 +87,12 @@ def mcp_server(connection_of: Callable[[Context], Connection]) -> Server[Any]:
 @cache
 def _tool(name: str) -> types.Tool:
     verb = TOOLS[name]
+    schema = _brief(verb.takes.model_json_schema())
     return types.Tool(
         name=name,
         description=verb.description,
-        input_schema=_brief(verb.takes.model_json_schema()),
+        input_schema=schema
+        | {"properties": {key: schema["properties"][key] for key in verb.listed_arguments}},
         annotations=_ANNOTATIONS[verb.effect],
     )
 

@@ -32,7 +32,7 @@ def address_of(ref: str, kind: str = "") -> str:
     if proposal_file.is_path(path):
         return address("review", id=path)
     if rule_file.is_rule_path(path):
-        return address(path)
+        return address("rules", path.removeprefix(f"{rule_file.FOLDER}/"))
     if memory_paths.is_memory(path) or memory_paths.is_own(path) or not re.search(r"[/.]", path):
         return address("memories", path)
     if path.startswith(f"{ids.FOLDER}/") and path.count("/") == 1:

@@ -10,17 +10,19 @@ from orchestrator.web.page import Action, Html, Page
 from orchestrator.web.visit import Visit
 
 
-def _built(project: Project, demand_id: str) -> dict[str, object]:
+def _built(project: Project, demand_id: str, audience: str | None = None) -> dict[str, object]:
     try:
-        built, items = explained(project.workspace.revision(), demand_id)
+        built, items = explained(project.workspace.revision(audience=audience), demand_id)
     except OverBudget:
-        return {"package": None, "items": [], "meter": project.packages.meter(demand_id)}
+        return {"package": None, "items": [], "meter": project.packages.meter(demand_id, audience=audience)}
     return {"package": built, "items": items, "meter": built}
 
 
 def package(visit: Visit) -> Html:
     demand = demand_folder.load(visit.snapshot, visit.sent.name)
-    return Html("package", {"demand": demand} | _built(visit.project, demand.id))
+    return Html(
+        "package", {"demand": demand} | _built(visit.project, demand.id, visit.asked("audience") or None)
+    )
 
 
 def previewing(visit: Visit) -> Html:

@@ -18,7 +18,7 @@ class Item:
 
 def items(visit: Visit) -> list[Item]:
     survey, snapshot = visit.survey, visit.snapshot
-    rules = sum(rule_file.is_rule_path(entry.path) for entry in snapshot.walk(rule_file.FOLDER))
+    rules = len(rule_file.entries(snapshot))
     documents = survey.once(
         "pages", lambda: sum(1 for top in (memory_paths.PAGES, memory_paths.WIKI) for _ in snapshot.walk(top))
     )

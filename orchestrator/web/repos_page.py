@@ -53,7 +53,7 @@ def _file(visit: Visit, index: RepoIndex, path: str) -> Html:
         defined, unparsed = None, str(problem)
     citing = {link.ref: link for link in citing_code(visit.revision, code, [])}.values()
     memories = filter(None, (visit.survey.with_ref(link.ref) for link in citing))
-    files = (entry for entry in snapshot.walk(rule_file.FOLDER) if rule_file.is_rule_path(entry.path))
+    files = rule_file.entries(snapshot)
     rules = filter(None, (rule_file.readable_rule(entry.path, snapshot.blob(entry.oid)) for entry in files))
     return Html(
         "file",

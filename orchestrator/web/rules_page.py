@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from orchestrator import inherited
 from orchestrator.app.restoring import restore
 from orchestrator.errors import BadInput, Conflict
 from orchestrator.package.build import Meter
@@ -27,6 +28,14 @@ class _Stored:
     problem: str = ""
 
     @property
+    def name(self) -> str:
+        return rule_file.name_of(self.rule.path)
+
+    @property
+    def parent(self) -> str:
+        return inherited.parent_of(self.rule.path)
+
+    @property
     def tokens(self) -> int:
         return tokens.estimate(self.rule.text)
 
@@ -41,6 +50,7 @@ class _Stored:
             "load": rule.load,
             "paths": ", ".join(rule.paths),
             "repos": ", ".join(rule.repos),
+            "audience": ", ".join(rule.audience),
         }
 
 
@@ -76,7 +86,7 @@ def _meter(project: Project) -> Meter | None:
 
 
 def rules(visit: Visit) -> Html:
-    paths = sorted(e.path for e in visit.snapshot.walk(rule_file.FOLDER) if rule_file.is_rule_path(e.path))
+    paths = [entry.path for entry in rule_file.entries(visit.snapshot)]
     listed = visit.page_of(paths)
     return Html(
         "rules",

@@ -36,7 +36,7 @@ def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impa
     dependents = _dependents(importers, listing, known)
     tests = _tests(index, importers, listing, known, dependents[: _MOST["dependents"]])
     lacking = companions.lacking(index, paths)
-    rules = _rules(snapshot, index.name, paths)
+    rules = _rules(revision, index.name, paths)
     memories, about = _memories(revision, index.name, paths)
     found = dict(zip(_MOST, (len(dependents), len(tests), len(lacking), len(rules), about), strict=True))
     return Impact(
@@ -141,11 +141,12 @@ def _by_shared_commits(index: RepoIndex, changed: set[str], tests: set[str]) -> 
     return points
 
 
-def _rules(snapshot: Snapshot, repo: str, paths: Sequence[str]) -> list[ApplyingRule]:
+def _rules(revision: Revision, repo: str, paths: Sequence[str]) -> list[ApplyingRule]:
     """Those scoped to the files come before those for everything."""
     applying = [
         rule
-        for rule in load_rules(snapshot)
+        for rule in load_rules(revision.snapshot)
+        if rule.reaches(revision.audience)
         if (rule.paths or rule.load == "always") and any(rule.applies_to(repo, path) for path in paths)
     ]
     applying.sort(key=lambda rule: not rule.paths)
@@ -158,6 +159,7 @@ def _memories(revision: Revision, repo: str, paths: Sequence[str]) -> tuple[list
     found = [
         memory
         for memory in revision.catalogue.anchored(files)
+        if memory.reaches(revision.audience)
         if memory_paths.area(memory.path) != memory_paths.PAST and any(a.file in files for a in memory.about)
     ]
     found.sort(key=lambda m: (any(a.file in files for a in m.anchors), m.date, m.ref), reverse=True)

@@ -213,18 +213,18 @@ class _Application:
     def _rule(self, entry: RuleEntry) -> None:
         keys = edits.keys_of(entry.load, entry.paths, entry.repos, entry.description)
         edited = edits.edit(self._draft, entry.name, entry.text, keys)
-        if any(one.ref == edited.path for one in self._outcomes):
+        if any(one.ref == edited.was_at for one in self._outcomes):
             raise BadInput("It is given twice. Keep one.")
-        if edited.path in self._order.records:
-            self._require_unchanged(edited.path)
-        elif self._draft.read(edited.path) is not None:
-            raise Conflict(f"{edited.path} exists, and was not in the order. Leave it out.")
+        if edited.was_at in self._order.records:
+            self._require_unchanged(edited.was_at)
+        elif self._draft.read(edited.was_at) is not None:
+            raise Conflict(f"{edited.was_at} exists, and was not in the order. Leave it out.")
         sources = tuple(page_sources.tied(self._before, source) for source in entry.sources)
         self._require_sources(sources)
-        self._used.add(edited.path)
+        self._used.add(edited.was_at)
         if edited.status != "unchanged":
-            outcome = Outcome(ref=edited.path, action="write", reason=one_line(entry.reason, 1000))
-            based_on = {edited.path: proposal_file.hash_of(self._draft, edited.path)}
+            outcome = Outcome(ref=edited.was_at, action="write", reason=one_line(entry.reason, 1000))
+            based_on = {edited.was_at: proposal_file.hash_of(self._draft, edited.was_at)}
             self._propose(outcome, text=edited.content, based_on=based_on, sources=sources)
 
     def _propose(self, outcome: Outcome, **details: object) -> None:

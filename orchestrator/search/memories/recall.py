@@ -74,7 +74,7 @@ def recall(
 
     def is_offered(memory: Memory) -> bool:
         # An archive holds states that are over. It is for `memory search`.
-        if memory_paths.area(memory.path) == memory_paths.PAST:
+        if memory_paths.area(memory.path) == memory_paths.PAST or not memory.reaches(revision.audience):
             return False
         own = entries.repos_of(memory) if memory.section or memory.is_standing else set()
         return not own or bool(own & involved)

@@ -23,8 +23,12 @@ class Standing(NamedTuple):
 
 def of(revision: Revision, repos: Collection[str]) -> Standing:
     """Pins beyond the limit, which a hand edit can cause, are among `recall.problems`."""
-    pins = [memory for memory in within_pin_limit(revision) if memory.is_for(repos)]
-    standing = [memory for memory in revision.catalogue.standing() if memory.is_for(repos)]
+
+    def is_meant(memory: Memory) -> bool:
+        return memory.is_for(repos) and memory.reaches(revision.audience)
+
+    pins = [memory for memory in within_pin_limit(revision) if is_meant(memory)]
+    standing = [memory for memory in revision.catalogue.standing() if is_meant(memory)]
     instructions = [memory for memory in standing if memory.kind == INSTRUCTION]
     howtos = [memory for memory in standing if memory.kind == HOWTO and memory not in pins]
     # A new instruction never pushes out one that agents already follow.

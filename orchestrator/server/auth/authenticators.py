@@ -45,6 +45,7 @@ class BearerTokens:
             demand=token.demand,
             is_confined=token.demand is not None,
             shares_sandbox=False,
+            audience=token.audience or "",
         )
 
 
@@ -58,4 +59,5 @@ def parent_process(project: Project) -> Principal:
         demand=project.sandbox_demand,
         is_confined=False,
         shares_sandbox=True,
+        audience=project.workspace.audience,
     )

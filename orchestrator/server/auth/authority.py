@@ -74,5 +74,6 @@ def _seen_by(caller: Caller, *, writable: bool) -> Project:
             actor=principal.actor,
             agent=None if principal.has_role("admin") else Agent(principal.demand),
             sandbox=caller.sandbox,
+            audience=principal.audience,
         )
     )

@@ -22,6 +22,8 @@ class Principal:
     is_confined: bool
     #: Whether it works in the sandbox that the server runs in, if there is one.
     shares_sandbox: bool
+    #: The kind of agent that it is. Empty for none in particular.
+    audience: str = ""
 
     def has_role(self, least: Role) -> bool:
         return covers(self.role, least)

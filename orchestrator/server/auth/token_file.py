@@ -16,7 +16,7 @@ from urllib.parse import unquote
 
 from pydantic import AwareDatetime, ConfigDict
 
-from orchestrator import clock, limits
+from orchestrator import audiences, clock, limits
 from orchestrator.errors import BadInput, Conflict, NotFound
 from orchestrator.models import Model
 from orchestrator.project import Project
@@ -43,6 +43,7 @@ class Token(Model):
     #: Whoever can push can edit the account and project, but not where the repository is.
     location: str
     demand: str | None = None
+    audience: str | None = None
     created_at: AwareDatetime
     created_by: str
     expires_at: AwareDatetime | None = None
@@ -95,6 +96,7 @@ class TokenFile:
         *,
         demand: str | None = None,
         expires: str | None = None,
+        audience: str | None = None,
     ) -> Issued:
         """`expires` is a span such as `90m`, `8h` or `30d`."""
         name = decoding.clean(name, "The name", limits.REASON_BYTES)
@@ -116,6 +118,7 @@ class TokenFile:
             project=config.project,
             location=address_of(project),
             demand=None if demand is None else project.demands.show(demand).id,
+            audience=audiences.clean(audience or "") or None,
             created_at=clock.now(),
             created_by=project.workspace.actor,
             expires_at=None if expires is None else clock.now() + _span(expires),

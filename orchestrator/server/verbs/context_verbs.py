@@ -11,13 +11,14 @@ from orchestrator.models import Strings
 from orchestrator.package.build import Package
 from orchestrator.search.graph import Graph
 from orchestrator.server.auth.authority import Grant
-from orchestrator.server.verbs.verb import Arguments, DemandArguments, Limit, Name, Names, verb
+from orchestrator.server.verbs.verb import REST_ONLY, Arguments, DemandArguments, Limit, Name, Names, verb
 
 MOST_BUDGET = 50_000
 
 
 class PackageArguments(DemandArguments):
     budget: Annotated[int, Field(ge=1, le=MOST_BUDGET)] | None = None
+    audience: Annotated[Name | None, REST_ONLY] = None
     at: Name | None = None
 
 
@@ -30,7 +31,9 @@ class PackageArguments(DemandArguments):
     most_bytes=2 * limits.MIB,
 )
 def package(grant: Grant, given: PackageArguments) -> Package:
-    return grant.project.packages.build(grant.demand(given.demand), budget=given.budget, at=given.at)
+    return grant.project.packages.build(
+        grant.demand(given.demand), budget=given.budget, at=given.at, audience=given.audience
+    )
 
 
 class LocateArguments(Arguments):

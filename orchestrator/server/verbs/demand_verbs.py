@@ -10,9 +10,9 @@ from orchestrator.app.collecting import require_project
 from orchestrator.app.demand_views import Collected, DemandDetails, DemandSummary
 from orchestrator.app.transitions import Closed
 from orchestrator.demands.demand_folder import Status
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, Refused
 from orchestrator.server.auth.authority import Grant
-from orchestrator.server.verbs.verb import Arguments, DemandArguments, Name, verb
+from orchestrator.server.verbs.verb import REST_ONLY, Arguments, DemandArguments, Name, Names, verb
 
 _IN_FOLDER = "`read` the files in demand/ID/."
 _RECALL = "`recall` them."
@@ -27,6 +27,7 @@ def status(grant: Grant, given: DemandArguments) -> DemandDetails:
 
 class DemandsArguments(Arguments):
     status: Status | None = None
+    ready: Annotated[bool, REST_ONLY] = False
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class DemandList:
 
 @verb("List demands.", "reader", "reads", more="Ask for one `status`, or `read` demand/.")
 def demands(grant: Grant, given: DemandsArguments) -> DemandList:
-    return DemandList(grant.project.demands.list(status=given.status))
+    return DemandList(grant.project.demands.list(status=given.status, ready=given.ready))
 
 
 class ProgressArguments(DemandArguments):
@@ -50,11 +51,51 @@ def progress(grant: Grant, given: ProgressArguments) -> DemandDetails:
 
 class ClaimArguments(DemandArguments):
     minutes: Annotated[int, Field(ge=1, le=limits.CLAIM_MINUTES)] = limits.DEFAULT_CLAIM_MINUTES
+    #: Pick the oldest ready demand.
+    next: bool = False
+    host: Annotated[Name, REST_ONLY] = ""
+    model: Annotated[Name, REST_ONLY] = ""
 
 
 @verb("Hold the demand.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
 def claim(grant: Grant, given: ClaimArguments) -> DemandDetails:
-    return grant.project.demands.claim(grant.demand(given.demand), minutes=given.minutes)
+    if given.next and given.demand is not None:
+        raise BadInput("Give `demand` or `next`, and not both.")
+    # A caller with a demand of its own has no other to take, and may not see what blocks that one.
+    if given.next and grant.own_demand:
+        raise Refused(f"This connection is for {grant.own_demand}. Claim that one.")
+    chosen = None if given.next else grant.demand(given.demand)
+    return grant.project.demands.claim(chosen, minutes=given.minutes, host=given.host, model=given.model)
+
+
+class ReleaseArguments(DemandArguments):
+    reason: str | None = None
+
+
+@verb(
+    "End your claim or, as an admin with a reason, anyone's.",
+    "writer",
+    "records",
+    more=_IN_FOLDER,
+    most_bytes=_RECEIPT_BYTES,
+    rest_only=True,
+)
+def release(grant: Grant, given: ReleaseArguments) -> DemandDetails:
+    return grant.project.demands.release(grant.demand(given.demand), reason=given.reason)
+
+
+class FollowUpArguments(DemandArguments):
+    title: str | None = None
+    spec: str | None = None
+    id: Annotated[Name | None, REST_ONLY] = None
+    repos: Annotated[Names, REST_ONLY] = ()
+
+
+@verb("Open a ticket for later.", "writer", "records", more=_IN_FOLDER)
+def follow_up(grant: Grant, given: FollowUpArguments) -> DemandSummary:
+    return grant.project.demands.open(
+        given.id, title=given.title, spec=given.spec, repos=given.repos, follows=grant.demand(given.demand)
+    )
 
 
 class HandoffArguments(DemandArguments):

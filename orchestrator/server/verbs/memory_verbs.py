@@ -7,7 +7,7 @@ from pydantic import Field
 
 from orchestrator.app.memory_views import AddedMemory, ChangedMemories, ListedMemory, MemorySearch
 from orchestrator.server.auth.authority import Grant
-from orchestrator.server.verbs.verb import Arguments, DemandArguments, Limit, Name, Names, verb
+from orchestrator.server.verbs.verb import REST_ONLY, Arguments, DemandArguments, Limit, Name, Names, verb
 
 _BY_REF = "`read` a memory by its id."
 
@@ -38,6 +38,7 @@ class RememberArguments(DemandArguments):
     anchors: Names = ()
     supersedes: Names = ()
     repos: Names = ()
+    audience: Annotated[Names, REST_ONLY] = ()
 
 
 @verb(
@@ -54,6 +55,7 @@ def remember(grant: Grant, given: RememberArguments) -> AddedMemory:
         kind=given.kind,
         anchors=given.anchors,
         supersedes=given.supersedes,
+        audience=given.audience,
         repos=given.repos,
     )
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from orchestrator import limits
+from orchestrator import inherited, limits
 from orchestrator.errors import NotFound
 from orchestrator.rules.edits import SavedRule
 from orchestrator.rules.rule_file import Load, Rule
@@ -33,6 +33,7 @@ class EditRuleArguments(RuleArguments):
     paths: Names | None = None
     repos: Names | None = None
     description: str | None = None
+    audience: Names | None = None
 
 
 @verb("Add a rule, or replace one whose hash is `based_on`.", "admin", "removes", more="Ask for `rule`.")
@@ -40,9 +41,9 @@ def edit_rule(grant: Grant, given: EditRuleArguments) -> SavedRule:
     based_on = given.based_on
     if based_on is None:
         with suppress(NotFound):
-            grant.project.rules.get(given.name)
-            # No hash matches this, so only a repeat of the same text passes.
-            based_on = ""
+            if not inherited.parent_of(grant.project.rules.get(given.name).path):
+                # No hash matches this, so only a repeat of the same text passes.
+                based_on = ""
     return grant.project.rules.add(
         given.name,
         given.text,
@@ -51,6 +52,7 @@ def edit_rule(grant: Grant, given: EditRuleArguments) -> SavedRule:
         repos=given.repos,
         description=given.description,
         based_on=based_on,
+        audience=given.audience,
     )
 
 

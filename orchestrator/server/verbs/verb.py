@@ -23,6 +23,8 @@ Effect = Literal["reads", "records", "publishes", "removes"]
 Name = Annotated[str, Field(max_length=limits.REASON_BYTES)]
 Names = Annotated[Strings, Field(max_length=100)]
 Limit = Annotated[int, Field(ge=1, le=50)]
+#: Marks an argument that the MCP tool takes and does not list, to spare agents its tokens.
+REST_ONLY = object()
 
 
 class Arguments(Model):
@@ -52,6 +54,10 @@ class Verb:
     @property
     def writes(self) -> bool:
         return self.effect != "reads"
+
+    @property
+    def listed_arguments(self) -> list[str]:
+        return [name for name, field in self.takes.model_fields.items() if REST_ONLY not in field.metadata]
 
     @cached_property
     def answer(self) -> TypeAdapter[Any]:

@@ -1,0 +1,86 @@
+"""Links between demands. Each is stored with both, so that neither has to search the others."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+
+from orchestrator import limits
+from orchestrator.demands import demand_folder
+from orchestrator.demands.demand_folder import Demand, DemandLink
+from orchestrator.errors import BadInput, Conflict, Refused
+from orchestrator.store.snapshot import Draft, Snapshot
+
+Relation = Literal["blocks", "parent", "relates", "follows"]
+
+#: How the second demand states each relation.
+INVERSE = {"blocks": "blocked-by", "parent": "child", "relates": "relates", "follows": "followed-by"}
+_WORDS = {
+    "blocks": "blocks",
+    "blocked-by": "is blocked by",
+    "parent": "is the parent of",
+    "child": "is a child of",
+    "relates": "relates to",
+    "follows": "follows",
+    "followed-by": "is followed by",
+}
+
+
+def in_words(relation: str) -> str:
+    """As in "A ... B"."""
+    return _WORDS.get(relation, "relates to")
+
+
+def link(draft: Draft, first: Demand, relation: Relation, second: Demand) -> tuple[Demand, Demand]:
+    if first.id == second.id:
+        raise BadInput(f"{first.id} cannot be linked to itself. Name another demand.")
+    if relation != "relates" and (chain := _chain(draft, second, relation, first.id)):
+        said = f", which {in_words(relation)} ".join(chain[1:])
+        raise Conflict(f"That would be a cycle: {chain[0]} {in_words(relation)} {said}. Remove a link first.")
+    return (
+        _with(draft, first, DemandLink(type=relation, id=second.id)),
+        _with(draft, second, DemandLink(type=INVERSE[relation], id=first.id)),
+    )
+
+
+def unlink(draft: Draft, demand: Demand, relation: str, other_id: str) -> Demand:
+    """Only this demand's side."""
+    gone = (relation, other_id.casefold())
+    after = demand.changed(links=tuple(one for one in demand.links if (one.type, one.id.casefold()) != gone))
+    if after != demand:
+        demand_folder.save(draft, after)
+    return after
+
+
+def linked(snapshot: Snapshot, demand: Demand) -> Iterator[tuple[str, Demand]]:
+    """Each relation with its other demand. That may have been deleted, or be hidden from the caller."""
+    for one in demand.links:
+        with suppress(BadInput):
+            yield one.type, demand_folder.load(snapshot, one.id)
+
+
+def blockers(snapshot: Snapshot, demand: Demand) -> list[str]:
+    """A blocker that was closed or abandoned is none."""
+    blocking = demand.changed(links=tuple(one for one in demand.links if one.type == INVERSE["blocks"]))
+    return [other.id for _, other in linked(snapshot, blocking) if other.status == "open"]
+
+
+def _with(draft: Draft, demand: Demand, added: DemandLink) -> Demand:
+    if added in demand.links:
+        return demand
+    if len(demand.links) >= limits.LINKS_PER_DEMAND:
+        raise Refused(f"{demand.id} has {limits.LINKS_PER_DEMAND} links already, which is the limit.")
+    demand = demand.changed(links=(*demand.links, added))
+    demand_folder.save(draft, demand)
+    return demand
+
+
+def _chain(snapshot: Snapshot, start: Demand, relation: str, end: str) -> list[str]:
+    """The shortest way from `start` to `end` along one relation. Empty if there is none."""
+    ways, pending = {start.id: [start.id]}, [start]
+    for demand in pending:
+        along = demand.changed(links=tuple(one for one in demand.links if one.type == relation))
+        for _, other in linked(snapshot, along):
+            if other.id not in ways:
+                ways[other.id] = [*ways[demand.id], other.id]
+                pending.append(other)
+    return ways.get(end, [])
