@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from orchestrator.api.index import Index
     from orchestrator.api.memories import Memories
     from orchestrator.api.packages import Packages
+    from orchestrator.api.parents import Parents
     from orchestrator.api.repos import Repos
     from orchestrator.api.rules import Rules
     from orchestrator.api.sandboxes import Sandboxes
@@ -134,6 +135,12 @@ class Project:
         from orchestrator.api.rules import Rules
 
         return Rules(self.workspace)
+
+    @property
+    def parents(self) -> "Parents":
+        from orchestrator.api.parents import Parents
+
+        return Parents(self.workspace)
 
     @property
     def demands(self) -> "Demands":

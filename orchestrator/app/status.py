@@ -4,8 +4,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from orchestrator import inherited
 from orchestrator.app import review
 from orchestrator.app.memory_views import MemoryInfo, describe
+from orchestrator.app.parents import inheriting
 from orchestrator.app.workspace import Workspace
 from orchestrator.demands import demand_folder
 from orchestrator.errors import BadInput, OrchestratorError
@@ -85,6 +87,7 @@ class ProjectStatus:
     debts: tuple[MemoryInfo, ...]
     review: ReviewCounts
     rule_conflicts: tuple[ledger.RuleConflict, ...]
+    parents: tuple[inheriting.ParentState, ...]
 
 
 def status(workspace: Workspace) -> ProjectStatus:
@@ -109,6 +112,7 @@ def status(workspace: Workspace) -> ProjectStatus:
         debts=tuple(describe(debt, stale.get(debt.ref, "")) for debt in archive.open_debts(active)),
         review=ReviewCounts(reasons["proposed"], reasons["stale"], reasons["twin"], reasons["wrong"]),
         rule_conflicts=tuple(ledger.conflicts(snapshot)),
+        parents=tuple(inheriting.lag(snapshot, name) for name in inherited.parents(snapshot)),
     )
 
 

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from orchestrator import limits
+from orchestrator import inherited, limits
 from orchestrator.app import proposal_file
+from orchestrator.app.parents import parent_file
 from orchestrator.demands import artifact_refs, demand_folder, findings, ids, order_file
 from orchestrator.errors import BadInput
 from orchestrator.index import index_format
@@ -21,7 +22,7 @@ from orchestrator.search.memories import recall
 from orchestrator.store.blobs.content import Contents
 from orchestrator.store.blobs.object_store import Denied
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text import display
+from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.redaction import credential_families, redact
 
 log = logging.getLogger(__name__)
@@ -80,10 +81,22 @@ def _large_file(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
 
 
 def _rule(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
-    if rule_file.is_rule_path(path):
-        for repo in rule_file.parse_rule(path, data).repos:
-            if repo not in snapshot.config.repos:
-                yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."
+    if not rule_file.is_rule_path(path):
+        return
+    has_key = rule_file.names_audience(data)
+    if rule_file.is_for_audience(path) and not has_key:
+        log.warning(f"{path} names no `audience`, so no agent gets it.")
+        return
+    if has_key and not rule_file.is_for_audience(path):
+        log.warning(f"Every agent gets {path}. For its `audience` to count, move it to audiences/.")
+    rule = rule_file.parse_rule(path, data)
+    if not rule.checklist and frontmatter.parse(decoding.decode(data, path, limits.RULE_BYTES), path)[0].get(
+        "checklist"
+    ):
+        log.warning(f"The `checklist` of {path} is no list of texts, so it adds no criteria.")
+    for repo in rule.repos:
+        if repo not in snapshot.config.repos:
+            yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."
 
 
 def _skills(snapshot: Snapshot) -> Iterator[Problem]:
@@ -107,7 +120,9 @@ def _memories(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
     ):
         if memory_paths.area(path) == memory_paths.BY_ID and path != memory_paths.memory_path(memory.id):
             yield f"It is not where its id says. Move it to {memory_paths.memory_path(memory.id)}."
-        if memory.status in ("active", "proposed") and not memory_paths.is_wiki(path):
+        if memory.status in ("active", "proposed") and not (
+            memory_paths.is_wiki(path) or inherited.parent_of(path)
+        ):
             yield from _grounds(snapshot, memory)
 
 
@@ -204,5 +219,6 @@ _PROJECT_CHECKS: tuple[Callable[[Snapshot], Iterator[Problem]], ...] = (
     _pins,
     _wiki,
     _skills,
+    parent_file.edited,
     _rules_over_budget,
 )

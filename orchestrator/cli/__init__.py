@@ -18,6 +18,7 @@ _TASKS = {
         "init": "setup",
         "repo": "repo",
         "rule": "rule",
+        "inherit": "parent",
         "ingest": "curation",
         "harvest": "curation",
     },

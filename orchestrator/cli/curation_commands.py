@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from orchestrator.cli.context import App, table, with_app
+from orchestrator.cli.parent_commands import parent_lines
 from orchestrator.text.display import headline, human_size, one_line, plural
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def status(app: App, since: str | None) -> None:
     """Show the working memory, the indexes and what waits for review.
 
     The working memory is the chronicle of this cycle's closed demands, the system state, the open debts
-    and the summary of the past. Each source is asked for its tip, and nothing is fetched.
+    and the summary of the past. Each source is asked for its tip, and no code is fetched.
 
     \b
     Examples:
@@ -120,6 +121,9 @@ def _status_lines(found: "ProjectStatus") -> Iterator[str]:
     yield "\nIndex" if found.repos else "\nIndex: no source repository. Add one with `repo add`."
     yield from table(("", repo.name, (repo.commit or "-")[:12], repo.note) for repo in found.repos)
     yield from (f"  {repo.name}: {notice}" for repo in found.repos for notice in repo.notices)
+    if found.parents:
+        yield "\nParents"
+        yield from (f"  {line}" for line in parent_lines(found.parents))
     if found.rule_conflicts:
         yield f"\nRules: {len(found.rule_conflicts)} out of step with their source"
         yield from (f"  {conflict.path}: {conflict.reason}" for conflict in found.rule_conflicts)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
-from orchestrator import limits
+from orchestrator import inherited, limits
 from orchestrator.demands import demand_folder, ids
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.errors import BadInput
@@ -21,7 +21,9 @@ def recorded(snapshot: Snapshot, demand: Demand, refs: Sequence[str]) -> Demand:
 
 
 def _exists(snapshot: Snapshot, ref: str) -> bool:
-    if is_rule_path(ref) or ref.startswith((f"{memory_paths.FOLDER}/", f"{memory_paths.WIKI}/")):
+    if is_rule_path(ref) or ref.startswith(
+        (f"{memory_paths.FOLDER}/", f"{memory_paths.WIKI}/", f"{inherited.FOLDER}/")
+    ):
         return snapshot.read(ref) is not None
     with suppress(BadInput):
         return lookup.find(snapshot, ref) is not None

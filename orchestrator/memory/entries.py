@@ -1,4 +1,4 @@
-"""What each file under `memory/` or `wiki/` gives to search."""
+"""What each file under `memory/`, `wiki/` or `inherited/` gives to search."""
 
 from orchestrator.memory import closed_demands, memory_file, memory_paths
 from orchestrator.memory.memory_file import Memory
@@ -21,6 +21,10 @@ def of_file(path: str, data: bytes) -> list[Memory]:
     """
     if memory_paths.is_memory(path):
         return [memory_file.parse(path, data)]
+    if memory_paths.is_inherited_fact(path):
+        # Its evidence and its code are the parent's, and mean nothing here.
+        fact = memory_file.parse(path, data)
+        return [fact.changed(kind=memory_file.FACT, evidence=(), anchors=(), mentions=(), pinned=False)]
     if memory_paths.is_wiki(path):
         return _of_wiki_page(path, data)
     if memory_paths.area(path) == memory_paths.CLOSED_DEMANDS and path.endswith(".md"):

@@ -73,4 +73,6 @@ def require(snapshot: Snapshot, given: str, demand_id: str | None = None) -> Mem
 
 
 def unknown(given: str) -> NotFound:
+    if memory_paths.is_inherited_fact(given):
+        return NotFound(f"{one_line(given, 200)} is a copy of a parent's fact. Rate or change it there.")
     return NotFound(f"There is no memory '{one_line(given, 200)}'. `memory list` shows their ids.")

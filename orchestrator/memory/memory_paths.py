@@ -3,6 +3,7 @@
 import hashlib
 import re
 
+from orchestrator import inherited
 from orchestrator.demands import ids
 from orchestrator.demands.demand_folder import MEMORY_FOLDER
 
@@ -17,6 +18,8 @@ SYSTEM_STATE = "memory/system-state.md"
 PAST_SUMMARY = "memory/past-summary.md"
 #: The first release would take a page under `memory/` for a memory.
 WIKI = "wiki"
+#: In the folder of a parent.
+INHERITED_FACTS = "facts"
 
 _NOT_MEMORIES = {CLOSED_DEMANDS, PAGES, PAST, REPORTS, SYSTEM_STATE, PAST_SUMMARY, "memory/README.md"}
 _OWN = re.compile(rf"{ids.FOLDER}/[^/]+/{MEMORY_FOLDER}/[0-9a-f]{{8,}}\.md")
@@ -68,3 +71,8 @@ def is_wiki(path: str) -> bool:
     """Whether the file at `path` is a page of the wiki."""
     lowered = path.lower()
     return path.startswith(f"{WIKI}/") and lowered.endswith(".md") and lowered != f"{WIKI}/readme.md"
+
+
+def is_inherited_fact(path: str) -> bool:
+    is_fact = inherited.original(path).startswith(f"{INHERITED_FACTS}/") and path.endswith(".md")
+    return is_fact and bool(inherited.parent_of(path))

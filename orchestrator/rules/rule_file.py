@@ -129,17 +129,13 @@ def entries(snapshot: Snapshot) -> list[Entry]:
 
 def _files(snapshot: Snapshot) -> list[Entry]:
     """A document in `audiences/` that names no audience is no rule: the folder may be older than that use."""
-    return [
-        entry
-        for entry in inherited.walk(snapshot, FOLDER, FOR_AUDIENCES)
-        if is_rule_path(entry.path)
-        and not (is_for_audience(entry.path) and not _names_audience(snapshot, entry))
-    ]
+    files = (entry for entry in inherited.walk(snapshot, FOLDER, FOR_AUDIENCES) if is_rule_path(entry.path))
+    return [one for one in files if not is_for_audience(one.path) or names_audience(snapshot.blob(one.oid))]
 
 
-def _names_audience(snapshot: Snapshot, entry: Entry) -> bool:
-    text = snapshot.blob(entry.oid).decode("utf-8-sig", "replace")
-    return re.search(r"""(?m)^["']?audience["']?[ \t]*:""", text) is not None
+def names_audience(data: bytes) -> bool:
+    """Also for a file that is malformed, which must be reported and not passed over."""
+    return re.search(r"""(?m)^["']?audience["']?[ \t]*:""", data.decode(errors="replace")) is not None
 
 
 def load_rules(snapshot: Snapshot) -> list[Rule]:
@@ -192,10 +188,17 @@ def audience_of(written: Mapping[str, Any], path: str) -> tuple[str, ...]:
 def checklist_of(written: Mapping[str, Any]) -> tuple[str, ...]:
     """Anything but a list of texts is somebody's own key, as it was in the first release."""
     items = written.get("checklist")
-    if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
+    items = list(map(_as_typed, items)) if isinstance(items, list) else [None]
+    if not all(isinstance(item, str) for item in items):
         return ()
     lines = (" ".join(redact(re.sub(r"^\s*\[[ xX]?\]", "", item)).split()) for item in items)
     return tuple(dict.fromkeys(filter(None, lines)))
+
+
+def _as_typed(item: Any) -> Any:
+    """YAML takes an item with a colon, such as `Docs: updated`, for a mapping."""
+    pairs = list(item.items()) if isinstance(item, dict) else []
+    return "{}: {}".format(*pairs[0]) if len(pairs) == 1 and isinstance(pairs[0][1], str) else item
 
 
 def readable_rule(path: str, data: bytes) -> Rule | None:

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from urllib.parse import quote
 
+from orchestrator import inherited
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_paths
 from orchestrator.memory.pages import page_file, passages
@@ -25,7 +26,12 @@ def stored_documents(visit: Visit) -> list[str]:
 
     def work() -> list[str]:
         below = (path for folder in _FOLDERS for path in sorted(e.path for e in snapshot.walk(folder)))
-        return [*(path for path in _FILES if snapshot.oid(path)), *filter(page_file.is_document, below)]
+        copies = inherited.walk(snapshot, skill_file.FOLDER, memory_paths.INHERITED_FACTS)
+        return [
+            *(path for path in _FILES if snapshot.oid(path)),
+            *filter(page_file.is_document, below),
+            *(path for path, _ in copies if inherited.parent_of(path)),
+        ]
 
     return visit.survey.once("documents", work)
 

@@ -9,7 +9,7 @@ from tests.helpers import PROGRAM, put
 
 def test_a_bug_is_a_sentence_and_exit_70(project, cli, monkeypatch):
     monkeypatch.delenv("ORCHESTRATOR_DEBUG")
-    monkeypatch.setattr(Demands, "list", lambda self, status: {}["ghp_" + "a" * 36])
+    monkeypatch.setattr(Demands, "list", lambda self, **_: {}["ghp_" + "a" * 36])
     ran = cli("demand", "list", "--json", code=70)
     assert ran.json["error"]["message"].startswith(
         "This is a bug in orchestrator (KeyError: '[redacted:github-token]')"

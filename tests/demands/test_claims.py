@@ -69,6 +69,6 @@ def test_the_commands(project, first, cli):
     assert cli("demand", "claim", "D-1", "--json").json["claim"]["holder"] == "tester"
     assert "tester holds D-1" in cli("demand", "claim", "D-1", code=3).err
     assert "Held by agent-2" in cli("demand", "handoff", "D-1", "--to", "agent-2", "--reason", "Shift").out
-    assert cli("demand", "list").out == "D-1  open  Totals (held by agent-2)\n"
+    assert cli("demand", "list").out == "D-1  open  Totals (held by agent-2, not seen yet)\n"
     cli("demand", "progress", "D-1", "--save", "-", stdin="Next: tests\r\n")
     assert cli("demand", "progress", "D-1").out.endswith("Progress:\nNext: tests\n")

@@ -201,6 +201,22 @@ def test_the_scheduled_job_curates_a_batch_and_then_finds_nothing_to_do(git_serv
     assert installer.read_text().splitlines()[1:] == ["ran"]
 
 
+def test_the_scheduled_job_takes_a_private_parents_change(git_server, installer, tmp_path):
+    child = Project.init(git_server.create("kb", credential=f"x-access-token:{PASSWORD}"))
+    address = git_server.create("company", credential="x-access-token:only-for-the-parent")
+    parent = Project.init(address)
+    child.parents.add("company", address)
+    parent.rules.add("money", "Keep money in cents.")
+    [job] = load(EXAMPLES / "github" / "inherit.yml")["jobs"].values()
+    variables = job["env"] | {"ORCHESTRATOR_KB": git_server.url("kb"), "GITHUB_PATH": "path"}
+    variables |= {"KNOWLEDGE_TOKEN": PASSWORD, "PATH": f"{tmp_path}/tools/bin:{os.environ['PATH']}"}
+    variables |= {"PARENT": parent.location, "PARENT_TOKEN": "only-for-the-parent"}
+    for step in job["steps"]:
+        done = shell(step["run"], variables | {"XDG_CONFIG_HOME": tmp_path / "runner"}, ".")
+        assert done.returncode == 0, done.stdout + done.stderr
+    assert child.rules.get("money").text == "Keep money in cents."
+
+
 def test_the_devcontainer_installs_and_provisions(project, shop, installer):
     put(project, {"demand/D-1/spec.md": "# Cart total ignores coupons\n"})
     shutil.copytree(EXAMPLES / "provision", shop / ".devcontainer")

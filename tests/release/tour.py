@@ -75,6 +75,7 @@ class Tour:
         self._work_on_demands()
         self._look_after_memory()
         self._curate()
+        self._share()
         self._read_and_check()
         return self.answers
 
@@ -169,6 +170,21 @@ class Tour:
         self(f"curate apply {order} result.json")
         self("rule add style 'Keep functions very short.' --propose --reason 'They still grow.'")
         self("graph queue --format mermaid")
+
+    def _share(self):
+        git(self.here, "init", "-q", "-b", "main", "--bare", "company.git")
+        company = KNOWLEDGE.replace("knowledge", "company")
+        self(f"init {company} --account acme --project company")
+        for rule in ("style 'Follow the house style.'", "privacy 'Log no addresses.'"):
+            self(f"rule add {rule} --kb {company}")
+        self(f"inherit add spare {company}")
+        self("inherit remove spare")
+        self(f"inherit add company {company}")
+        self("inherit update")
+        self("rule add review 'Read the tests first.' --audience reviewer")
+        later = self("demand open --follows D-3 --title 'Gift cards in refunds'")["id"]
+        self(f"demand link D-3 blocks {later}")
+        self("demand release " + self("demand claim --next --host codex --model small-1")["id"])
 
     def _read_and_check(self):
         self("sandbox provision D-3 sandbox --host claude --host codex --clone")

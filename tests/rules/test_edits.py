@@ -23,6 +23,8 @@ def test_add_and_list(project, cli, make_repo):
         "repos": ["shop"],
         "origin": None,
         "hash": added["hash"],
+        "audience": [],
+        "checklist": [],
     }
     assert "scoped  shop: *.{py,pyi} db/**  Money: how" in cli("rule", "list").out
 

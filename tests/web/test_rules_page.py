@@ -1,5 +1,6 @@
 import re
 
+from orchestrator import Project
 from tests.helpers import commit_count, put, stored
 
 KEY = "ghp_" + "aB3dE6gH9" * 4
@@ -61,3 +62,19 @@ def test_a_credential_is_refused_and_never_echoed(filled, me):
     assert KEY not in page.html + me.get("/rules").html
     me.send(page.form(do="save"), text="Use the vault.")
     assert filled.rules.get("style").text == "Use the vault."
+
+
+def test_an_inherited_rule_is_shown_and_an_audience_is_edited(filled, me, tmp_path):
+    parent = Project.init(tmp_path / "company.git", bare=True)
+    parent.rules.add("privacy", "---\nchecklist: [No address is <b>logged</b>]\n---\nLog no addresses.")
+    filled.parents.add("company", parent.location)
+    assert "inherited from company" in me.get("/rules").text
+    page = me.get("/rules/inherited/company/rules/privacy.md")
+    assert "No address is <b>logged</b>" in page.text and 'value="save"' not in page.html
+    me.send(me.get("/new-rule").form(do="save"), name="privacy", text="Log nothing.")
+    assert filled.rules.get("privacy").text == "Log nothing."
+    page = me.send(me.get("/rules/style.md").form(do="save"), audience="Reviewer, qa")
+    assert filled.rules.get("style").audience == ("qa", "reviewer")
+    me.send(me.send(page.form(do="remove")).form(do="bring_back"))
+    me.send(me.get("/rules/audiences/style.md").form(do="save"), audience="")
+    assert filled.rules.get("style").path == "rules/style.md"

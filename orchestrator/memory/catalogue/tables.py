@@ -1,17 +1,18 @@
-"""Write the catalogue: the tables, and how a Git diff of `memory/` and `wiki/` changes them."""
+"""Write the catalogue: the tables, and how a Git diff of the `FOLDERS` changes them."""
 
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 
+from orchestrator import inherited
 from orchestrator.memory import memory_paths
 from orchestrator.memory.catalogue import rows
 from orchestrator.memory.catalogue.rows import CORPORA, Batch, Rows
 from orchestrator.store.snapshot import Snapshot
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 10
-FOLDERS = (memory_paths.FOLDER, memory_paths.WIKI)
+VERSION = 11
+FOLDERS = (memory_paths.FOLDER, memory_paths.WIKI, inherited.FOLDER)
 
 _SCHEMA = """
     CREATE TABLE files (path TEXT PRIMARY KEY, area TEXT, size INTEGER, problem TEXT) WITHOUT ROWID;

@@ -11,14 +11,14 @@ from orchestrator.models import Strings
 from orchestrator.package.build import Package
 from orchestrator.search.graph import Graph
 from orchestrator.server.auth.authority import Grant
-from orchestrator.server.verbs.verb import REST_ONLY, Arguments, DemandArguments, Limit, Name, Names, verb
+from orchestrator.server.verbs.verb import UNLISTED, Arguments, DemandArguments, Limit, Name, Names, verb
 
 MOST_BUDGET = 50_000
 
 
 class PackageArguments(DemandArguments):
     budget: Annotated[int, Field(ge=1, le=MOST_BUDGET)] | None = None
-    audience: Annotated[Name | None, REST_ONLY] = None
+    audience: Annotated[Name | None, UNLISTED] = None
     at: Name | None = None
 
 
@@ -42,7 +42,7 @@ class LocateArguments(Arguments):
     limit: Limit = 10
 
 
-@verb("Rank source files for a task.", "reader", "reads", more="Ask with a smaller `limit`.")
+@verb("Rank files for a task.", "reader", "reads", more="Ask with a smaller `limit`.")
 def locate(grant: Grant, given: LocateArguments) -> Located:
     return grant.project.code.locate(given.text, repos=given.repos, limit=given.limit)
 
@@ -63,12 +63,10 @@ def outline(grant: Grant, given: OutlineArguments) -> Outline:
 
 class ImpactArguments(Arguments):
     paths: Annotated[Strings, Field(min_length=1, max_length=10_000)]
-    repo: Name | None = None
+    repo: Annotated[Name | None, UNLISTED] = None
 
 
-@verb(
-    "Importers, tests and missing companions of changed files.", "reader", "reads", more="Give fewer `paths`."
-)
+@verb("Importers and tests of changed files.", "reader", "reads", more="Give fewer `paths`.")
 def impact(grant: Grant, given: ImpactArguments) -> Impact:
     return grant.project.code.impact(given.paths, repo=given.repo)
 

@@ -12,7 +12,7 @@ from orchestrator.app.transitions import Closed
 from orchestrator.demands.demand_folder import Status
 from orchestrator.errors import BadInput, Refused
 from orchestrator.server.auth.authority import Grant
-from orchestrator.server.verbs.verb import REST_ONLY, Arguments, DemandArguments, Name, Names, verb
+from orchestrator.server.verbs.verb import UNLISTED, Arguments, DemandArguments, Name, Names, verb
 
 _IN_FOLDER = "`read` the files in demand/ID/."
 _RECALL = "`recall` them."
@@ -20,14 +20,14 @@ _RECALL = "`recall` them."
 _RECEIPT_BYTES = 8 * limits.KIB
 
 
-@verb("The demand's holder, criteria, progress and spec.", "reader", "reads", more=_IN_FOLDER)
+@verb("Holder, criteria, progress, spec.", "reader", "reads", more=_IN_FOLDER)
 def status(grant: Grant, given: DemandArguments) -> DemandDetails:
     return grant.project.demands.show(grant.demand(given.demand))
 
 
 class DemandsArguments(Arguments):
     status: Status | None = None
-    ready: Annotated[bool, REST_ONLY] = False
+    ready: Annotated[bool, UNLISTED] = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class ProgressArguments(DemandArguments):
     text: str
 
 
-@verb("Save what is done and what is next.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
+@verb("Save what is done and next.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
 def progress(grant: Grant, given: ProgressArguments) -> DemandDetails:
     return grant.project.demands.save_progress(grant.demand(given.demand), given.text)
 
@@ -53,8 +53,8 @@ class ClaimArguments(DemandArguments):
     minutes: Annotated[int, Field(ge=1, le=limits.CLAIM_MINUTES)] = limits.DEFAULT_CLAIM_MINUTES
     #: Pick the oldest ready demand.
     next: bool = False
-    host: Annotated[Name, REST_ONLY] = ""
-    model: Annotated[Name, REST_ONLY] = ""
+    host: Annotated[Name, UNLISTED] = ""
+    model: Annotated[Name, UNLISTED] = ""
 
 
 @verb("Hold the demand.", "writer", "records", more=_IN_FOLDER, most_bytes=_RECEIPT_BYTES)
@@ -85,13 +85,14 @@ def release(grant: Grant, given: ReleaseArguments) -> DemandDetails:
 
 
 class FollowUpArguments(DemandArguments):
-    title: str | None = None
+    #: Its first line is the title, unless one is given.
     spec: str | None = None
-    id: Annotated[Name | None, REST_ONLY] = None
-    repos: Annotated[Names, REST_ONLY] = ()
+    title: Annotated[str | None, UNLISTED] = None
+    id: Annotated[Name | None, UNLISTED] = None
+    repos: Annotated[Names, UNLISTED] = ()
 
 
-@verb("Open a ticket for later.", "writer", "records", more=_IN_FOLDER)
+@verb("Open a new ticket.", "writer", "records", more=_IN_FOLDER)
 def follow_up(grant: Grant, given: FollowUpArguments) -> DemandSummary:
     return grant.project.demands.open(
         given.id, title=given.title, spec=given.spec, repos=given.repos, follows=grant.demand(given.demand)
@@ -115,7 +116,7 @@ class CriterionArguments(DemandArguments):
 
 
 @verb(
-    "Meet a criterion with evidence (commit, file, artifact, link), or waive it.",
+    "Meet one with a commit, file, artifact or link, or waive it.",
     "writer",
     "records",
     more=_IN_FOLDER,
@@ -161,7 +162,7 @@ class CloseArguments(DemandArguments):
     abandoned: bool = False
 
 
-@verb("Close the demand. findings: a Markdown list.", "writer", "publishes", more=_RECALL)
+@verb("Close it. findings: a Markdown list.", "writer", "publishes", more=_RECALL)
 def close(grant: Grant, given: CloseArguments) -> Closed:
     demand = grant.demand(given.demand)
     return grant.project.demands.close(demand, findings=given.findings, abandoned=given.abandoned)

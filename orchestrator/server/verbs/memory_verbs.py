@@ -7,7 +7,7 @@ from pydantic import Field
 
 from orchestrator.app.memory_views import AddedMemory, ChangedMemories, ListedMemory, MemorySearch
 from orchestrator.server.auth.authority import Grant
-from orchestrator.server.verbs.verb import REST_ONLY, Arguments, DemandArguments, Limit, Name, Names, verb
+from orchestrator.server.verbs.verb import UNLISTED, Arguments, DemandArguments, Limit, Name, Names, verb
 
 _BY_REF = "`read` a memory by its id."
 
@@ -15,12 +15,12 @@ _BY_REF = "`read` a memory by its id."
 class RecallArguments(DemandArguments):
     text: str = ""
     files: Names = ()
-    repos: Names = ()
+    repos: Annotated[Names, UNLISTED] = ()
     limit: Limit = 8
     at: Name | None = None
 
 
-@verb("Search what was learned, by words or files.", "reader", "reads", more=_BY_REF)
+@verb("Search what was learned.", "reader", "reads", more=_BY_REF)
 def recall(grant: Grant, given: RecallArguments) -> MemorySearch:
     return grant.project.memories.search(
         given.text,
@@ -37,12 +37,12 @@ class RememberArguments(DemandArguments):
     kind: Name = "finding"
     anchors: Names = ()
     supersedes: Names = ()
-    repos: Names = ()
-    audience: Annotated[Names, REST_ONLY] = ()
+    repos: Annotated[Names, UNLISTED] = ()
+    audience: Annotated[Names, UNLISTED] = ()
 
 
 @verb(
-    "Record what the code does not show. kind: finding, howto (how work is done here), lesson, decision, "
+    "Record what the code does not show. kind: finding, howto (how work is done), lesson, decision, "
     "debt or scratch. anchors: REPO:PATH[#SYMBOL].",
     "writer",
     "records",
@@ -61,6 +61,7 @@ def remember(grant: Grant, given: RememberArguments) -> AddedMemory:
 
 
 class RateArguments(DemandArguments):
+    demand: Annotated[Name | None, UNLISTED] = None
     id: Name
     verdict: Literal["helped", "wrong"]
     reason: str = ""

@@ -24,7 +24,7 @@ Name = Annotated[str, Field(max_length=limits.REASON_BYTES)]
 Names = Annotated[Strings, Field(max_length=100)]
 Limit = Annotated[int, Field(ge=1, le=50)]
 #: Marks an argument that the MCP tool takes and does not list, to spare agents its tokens.
-REST_ONLY = object()
+UNLISTED = object()
 
 
 class Arguments(Model):
@@ -57,7 +57,7 @@ class Verb:
 
     @property
     def listed_arguments(self) -> list[str]:
-        return [name for name, field in self.takes.model_fields.items() if REST_ONLY not in field.metadata]
+        return [name for name, field in self.takes.model_fields.items() if UNLISTED not in field.metadata]
 
     @cached_property
     def answer(self) -> TypeAdapter[Any]:

@@ -14,7 +14,7 @@ def test_workers_make_the_same_tables(project, monkeypatch, worker):
     def built():
         database = sqlite3.connect(":memory:")
         tables.create(database)
-        tables.update(database, project.workspace.read(), [None, None])
+        tables.update(database, project.workspace.read(), [None] * len(tables.FOLDERS))
         return [
             database.execute(f"SELECT * FROM {name}").fetchall() for name in ("entries", "places", "totals")
         ]

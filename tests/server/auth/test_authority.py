@@ -65,7 +65,7 @@ def test_every_verb_against_every_credential(
         assert tip() == before
         allowed = least in MAY[role]
         assert transport(server, token, verb, arguments) == ("ok" if allowed else "refused"), verb
-        if allowed and VERBS[verb].writes and verb != "accept":
+        if allowed and VERBS[verb].writes and verb not in ("accept", "release"):
             assert repository[tip()].parent_ids == [repository[before].id], verb
         else:
             assert tip() == before, verb

@@ -31,6 +31,7 @@ def commands(memory, findings):
         "rate": ["memory", "rate", memory, "helped", "--demand", "D-1"],
         "progress": ["demand", "progress", "D-1", "--save", "Cause found. Next: a test."],
         "claim": ["demand", "claim", "D-1"],
+        "follow_up": ["demand", "open", "--follows", "D-1", "--spec", findings.with_name("spec.md")],
         "handoff": ["demand", "handoff", "D-1", "--to", "night-shift", "--reason", "Out of time"],
         "criterion": ["demand", "criterion", "D-1", "1", "--evidence", "shop:shop/cart.py"],
         "propose_rule": ["rule", "add", "tax", "Add tax last.", "--propose", "--reason", "Law"],
@@ -55,11 +56,12 @@ def test_mcp_rest_openapi_and_the_command_line_agree(
     for_rest, for_mcp = (issue("admin", of=copy, name="tester") for copy in copies)
     described = server.http.get("/openapi.json").json()
     (findings := tmp_path / "findings.md").write_text("- Totals are in cents.")
+    findings.with_name("spec.md").write_text("Refunds ignore coupons")
 
     async def compare():
         async with mcp_client(server.url, for_mcp) as client:
             tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-            rest_only = {"/health", "/v1/collect", "/v1/curate", "/v1/graph"}
+            rest_only = {"/health", "/v1/collect", "/v1/curate", "/v1/graph", "/v1/release"}
             assert {f"/v1/{name}" for name in tools} == described["paths"].keys() - rest_only
             for verb, (_, arguments) in tool_calls(memory).items():
                 printed = cli(*commands(memory, findings)[verb], "--json").json
@@ -79,7 +81,8 @@ def test_mcp_rest_openapi_and_the_command_line_agree(
                 )
                 assert gives["properties"].keys() == printed.keys()
                 jsonschema.validate(printed, gives | {"components": described["components"]})
-                assert takes["properties"].keys() == tools[verb].input_schema["properties"].keys()
+                assert takes["properties"].keys() == VERBS[verb].takes.model_fields.keys()
+                assert list(tools[verb].input_schema["properties"]) == VERBS[verb].listed_arguments
                 assert takes.get("required") == tools[verb].input_schema.get("required")
                 jsonschema.validate(arguments, tools[verb].input_schema)
                 assert operation["summary"] == tools[verb].description

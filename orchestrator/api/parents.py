@@ -1,0 +1,69 @@
+"""The knowledge repositories that this one inherits rules, skills and facts from."""
+
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from orchestrator import inherited
+from orchestrator.app.parents import allowed, inheriting, parent_file
+from orchestrator.app.parents.inheriting import ParentState
+from orchestrator.app.workspace import Workspace
+from orchestrator.errors import BadInput, OrchestratorError
+from orchestrator.models import as_tuple
+from orchestrator.store.snapshot import Draft
+from orchestrator.text.redaction import redact, without_credentials
+
+log = logging.getLogger(__name__)
+
+
+class Parents:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+
+    def add(self, name: str, location: str | os.PathLike[str]) -> ParentState:
+        """Copy the project-wide rules, skills and facts at a path or Git URL, and allow it here."""
+        parent_file.check_name(name)
+        shown = without_credentials(os.fspath(location))
+        if not shown.strip() or not shown.isprintable():
+            raise BadInput("Give the path or Git URL of the parent's knowledge repository.")
+        if redact(shown) != shown:
+            raise BadInput(f"{redact(shown)} holds a credential. Give it to Git's credential helper instead.")
+        taken = inheriting.take(self._workspace, name, os.fspath(location), adding=True)
+        allowed.remember(self._workspace.store.branch.location, taken.location)
+        log.warning(f"Whoever can read this project can now read all that is copied from {taken.location}.")
+        return taken
+
+    def update(self, *, allow: Sequence[str] = ()) -> list[ParentState]:
+        """Copy each parent's newest commit. One that fails keeps its copy, and has the state `unknown`.
+
+        A parent is fetched only if it is in `allow` or `ORCHESTRATOR_PARENTS`, or was added on this machine.
+        """
+        snapshot, states = self._workspace.read(), []
+        for name in inherited.parents(snapshot):
+            try:
+                stored = parent_file.load(snapshot, name).location
+                location = allowed.require(snapshot.location, stored, as_tuple(allow))
+                states.append(inheriting.take(self._workspace, name, location, adding=False))
+            except OrchestratorError as problem:
+                states.append(inheriting.kept(snapshot, name, problem))
+        return states
+
+    def remove(self, name: str) -> ParentState:
+        """Delete a parent's copy."""
+
+        def change(draft: Draft) -> ParentState:
+            parent_file.require(draft, name)
+            location = commit = ""
+            with suppress(BadInput):
+                parent = parent_file.load(draft, name)
+                location, commit = parent.location, parent.commit
+            copies = tuple(sorted(parent_file.copies(draft, name)))
+            for path in (*copies, inherited.RECORD):
+                draft.delete(f"{parent_file.folder(name)}/{path}")
+            draft.describe(f"Stop inheriting from {name}")
+            return ParentState(name, location, commit, "removed", "removed", copies)
+
+        removed = self._workspace.write(change)
+        allowed.forget(self._workspace.store.branch.location, removed.location)
+        return removed

@@ -1,0 +1,1 @@
+"""Inheritance: copies of other knowledge repositories' rules, skills and facts."""

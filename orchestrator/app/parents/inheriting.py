@@ -1,0 +1,116 @@
+"""Take a parent's bequest into the project, and tell how the copies stand."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from orchestrator import inherited
+from orchestrator.app.parents import allowed, bequest, parent_file
+from orchestrator.app.parents.bequest import Bequest
+from orchestrator.app.workspace import Workspace
+from orchestrator.errors import Conflict, OrchestratorError, Refused
+from orchestrator.package.build import overflow
+from orchestrator.rules import rule_file, skill_file
+from orchestrator.store import ancestry
+from orchestrator.store.snapshot import Draft, Snapshot
+from orchestrator.text.display import plural
+from orchestrator.urls import same_repository
+
+
+@dataclass(frozen=True)
+class ParentState:
+    name: str
+    location: str
+    #: The parent's commit that the copy is of.
+    commit: str
+    #: `unknown` is for a parent that could not be read or taken in, whose copy is as it was.
+    state: Literal["added", "updated", "current", "behind", "unknown", "removed"]
+    #: The state in words, with what to do.
+    note: str
+    #: The files that changed or, if it is behind, would.
+    changed: tuple[str, ...] = ()
+    #: Each copy that is not used, with the rule or skill of its name that is.
+    overridden: tuple[tuple[str, str], ...] = ()
+
+
+def take(workspace: Workspace, name: str, location: str, *, adding: bool) -> ParentState:
+    found = bequest.fetch(location)
+    parent = found.parent
+    _refuse_cycle(workspace, found)
+
+    def change(draft: Draft) -> ParentState:
+        is_new = adding and name not in inherited.parents(draft)
+        if is_new and (draft.oid(parent_file.folder(name)) or not draft.has_room_for(inherited.FOLDER)):
+            raise Conflict(f"Other files are in the way of {parent_file.folder(name)}/. Move them first.")
+        if not is_new and not same_repository(
+            known := parent_file.load(draft, name).location, parent.location
+        ):
+            raise Conflict(f"The parent {name} is {known}. Choose another name, or remove that one first.")
+        changed = tuple(parent_file.save(draft, name, parent, found.files))
+        if (changed or is_new) and (too_much := overflow(draft)):
+            raise Refused(f"With the rules of {name}, no package could be built. {too_much}")
+        draft.describe(f"Inherit from {name} at {parent.commit[:12]}")
+        note = (
+            f"{plural(len(changed), 'file')} {'copied' if is_new else 'changed'}"
+            if changed or is_new
+            else "current"
+        )
+        state: Literal["added", "updated", "current"] = (
+            "added" if is_new else "updated" if changed else "current"
+        )
+        return ParentState(
+            name, parent.location, parent.commit, state, note, changed, overridden(draft, name)
+        )
+
+    return workspace.write(change)
+
+
+def _refuse_cycle(workspace: Workspace, found: Bequest) -> None:
+    """One repository can have many addresses, so it is also known by its name together with its history."""
+    own, branch = workspace.read(), workspace.store.branch
+    for pin in (found.parent, *found.parent.ancestors):
+        is_namesake = pin.project == bequest.project_of(own) and pin.commit.isalnum()
+        if same_repository(pin.location, branch.location) or (
+            is_namesake and ancestry.contains(branch, own.commit, pin.commit)
+        ):
+            relation = "is" if pin is found.parent else "inherits from"
+            raise Refused(f"{found.parent.location} {relation} this project, so it cannot be its parent.")
+
+
+def overridden(snapshot: Snapshot, name: str) -> tuple[tuple[str, str], ...]:
+    """Two parents may hand down the same file, which is no news."""
+    pairs = (rule_file.overridden(snapshot) | skill_file.overridden(snapshot)).items()
+    return tuple(
+        (copy, winner)
+        for copy, winner in pairs
+        if inherited.parent_of(copy) == name
+        if not (inherited.parent_of(winner) and snapshot.oid(copy) == snapshot.oid(winner))
+    )
+
+
+def kept(snapshot: Snapshot, name: str, problem: OrchestratorError) -> ParentState:
+    try:
+        parent = parent_file.load(snapshot, name)
+    except OrchestratorError:
+        return ParentState(name, "", "", "unknown", str(problem))
+    note = f"{problem} Its copy stays in use."
+    return ParentState(name, parent.location, parent.commit, "unknown", note, (), overridden(snapshot, name))
+
+
+def lag(snapshot: Snapshot, name: str) -> ParentState:
+    """A parent's commits that change nothing inherited leave a copy current."""
+    try:
+        parent = parent_file.load(snapshot, name)
+        newest = bequest.fetch(allowed.require(snapshot.location, parent.location)).parent
+    except OrchestratorError as problem:
+        return kept(snapshot, name, problem)
+    changed = tuple(parent_file.differing(parent.files, newest.files))
+    note = f"behind {newest.commit[:12]} in {plural(len(changed), 'file')}: run `inherit update`"
+    return ParentState(
+        name,
+        parent.location,
+        parent.commit,
+        "behind" if changed else "current",
+        note if changed else "current",
+        changed,
+        overridden(snapshot, name),
+    )

@@ -1,0 +1,96 @@
+import json
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from orchestrator import Project
+from orchestrator.errors import Conflict
+from tests.helpers import PROGRAM, commit_count
+
+
+def ready(project):
+    return [one.id for one in project.demands.list(ready=True)]
+
+
+def test_the_oldest_that_is_open_unclaimed_and_not_blocked_is_next(project, fixed_clock, cli):
+    for name in "DCBA":
+        project.demands.open(name, title=name)
+        fixed_clock(minutes=1)
+    project.demands.link("C", "blocks", "D")
+    project.demands.close("B")
+    assert ready(project) == ["C", "A"] and "(blocked by C)" in cli("demand", "list").out
+    before = commit_count(project)
+    assert cli("demand", "claim", "--next", "--json").json["id"] == "C"
+    assert commit_count(project) == before + 1 and project.demands.claim(minutes=5).id == "A"
+    assert "Nothing is ready: 1 blocked, 2 claimed" in cli("demand", "claim", "--next", code=3).err
+    fixed_clock(minutes=5)
+    project.demands.close("C", abandoned=True)
+    assert ready(project) == ["D", "A"]
+    cli("demand", "claim", "A", "--next", code=2)
+
+
+def test_agents_of_one_process_each_get_another(project):
+    for number in range(5):
+        project.demands.open(f"D-{number}", title="Work")
+
+    def take(number):
+        try:
+            return project.acting_as(f"agent-{number}").demands.claim().id
+        except Conflict:
+            return ""
+
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted(pool.map(take, range(8))) == ["", "", "", "D-0", "D-1", "D-2", "D-3", "D-4"]
+
+
+@pytest.mark.slow
+def test_32_agents_on_32_machines_racing_for_20_demands_get_one_each(git_server, tmp_path):
+    project = Project.init(git_server.create("kb"))
+    for number in range(20):
+        project.demands.open(f"D-{number}", title="Work")
+    before = commit_count(project)
+    agents = {
+        name: subprocess.Popen(
+            [*PROGRAM, "demand", "claim", "--next", "--json", "--kb", project.location],
+            env=os.environ | {"ORCHESTRATOR_ACTOR": name, "ORCHESTRATOR_CACHE": str(tmp_path / name)},
+            stdout=subprocess.PIPE,
+        )
+        for name in (f"agent-{number}" for number in range(32))
+    }
+    answers = {name: json.loads(agent.communicate()[0]) for name, agent in agents.items()}
+    won = {answer["id"]: name for name, answer in answers.items() if "id" in answer}
+    lost = [answer["error"]["message"] for answer in answers.values() if "error" in answer]
+    assert lost == ["Nothing is ready: 20 claimed. Try again later."] * 12
+    assert won == {one.id: one.claim.holder for one in project.demands.list()} and len(won) == 20
+    assert commit_count(project) == before + 20
+
+
+def test_a_hand_off_to_a_misspelt_name_can_be_released(project, cli):
+    project.demands.open("D-1", title="Work")
+    project.demands.claim("D-1")
+    project.demands.handoff("D-1", to="nihgt-shift", reason="Out of time")
+    assert "Give a reason" in cli("demand", "release", "D-1", code=3).err
+    assert "Released by tester: Misspelt" in cli("demand", "release", "D-1", "--reason", "Misspelt").out
+    project.demands.claim()
+    project.demands.release("D-1")
+    before = commit_count(project)
+    project.demands.release("D-1")
+    assert ready(project) == ["D-1"] and commit_count(project) == before
+
+
+def test_the_holder_was_last_seen_at_its_last_write_to_the_demand(project, fixed_clock, cli):
+    project.demands.open("D-1", title="Work")
+    project.demands.claim("D-1", host="codex", model="small-1")
+    fixed_clock(minutes=10)
+    before = commit_count(project)
+    project.memories.add("The cache is cold at night.", demand="D-1")
+    fixed_clock(minutes=10)
+    project.acting_as("lead").demands.save_progress("D-1", "Looked in.")
+    project.memories.add("The cache is cold at night.", demand="D-1")
+    assert commit_count(project) == before + 2
+    listed = cli("demand", "list").out
+    assert all(part in listed for part in ("held by tester", "12:10", "codex", "small-1")), listed
+    handed = project.demands.handoff("D-1", to="night", reason="Late").claim
+    assert not (handed.seen or handed.host or handed.model)

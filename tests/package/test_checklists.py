@@ -1,0 +1,50 @@
+import pytest
+
+from orchestrator.errors import OrchestratorError
+from tests.helpers import configure, put
+
+SPEC = "# Cart total ignores coupons\n\nSee shop/cart.py.\n\n- [ ] The discount applies\n"
+
+
+def rule(scope, *items):
+    return f"---\n{scope}\nchecklist:\n" + "".join(f"  - {item}\n" for item in items) + "---\nTake care.\n"
+
+
+def listed(project):
+    return [(one.number, one.text, one.state) for one in project.demands.show("D-1").criteria]
+
+
+def test_a_checklist_joins_the_criteria_where_its_rule_applies(project, shop):
+    project.rules.add("cart", rule("paths: shop/cart.py", "Totals are tested", "The discount applies"))
+    project.rules.add("sql", rule("paths: '*.sql'", "The migration is reversible"))
+    project.rules.add("log", rule("repos: shop", "The change log has a line"))
+    configure(project, "demands", require_criteria=True)
+    project.demands.open("D-1", spec=SPEC)
+    texts = {text: number for number, text, _ in listed(project)}
+    assert list(texts) == ["The discount applies", "Totals are tested", "The change log has a line"]
+    package = project.packages.build("D-1").text
+    assert (
+        f"{texts['Totals are tested']}. (open) Totals are tested" in package and "reversible" not in package
+    )
+
+    project.demands.meet("D-1", 1, evidence="shop:shop/cart.py")
+    project.demands.meet("D-1", texts["Totals are tested"], evidence="shop:tests/test_cart.py")
+    with pytest.raises(OrchestratorError, match="The change log has a line"):
+        project.demands.close("D-1")
+    project.demands.waive("D-1", texts["The change log has a line"], reason="Nothing shows")
+    project.demands.close("D-1")
+    project.rules.add("late", rule("load: always", "A later wish"))
+    assert [state for _, _, state in listed(project)] == ["met", "met", "waived"]
+
+
+def test_items_as_people_type_them(project):
+    text = rule("load: always", "Docs: updated", "'[ ] It is tested'", "It  is tested", "404")
+    put(project, {"rules/a.md": "\ufeff" + text.replace("\n", "\r\n")})
+    assert project.rules.get("a").checklist == ("Docs: updated", "It is tested", "404")
+
+
+@pytest.mark.parametrize("key", ["checklist: see the wiki", "checklist: {owner: qa}", "checklist: [[a, b]]"])
+def test_a_key_of_another_shape_is_somebodys_own(project, key, caplog):
+    put(project, {"rules/a.md": f"---\n{key}\n---\nTake care.\n", "demand/D-1/spec.md": SPEC})
+    assert len(listed(project)) == 1 and "Take care." in project.packages.build("D-1").text
+    assert not project.checks.verify().problems and "adds no criteria" in caplog.text
