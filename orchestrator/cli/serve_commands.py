@@ -4,6 +4,7 @@ import gc
 import importlib.util
 import logging
 import threading
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
@@ -22,7 +23,7 @@ _TOKENS = click.option(
     metavar="FILE",
     help="The token file. Default: ORCHESTRATOR_TOKENS, else ~/.config/orchestrator/tokens.json.",
 )
-_HTTP_ONLY = ("host", "port", "allow_host", "rate", "tokens")
+_HTTP_ONLY = ("host", "port", "allow_host", "rate", "tokens", "access", "audit")
 
 
 @click.command()
@@ -40,6 +41,8 @@ _HTTP_ONLY = ("host", "port", "allow_host", "rate", "tokens")
     help=f"Requests a minute for each token: {limits.REQUESTS_PER_MINUTE} unless given.",
 )
 @_TOKENS
+@click.option("--access", metavar="FILE", help="Turn on company sign-in: the issuer, and who has which role.")
+@click.option("--audit", metavar="FILE", help="Append administration and refusals to this file.")
 @click.option(
     "--kb", multiple=True, metavar="LOCATION", help="The knowledge repository. With --http, one or more."
 )
@@ -53,6 +56,8 @@ def serve(
     allow_host: tuple[str, ...],
     rate: int,
     tokens: str | None,
+    access: str | None,
+    audit: str | None,
     kb: tuple[str, ...],
     as_json: bool,
 ) -> None:
@@ -85,14 +90,23 @@ def serve(
 
     from orchestrator.server import http as web
     from orchestrator.server import logs
+    from orchestrator.server.audit import appended_to
+    from orchestrator.server.auth.access_file import AccessFile
     from orchestrator.server.auth.token_file import TokenFile
     from orchestrator.web import ui_routes
 
     projects, token_file = [Project.open(location) for location in kb or [None]], TokenFile(tokens)
-    with logs.as_json(), web.listen(host, port) as listener:
-        web.check(projects, token_file)
+    access_file = None if access is None else AccessFile(access)
+    auditing = nullcontext() if audit is None else appended_to(audit, projects)
+    with logs.as_json(), auditing, web.listen(host, port) as listener:
+        web.check(projects, token_file, access_file)
         application = web.application(
-            projects, token_file, hosts=[host, *allow_host], rate=rate, pages=ui_routes.routes
+            projects,
+            token_file,
+            hosts=[host, *allow_host],
+            rate=rate,
+            pages=ui_routes.routes,
+            access=access_file,
         )
         url = web.url_of(listener)
         logs.event("listening", url=url, projects=[project.location for project in projects])
@@ -135,7 +149,7 @@ def ui(app: App, port: int, no_browser: bool) -> None:
 
 
 def _require_extra(command: str) -> None:
-    if not all(map(importlib.util.find_spec, ("mcp", "starlette", "uvicorn"))):
+    if not all(map(importlib.util.find_spec, ("jwt", "mcp", "starlette", "uvicorn"))):
         raise BadInput(
             f"`{command}` needs the server extra. Run `pip install 'knowledge-orchestrator[server]'`."
         )

@@ -80,7 +80,7 @@ def _about(caller: Caller, verb: Verb, arguments: object, arrived: float) -> dic
         "verb": verb.name,
         "actor": caller.principal.actor,
         "role": caller.principal.role,
-        "project": caller.principal.project,
+        "project": caller.principal.project or caller.principal.signed_in_to,
         "target": targets or None,
         "administration": verb.role == "admin" or None,
         "ms": round((time.perf_counter() - arrived) * 1000, 1),

@@ -21,9 +21,11 @@ from orchestrator import limits
 from orchestrator.errors import BadInput, NotFound, OrchestratorError
 from orchestrator.project import Project
 from orchestrator.server import failures, logs, openapi
+from orchestrator.server.auth import resource
+from orchestrator.server.auth.access_file import PROJECT_NAME, AccessFile
 from orchestrator.server.auth.authenticators import BearerTokens
-from orchestrator.server.auth.gate import Gate, TurnedAway
-from orchestrator.server.auth.token_file import TokenFile
+from orchestrator.server.auth.gate import Gate, NoProject, TurnedAway, asking_the_issuer
+from orchestrator.server.auth.token_file import TokenFile, address_of, require_outside
 from orchestrator.server.calls import call
 from orchestrator.server.served import Served
 from orchestrator.server.tools import Connection, Context, mcp_server
@@ -44,10 +46,12 @@ def application(
     hosts: Collection[str] = (),
     rate: int = limits.REQUESTS_PER_MINUTE,
     pages: Callable[[Gate], Sequence[BaseRoute]] = lambda _: (),
+    access: AccessFile | None = None,
 ) -> Starlette:
     """The ASGI application. `hosts` are its names beside the loopback ones, and `pages` gives more routes."""
     served = [Served(project) for project in projects]
-    gate = Gate(served, [BearerTokens(tokens)], hosts, rate)
+    gate = Gate(served, [BearerTokens(tokens)], hosts, rate, access)
+    prefixes = ("", resource.PROJECT_PREFIX) if access else ("",)
     receiver = Receiver(served, os.environ)
     mcp = _Mcp(gate)
     description = cache(openapi.description)
@@ -67,9 +71,14 @@ def application(
         routes=[
             Route("/health", health),
             Route("/openapi.json", describe),
-            Route("/mcp", mcp),
+            *(Route(f"{prefix}/mcp", mcp) for prefix in prefixes),
+            *(_resource_routes(gate, access) if access else []),
             *([Route("/webhook", webhook, methods=["POST"])] if receiver.is_on else []),
-            *(Route(openapi.path_of(verb), _rest(gate, verb), methods=["POST"]) for verb in VERBS.values()),
+            *(
+                Route(prefix + openapi.path_of(verb), _rest(gate, verb), methods=["POST"])
+                for prefix in prefixes
+                for verb in VERBS.values()
+            ),
             *pages(gate),
         ],
         exception_handlers={TurnedAway: _turn_away, HTTPException: _turn_away},
@@ -77,12 +86,15 @@ def application(
     )
 
 
-def check(projects: Sequence[Project], tokens: TokenFile) -> None:
+def check(projects: Sequence[Project], tokens: TokenFile, access: AccessFile | None = None) -> None:
     """Refuse to start with nothing to serve. One broken project does not stop the others."""
     problems = []
+    named = _check_access(projects, access) if access else set()
     for project in projects:
         tokens.check_outside(project)
-        if not any(token.state == "active" for token in tokens.of(project)):
+        if address_of(project) not in named and not any(
+            token.state == "active" for token in tokens.of(project)
+        ):
             message = f"{tokens.path} has no active token for it. Run `orchestrator token create`."
             logs.event("project", level=logging.WARNING, location=project.location, message=message)
         try:
@@ -92,6 +104,17 @@ def check(projects: Sequence[Project], tokens: TokenFile) -> None:
             logs.event("project", level=logging.ERROR, location=project.location, message=str(problem))
     if len(problems) == len(projects):
         raise problems[0]
+
+
+def _check_access(projects: Sequence[Project], access: AccessFile) -> set[str]:
+    """The addresses that it names. Several servers may share it, so one that is not served is no error."""
+    for project in projects:
+        require_outside(access.path, project, "access")
+    for name, one in access.last.projects.items():
+        if one.kb not in map(address_of, projects):
+            message = f"{access.path} names it as {name}, and no --kb is spelled that way."
+            logs.event("project", level=logging.WARNING, location=redact(one.kb), message=message)
+    return {one.kb for one in access.last.projects.values()}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -126,9 +149,23 @@ def runner(app: Starlette) -> uvicorn.Server:
     )
 
 
+def _resource_routes(gate: Gate, access: AccessFile) -> list[Route]:
+    async def metadata(request: Request) -> Response:
+        gate.check_addressing(request)
+        # It answers for any name that a project could have, and so tells a stranger of none.
+        if "project" in request.path_params and not PROJECT_NAME.fullmatch(request.path_params["project"]):
+            raise HTTPException(404)
+        with asking_the_issuer():
+            path = request.scope["path"].removeprefix(resource.WELL_KNOWN)
+            return _json(resource.metadata(access.read(), path))
+
+    paths = ("", "/mcp", f"{resource.PROJECT_PREFIX}/mcp")
+    return [Route(resource.WELL_KNOWN + path, metadata) for path in paths]
+
+
 def _rest(gate: Gate, verb: Verb) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        caller = gate.admit(request)
+        caller = await gate.admit(request)
         try:
             arguments = from_json((await body_of(request)).removeprefix(b"\xef\xbb\xbf") or b"{}")
         except ValueError as error:
@@ -151,7 +188,7 @@ class _Mcp:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        request.state.caller = self._gate.admit(request)
+        request.state.caller = await self._gate.admit(request)
         unread: list[Message] = [{"type": "http.request", "body": await body_of(request)}]
 
         async def replay() -> Message:
@@ -197,6 +234,7 @@ def log_refusal(request: Request, refusal: TurnedAway, level: int = logging.WARN
         status=refusal.status,
         path=one_line(redact(request.scope["path"]), 200),
         client=request.client.host if request.client else None,
+        actor=one_line(redact(refusal.actor), 300) if isinstance(refusal, NoProject) else None,
         cause=one_line(redact(refusal.cause), 500),
     )
 

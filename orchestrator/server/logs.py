@@ -44,3 +44,14 @@ def as_json(level: int = logging.INFO) -> Iterator[None]:
     finally:
         root.removeHandler(handler)
         own.handlers = handlers
+
+
+@contextmanager
+def also_to(handler: logging.Handler) -> Iterator[None]:
+    """Give `handler` the same lines."""
+    handler.setFormatter(_Json())
+    _log.addHandler(handler)
+    try:
+        yield
+    finally:
+        _log.removeHandler(handler)

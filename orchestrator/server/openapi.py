@@ -24,7 +24,7 @@ _FAILURES = {
     422: "The budget cannot be met.",
     429: "Too many requests. Wait for as long as Retry-After says.",
     500: "A bug.",
-    503: "The storage is unavailable. It is safe to try again.",
+    503: "The storage or the issuer is unavailable. It is safe to try again.",
 }
 _MORE = {
     "type": "string",

@@ -51,7 +51,8 @@ class Answering:
             except Exception as failure:
                 self._log(verb, started, failure)
                 return self._failed(failure)
-        if action and action.effect == "writes":
+        is_news = action.effect == "writes" if action else least_role(verb) == "admin"
+        if is_news:
             self._log(verb, started, None)
         return response
 
@@ -106,7 +107,7 @@ class Answering:
             verb=verb,
             actor=principal.actor,
             role=principal.role,
-            project=principal.project,
+            project=principal.project or principal.signed_in_to,
             target={key: one_line(redact(value), 200) for key, value in target.items()} or None,
             administration=least_role(verb) == "admin" or None,
             ms=round((time.perf_counter() - started) * 1000, 1),

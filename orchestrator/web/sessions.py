@@ -10,16 +10,23 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+from urllib.parse import quote, unquote
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from orchestrator.server.auth.authenticators import InvalidCredential
+from orchestrator.errors import Refused
+from orchestrator.server.auth.authenticators import InvalidCredential, bearer_of
+from orchestrator.server.auth.gate import TurnedAway
 from orchestrator.server.auth.principal import Principal
 from orchestrator.web.addresses import ROOT
 
 #: Browsers drop a cookie of more than 4,096 bytes.
-_MOST_FLASHED = 2500
+_MOST_FLASHED, _MOST_IN_A_COOKIE = 2500, 3500
+#: An issuer's token can be longer than that, and is then kept in several.
+_PARTS = ("", "-part2", "-part3", "-part4")
+LONGEST_CREDENTIAL = _MOST_IN_A_COOKIE * len(_PARTS)
+_SIGN_IN_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -42,14 +49,18 @@ def is_same(given: str, expected: str) -> bool:
 
 
 class Session:
-    def __init__(self, request: Request, credential: str | None = None) -> None:
+    def __init__(self, request: Request, credential: str | None = None, *, is_secure: bool = False) -> None:
         # All ports of a host share their cookies.
         port = request.headers.get("host", "").rpartition(":")[2]
         self._cookie = f"orchestrator-{port}" if port.isascii() and port.isdigit() else "orchestrator"
         self._request = request
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        sent = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(self._cookie, "")
+        # TLS ends at a proxy, so of a request only the Origin of a form shows that the browser has it.
+        self._is_secure = is_secure or request.headers.get("origin", "").startswith("https:")
+        bearer = bearer_of(request.headers)
+        sent = "".join(map(self._get, _PARTS)) if bearer is None else bearer
         self.credential = sent if credential is None else credential
+        #: What someone who signed in at the issuer has chosen. It grants nothing.
+        self.project = self._get("-project") if credential is None and bearer is None else ""
 
     @property
     def headers(self) -> dict[str, str]:
@@ -58,13 +69,37 @@ class Session:
 
     @property
     def csrf(self) -> str:
-        return self._signature("forms")
+        """A form that was opened in one project must not change another, which a second tab has chosen."""
+        return self._signature(f"forms {self.project}" if self.project else "forms")
 
-    def begin(self, response: Response) -> Response:
-        return self._set(response, self._cookie, self.credential)
+    def require_own_form(self, form: Mapping[str, str]) -> None:
+        if self._request.method == "POST" and not is_same(form.get("csrf", ""), self.csrf):
+            message = (
+                "This form is not from your present session, so nothing was changed. Open the page again."
+            )
+            raise TurnedAway(403, Refused(message), "CSRF token")
+
+    def begin(self, response: Response, project: str = "") -> Response:
+        return self._keep(response, self.credential, project)
 
     def end(self, response: Response) -> Response:
-        return self._set(response, self._cookie, "")
+        return self._keep(response, "", "")
+
+    def choose(self, response: Response, project: str) -> Response:
+        return self._set(response, f"{self._cookie}-project", project)
+
+    def depart(self, response: Response, seed: str, then: str) -> Response:
+        """Keep, while the browser is at the issuer, the sign-in's secret and the page that was asked for."""
+        page = quote(then, safe="", errors="replace")
+        value = f"{seed}.{page if len(page) < _MOST_IN_A_COOKIE else ''}"
+        return self._set(response, f"{self._cookie}-away", value, _SIGN_IN_SECONDS)
+
+    def departure(self) -> tuple[str, str]:
+        seed, _, page = self._get("-away").partition(".")
+        return seed, unquote(page)
+
+    def arrive(self, response: Response) -> Response:
+        return self._set(response, f"{self._cookie}-away", "")
 
     def flash(self, response: Response, said: dict[str, Any]) -> Response:
         """Have the next page say something. `notices` loses its last items if the cookie has no room."""
@@ -87,9 +122,20 @@ class Session:
         key, data = (text.encode(errors="replace") for text in (self.credential, message))
         return hmac.new(key, data, "sha256").hexdigest()
 
-    def _set(self, response: Response, name: str, value: str) -> Response:
-        """TLS ends at a proxy, so only the Origin of a form shows that the browser has it."""
-        is_secure = self._request.headers.get("origin", "").startswith("https:")
-        lifetime = None if value else 0
+    def _keep(self, response: Response, credential: str, project: str) -> Response:
+        values = {
+            part: credential[at * _MOST_IN_A_COOKIE :][:_MOST_IN_A_COOKIE] for at, part in enumerate(_PARTS)
+        }
+        for suffix, value in (values | {"-project": project}).items():
+            if value or not suffix or self._get(suffix):
+                self._set(response, self._cookie + suffix, value)
+        return response
+
+    def _get(self, suffix: str) -> str:
+        return self._request.cookies.get(self._cookie + suffix, "")
+
+    def _set(self, response: Response, name: str, value: str, seconds: int | None = None) -> Response:
+        """`Lax`, since a browser sends no `Strict` cookie when it comes back from the issuer."""
+        lifetime, is_secure = seconds if value else 0, self._is_secure
         response.set_cookie(name, value, lifetime, path=ROOT, secure=is_secure, httponly=True, samesite="lax")
         return response

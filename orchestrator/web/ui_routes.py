@@ -16,9 +16,10 @@ from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.project import Project
 from orchestrator.server import http
 from orchestrator.server.auth.authenticators import parent_process
-from orchestrator.server.auth.gate import Gate, TurnedAway
+from orchestrator.server.auth.company import is_from_an_issuer
+from orchestrator.server.auth.gate import Gate, NoProject, TurnedAway
 from orchestrator.server.served import Served
-from orchestrator.web import responses
+from orchestrator.web import company_sign_in, responses
 from orchestrator.web.addresses import ROOT, address, is_own
 from orchestrator.web.answering import Answering, bare_problem
 from orchestrator.web.page import Html, Page
@@ -30,12 +31,13 @@ Endpoint = Callable[[Request, Sent], Awaitable[Response]]
 
 _ASSETS = {"ui.css": "text/css", "ui.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MOST_FIELDS = 50
+_CALLBACK = ROOT + company_sign_in.CALLBACK
 #: One person's browser is not limited in effect.
 _OWN_RATE = 1_000_000
 
 
 def routes(gate: Gate) -> list[BaseRoute]:
-    """For `serve --http`, where a token signs in."""
+    """For `serve --http`, where a token or the company's issuer signs in."""
     return _Site(gate, None).routes()
 
 
@@ -56,6 +58,7 @@ class _Site:
     def __init__(self, gate: Gate, launch: Launch | None) -> None:
         self._gate = gate
         self._launch = launch
+        self._company = company_sign_in.CompanySignIn(gate, gate.company) if gate.company else None
         self._kept: dict[Served, Kept] = defaultdict(Kept)
 
     def routes(self) -> list[BaseRoute]:
@@ -65,6 +68,12 @@ class _Site:
             ("/sign-in", self._sign_in),
             ("/sign-out", self._sign_out),
         ]
+        if self._company:
+            endpoints += [
+                (company_sign_in.START, self._company.start),
+                (company_sign_in.CALLBACK, self._company.callback),
+                (company_sign_in.PROJECTS, self._company.projects),
+            ]
         endpoints += [(page.path, self._visiting(page)) for page in pages]
         return [Route(ROOT + path, self._guarded(one), methods=["GET", "POST"]) for path, one in endpoints]
 
@@ -77,10 +86,12 @@ class _Site:
                     sent = replace(sent, form=_form(await http.body_of(request)))
                 return await endpoint(request, sent)
             except TurnedAway as refusal:
-                # A browser's first request has no session, and that is no news.
-                is_usual = refusal.status == 401 and not sent.form
+                # A browser's first request has no session, and its next no project. That is no news.
+                is_usual = (
+                    refusal.status in (400, 401) and request.method != "POST" and sent.path != _CALLBACK
+                )
                 http.log_refusal(request, refusal, logging.INFO if is_usual else logging.WARNING)
-                return self._turned_away(refusal, sent)
+                return self._turned_away(refusal, sent, Session(request))
 
         return guarded
 
@@ -91,8 +102,8 @@ class _Site:
                     responses.redirect(sent.here(secret=""))
                 )
             session = Session(request)
-            caller = self._gate.admit(request, session.headers)
-            _require_own_form(request, sent, session)
+            caller = await self._gate.admit(request, session.headers, session.project)
+            session.require_own_form(sent.form)
             answering = Answering(page, caller, sent, session, self._kept[caller.served], bool(self._launch))
             action = page.actions.get(sent.form.get("do", ""))
             threads = caller.served.writers if action and action.effect == "writes" else caller.served.readers
@@ -112,28 +123,41 @@ class _Site:
         if request.headers.get("sec-fetch-site", "same-origin") != "same-origin":
             raise TurnedAway(403, Refused("Sign in on this server's own page."), "sign-in from another site")
         session = Session(request, sent.form.get("token", "").strip())
-        self._gate.admit(request, session.headers)
+        if self._company and is_from_an_issuer(session.credential):
+            return await self._company.with_token(request, session.credential, _next(sent))
+        await self._gate.admit(request, session.headers)
         return session.begin(responses.redirect(_next(sent)))
 
     async def _sign_out(self, request: Request, sent: Sent) -> Response:
         session, response = Session(request), responses.redirect(ROOT)
-        _require_own_form(request, sent, session)
+        session.require_own_form(sent.form)
         return session.end(response) if request.method == "POST" else response
 
-    def _sign_in_page(self, status: int, then: str, *, was_refused: bool = False) -> Response:
+    def _sign_in_page(self, status: int, then: str, refused: str = "") -> Response:
+        link = self._company.link(then) if self._company else ""
         return responses.html(
-            "sign_in", status, then=then, was_refused=was_refused, takes_tokens=not self._launch
+            "sign_in", status, then=then, refused=refused, link=link, takes_tokens=not self._launch
         )
 
-    def _turned_away(self, refusal: TurnedAway, sent: Sent) -> Response:
-        if refusal.status != 401:
-            response = bare_problem(refusal.status, "Not allowed", str(refusal.error), sent)
+    def _turned_away(self, refusal: TurnedAway, sent: Sent, session: Session) -> Response:
+        if sent.path == _CALLBACK:
+            # Its query holds the code, which is of no use a second time.
+            sent = replace(sent, path=ROOT, query={}, form={})
+            if refusal.status == 401:
+                return self._sign_in_page(401, ROOT, "company")
+        here = sent.here(secret="", token="")
+        if isinstance(refusal, NoProject) and not sent.form:
+            status, problem = (403, str(refusal.error)) if refusal.status == 403 else (200, "")
+            response = company_sign_in.chooser(status, session, refusal.names, here, problem)
+        elif refusal.status != 401:
+            title = "Sign-in is not available" if refusal.status == 503 else "Not allowed"
+            response = bare_problem(refusal.status, title, str(refusal.error), sent)
         elif sent.path == address("sign-in"):
-            response = self._sign_in_page(401, _next(sent), was_refused=True)
+            response = self._sign_in_page(401, _next(sent), "token")
         elif sent.form:
             response = bare_problem(401, "You are signed out", "Nothing was changed. Sign in again.", sent)
         else:
-            response = self._sign_in_page(401, sent.here(secret="", token=""))
+            response = self._sign_in_page(401, here)
         response.headers.update(refusal.headers or {})
         return response
 
@@ -147,9 +171,3 @@ def _form(body: bytes) -> dict[str, str]:
         return dict(parse_qsl(body.decode(), True, errors="strict", max_num_fields=_MOST_FIELDS))
     except ValueError:
         raise TurnedAway(400, BadInput("The form is not URL-encoded UTF-8 text."), "malformed form") from None
-
-
-def _require_own_form(request: Request, sent: Sent, session: Session) -> None:
-    if request.method == "POST" and not is_same(sent.form.get("csrf", ""), session.csrf):
-        message = "This form is not from your present session, so nothing was changed. Open the page again."
-        raise TurnedAway(403, Refused(message), "CSRF token")

@@ -1,1 +1,1 @@
-"""Who is asking (`authenticators`, `principal`), and whether they may (`authority`)."""
+"""Who is asking (`authenticators`, `company`, `principal`), and whether they may (`authority`)."""

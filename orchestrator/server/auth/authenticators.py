@@ -9,6 +9,7 @@ from orchestrator.server.auth.principal import Principal, Role
 from orchestrator.server.auth.token_file import TokenFile, address_of
 
 PARENT_ROLE: Role = "writer"
+NO_CREDENTIAL = "no credential"
 
 
 class InvalidCredential(Exception):
@@ -24,15 +25,20 @@ class Authenticator(Protocol):
         """
 
 
+def bearer_of(headers: Mapping[str, str]) -> str | None:
+    scheme, _, secret = headers.get("authorization", "").partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
 @dataclass(frozen=True)
 class BearerTokens:
     tokens: TokenFile
 
     def authenticate(self, headers: Mapping[str, str]) -> Principal | None:
-        scheme, _, secret = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
+        secret = bearer_of(headers)
+        if secret is None:
             return None
-        token = self.tokens.find(secret.strip())
+        token = self.tokens.find(secret)
         if token is None:
             raise InvalidCredential("no known token")
         if token.state != "active":

@@ -1,20 +1,22 @@
 """What an HTTP request passes before it reaches a verb: its host and origin, its sender and its rate."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
 
 from orchestrator import clock
-from orchestrator.errors import OrchestratorError, Refused, Unavailable
-from orchestrator.server.auth.authenticators import Authenticator, InvalidCredential
+from orchestrator.errors import BadInput, OrchestratorError, Refused, Unavailable
+from orchestrator.server.auth import resource
+from orchestrator.server.auth.access_file import LOOPBACK, AccessFile
+from orchestrator.server.auth.authenticators import NO_CREDENTIAL, Authenticator, InvalidCredential, bearer_of
 from orchestrator.server.auth.authority import Caller
+from orchestrator.server.auth.company import Company, Standing, is_from_an_issuer
 from orchestrator.server.auth.principal import Principal
 from orchestrator.server.auth.token_file import address_of
 from orchestrator.server.served import Served
-
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class TurnedAway(Exception):
@@ -29,6 +31,42 @@ class TurnedAway(Exception):
         self.headers = headers
 
 
+class NoProject(TurnedAway):
+    """Someone who signed in has no role in the project, or has not said which of theirs they mean."""
+
+    def __init__(self, standing: Standing, project: str) -> None:
+        self.actor = standing.actor
+        #: The projects in which they have a role.
+        self.names = list(standing.principals)
+        if self.names and not project:
+            message = (
+                f"You have a role in several projects: {', '.join(self.names)}. "
+                "Put /projects/NAME before /mcp or /v1."
+            )
+            super().__init__(400, BadInput(message), "no project chosen")
+            return
+        message = standing.flaw or (
+            f"{standing.actor} has no role in {'this project' if project else 'any project of this server'}. "
+            "Its operator can grant one."
+        )
+        denials = [name for name in standing.denials if project in ("", name)]
+        cause = f"denied in {', '.join(denials)}" if denials else f"no role in {project or 'any project'}"
+        super().__init__(403, Refused(message), standing.flaw or cause)
+
+
+@contextmanager
+def asking_the_issuer() -> Iterator[None]:
+    """What keeps the server from judging a sign-in is not the caller's fault, and so is never a 401."""
+    try:
+        yield
+    except Unavailable as problem:
+        message = "The server cannot reach its issuer. It is safe to try again. Its log has the cause."
+        raise TurnedAway(503, Unavailable(message), str(problem)) from None
+    except OrchestratorError as problem:
+        message = "The server cannot read its access file. Its log has the cause."
+        raise TurnedAway(503, Unavailable(message), str(problem)) from None
+
+
 class Gate:
     def __init__(
         self,
@@ -36,40 +74,84 @@ class Gate:
         authenticators: Sequence[Authenticator],
         hosts: Collection[str],
         rate: int,
+        access: AccessFile | None = None,
     ) -> None:
         """`hosts` are the server's names beside the loopback ones, and `rate` is in requests a minute."""
         self._authenticators = authenticators
-        self._hosts = {*_LOOPBACK, *(_host_name(f"//{host}") or host.lower() for host in hosts)}
+        self._hosts = {*LOOPBACK, *(_host_name(f"//{host}") or host.lower() for host in hosts)}
         self._rate = rate
         self._minute = clock.now().replace(second=0)
         self._requests: Counter[Principal | str] = Counter()
         self._served = {address_of(one.project): one for one in served}
+        self.company = Company(access, self._served) if access else None
 
     def check_addressing(self, request: Request) -> None:
         """A web page must not reach the server through its visitor's browser, even by rebinding a name."""
         hosts = request.headers.getlist("host")
-        if len(hosts) != 1 or _host_name(f"//{hosts[0]}") not in self._hosts:
+        if len(hosts) != 1 or not self._is_own(f"//{hosts[0]}"):
             message = "The server does not answer to this Host. Its operator can allow the name."
             raise TurnedAway(421, Refused(message), f"host {hosts}: see --allow-host")
         for origin in request.headers.getlist("origin"):
-            if _host_name(origin) not in self._hosts:
+            if not self._is_own(origin):
                 message = "The server does not answer pages from this Origin."
                 raise TurnedAway(403, Refused(message), f"origin {origin}")
 
-    def admit(self, request: Request, headers: Mapping[str, str] | None = None) -> Caller:
-        """`headers` hold the credential in place of the request's own. A page gives those of its session."""
+    async def admit(
+        self, request: Request, headers: Mapping[str, str] | None = None, project: str = ""
+    ) -> Caller:
+        """`headers` and `project` stand in for the request's own. A page gives those of its session."""
         self.check_addressing(request)
-        try:
-            principal = self._principal(request.headers if headers is None else headers)
-            if principal.location not in self._served:
-                raise InvalidCredential(f"{principal.actor} is for {principal.location}")
-        except InvalidCredential as cause:
-            address = request.client.host if request.client else ""
-            self._count(address, address)
-            message = "Send `Authorization: Bearer TOKEN` with a token for this server that is still valid."
-            raise TurnedAway(401, Refused(message), str(cause), {"WWW-Authenticate": "Bearer"}) from None
-        self._count(principal, principal.actor)
+        headers = request.headers if headers is None else headers
+        project, token = project or _project_in_path(request), bearer_of(headers) or ""
+        if self.company and is_from_an_issuer(token):
+            principal = self._chosen(await self.standing(request, token), project)
+        else:
+            with self._challenging(request, token):
+                principal = self._principal(headers)
+                if principal.location not in self._served or not self._is_in(principal, project):
+                    raise InvalidCredential(f"{principal.actor} is for {principal.location}")
+        self.count(principal)
         return Caller(self._served[principal.location], principal)
+
+    async def standing(self, request: Request, token: str) -> Standing:
+        """What the holder of an issuer's token may do, in every project."""
+        with self._challenging(request, token), asking_the_issuer():
+            if not self.company or not token:
+                raise InvalidCredential(NO_CREDENTIAL)
+            return await self.company.standing(token, _project_in_path(request))
+
+    def _chosen(self, standing: Standing, project: str) -> Principal:
+        if project in standing.principals:
+            return standing.principals[project]
+        if not project and len(standing.principals) == 1:
+            return next(iter(standing.principals.values()))
+        self.count(standing.actor)
+        raise NoProject(standing, project)
+
+    def _is_in(self, principal: Principal, project: str) -> bool:
+        """A token of the server's own decides its project, and a path may only agree."""
+        if not project or not self.company:
+            return True
+        with asking_the_issuer():
+            named = self.company.file.read().projects.get(project)
+        return named is not None and named.kb == principal.location
+
+    def _is_own(self, url: str) -> bool:
+        name = _host_name(url)
+        return name in self._hosts or bool(self.company and name == _host_name(self.company.file.last.url))
+
+    @contextmanager
+    def _challenging(self, request: Request, token: str) -> Iterator[None]:
+        try:
+            yield
+        except InvalidCredential as cause:
+            self.count(request.client.host if request.client else "")
+            challenge = "Bearer"
+            if self.company:
+                access, path = self.company.file.last, request.scope["path"]
+                challenge = resource.challenge(access, path, _project_in_path(request), had_token=bool(token))
+            message = "Send `Authorization: Bearer TOKEN` with a token for this server that is still valid."
+            raise TurnedAway(401, Refused(message), str(cause), {"WWW-Authenticate": challenge}) from None
 
     def _principal(self, headers: Mapping[str, str]) -> Principal:
         try:
@@ -79,17 +161,22 @@ class Gate:
         except (OrchestratorError, OSError) as problem:
             message = "The server cannot read its tokens. Its log has the cause."
             raise TurnedAway(503, Unavailable(message), str(problem)) from None
-        raise InvalidCredential("no credential")
+        raise InvalidCredential(NO_CREDENTIAL)
 
-    def _count(self, key: Principal | str, name: str) -> None:
+    def count(self, key: Principal | str) -> None:
+        """Refuse a sender who is over the rate."""
         now = clock.now()
         if now.replace(second=0) != self._minute:
             self._minute, self._requests = now.replace(second=0), Counter()
         self._requests[key] += 1
         if self._requests[key] > self._rate:
-            wait = 60 - now.second
+            wait, name = 60 - now.second, key if isinstance(key, str) else key.actor
             message = f"The limit is {self._rate} requests a minute. Try again in {wait} seconds."
             raise TurnedAway(429, Refused(message), f"rate of {name}", {"Retry-After": str(wait)})
+
+
+def _project_in_path(request: Request) -> str:
+    return str(request.path_params.get("project", ""))
 
 
 def _host_name(url: str) -> str | None:

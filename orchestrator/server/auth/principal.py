@@ -24,6 +24,8 @@ class Principal:
     shares_sandbox: bool
     #: The kind of agent that it is. Empty for none in particular.
     audience: str = ""
+    #: The project's name in the access file, if that gave the role.
+    signed_in_to: str | None = None
 
     def has_role(self, least: Role) -> bool:
         return covers(self.role, least)

@@ -141,11 +141,7 @@ class TokenFile:
             return tokens[named[-1].sha256]
 
     def check_outside(self, project: Project) -> None:
-        """Agents may be able to push to the repository, and anyone may delete the cache."""
-        places = {"the cache": cache.root(), "the knowledge repository": Path(address_of(project))}
-        for what, folder in places.items():
-            if self.path.resolve().is_relative_to(folder.resolve()):
-                raise BadInput(f"The token file {self.path} is inside {what}. Name another with --tokens.")
+        require_outside(self.path, project, "token")
 
     def _by_hash(self) -> dict[str, Token]:
         try:
@@ -174,9 +170,22 @@ class TokenFile:
 
 def address_of(project: Project) -> str:
     """What a token is bound to. Another port, SSH user or letter case can be another repository."""
-    if project.location.startswith("file:///"):
-        return str(Path(unquote(project.location.removeprefix("file://"))).resolve())
-    return project.location.rstrip("/")
+    return address_at(project.location)
+
+
+def address_at(location: str) -> str:
+    if location.startswith("file:///"):
+        return str(Path(unquote(location.removeprefix("file://"))).resolve())
+    return location.rstrip("/")
+
+
+def require_outside(path: Path, project: Project, kind: Literal["token", "access", "audit"]) -> None:
+    """Agents may be able to push to the repository, and anyone may delete the cache."""
+    places = {"the cache": cache.root(), "the knowledge repository": Path(address_of(project))}
+    option = "--tokens" if kind == "token" else f"--{kind}"
+    for what, folder in places.items():
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise BadInput(f"The {kind} file {path} is inside {what}. Name another with {option}.")
 
 
 def _replace(file: Path, content: str) -> None:

@@ -1,0 +1,65 @@
+import asyncio
+import json
+
+import pytest
+
+from orchestrator.server import audit
+from tests.server.serving import bearer, mcp_client
+from tests.server.sign_in.issuing import PERSON
+from tests.web.browsing import Visitor
+
+
+@pytest.fixture
+def file(tmp_path, project, log):
+    with audit.appended_to("audit.jsonl", [project]):
+        yield tmp_path / "audit.jsonl"
+
+
+def test_administration_and_refusals_are_appended_and_nothing_else(file, server, issuer, access, issue):
+    access({"group": "leads", "role": "admin"}, {"group": "left", "role": "denied"})
+    admin, writer, own = issuer.token(groups=["leads"]), issuer.token(), issue("admin", name="ops")
+    denied, expired = issuer.token(groups=["shop", "left"]), issuer.token(exp=1)
+
+    async def edit():
+        async with mcp_client(server.url, admin) as mcp:
+            await mcp.call_tool("edit_rule", {"name": "money", "text": "Keep money in cents."})
+
+    asyncio.run(edit())
+    server.ask(writer, "demands")
+    server.ask(own, "proposals")
+    server.error(403, writer, "proposals")
+    server.error(403, denied, "demands")
+    server.error(401, expired, "demands")
+    server.http.get("/nothing")
+    visitor = Visitor(server.url)
+    visitor.get("", 401)
+    visitor.http.headers.update(bearer(admin))
+    visitor.get("/review")
+    visitor.send(visitor.get("/new-rule").form(do="save"), name="tax", text="Add tax last.")
+
+    lines = [json.loads(line) for line in file.read_text().splitlines()]
+    assert [(one["event"], one.get("actor"), one.get("outcome", one.get("status"))) for one in lines] == [
+        ("call", PERSON, "ok"),
+        ("call", "ops", "ok"),
+        ("call", PERSON, "refused"),
+        ("refusal", PERSON, 403),
+        ("refusal", None, 401),
+        *[("page", PERSON, "ok")] * 3,
+    ]
+    assert (lines[0]["project"], lines[0]["target"]) == ("shop", {"name": "money"})
+    assert (lines[3]["cause"], lines[-1]["target"]) == ("denied in shop", {"name": "tax"})
+    assert not any(token[-20:] in file.read_text() for token in (admin, writer, own, denied, expired))
+    assert file.stat().st_mode & 0o077 == 0
+
+
+def test_it_can_be_rotated_and_a_failure_is_logged(file, serve, project, issue, log):
+    server, token = serve(project.location), issue("admin")
+    file.write_text("earlier\n")
+    server.ask(token, "proposals")
+    assert file.rename("old").read_text().startswith("earlier\n{")
+    server.ask(token, "proposals")
+    assert json.loads(file.read_text())["verb"] == "proposals"
+    file.unlink()
+    file.mkdir()
+    server.ask(token, "proposals")
+    assert [line["level"] for line in log() if line["event"] == "audit"] == ["error"]
