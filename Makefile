@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test test-slow test-hosts test-forge lint reference
+.PHONY: demo ui test test-slow test-hosts test-forge test-issuer lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -32,6 +32,13 @@ test-hosts: $(VENV)/.developing
 test-forge: $(VENV)/.developing
 	.ci/tools
 	$(MAKE) test TESTS=tests/real_forge
+
+# Signs in through a real OpenID Connect issuer on loopback. Needs micromamba, and Chromium or root on Debian.
+test-issuer: $(VENV)/.developing
+	.ci/issuer
+	.ci/chromium
+	$(PIP) --editable ".[browser]"
+	$(MAKE) test TESTS=tests/real_issuer
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -1,0 +1,60 @@
+// Runs oidc-provider on loopback for the server at the given address, and prints its own.
+// Its sign-in form takes any name. The name is also the person's groups, joined by "+".
+// "many" stands for hundreds of groups, and a name that ends in "+brief" gets tokens that last a second.
+import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { createServer } from "node:http";
+import { createRequire } from "node:module";
+import { text } from "node:stream/consumers";
+
+const [installed, served, secret] = process.argv.slice(2);
+const { default: Provider } = await import(createRequire(`${installed}/`).resolve("oidc-provider"));
+
+const server = createServer();
+await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
+// To a browser this is another site than 127.0.0.1, as a company's issuer would be.
+const url = `http://localhost:${server.address().port}`;
+
+const key = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ format: "jwk" });
+const many = Array.from({ length: 300 }, (_, number) => `department-${number}`);
+const about = (name) => ({
+  email: `${name}@example.com`,
+  email_verified: true,
+  groups: name.split("+").flatMap((group) => (group === "many" ? many : group)),
+});
+const provider = new Provider(url, {
+  clients: [{ client_id: "pages", client_secret: secret, redirect_uris: [`${served}/ui/sign-in/callback`] }],
+  jwks: { keys: [key] },
+  cookies: { keys: [randomUUID()] },
+  claims: { openid: ["sub"], email: ["email", "email_verified", "groups"] },
+  pkce: { required: () => true },
+  findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, ...about(sub) }) }),
+  extraTokenClaims: (_, token) => about(token.accountId),
+  ttl: { AccessToken: (_, token) => (token.accountId.endsWith("+brief") ? 1 : 3600) },
+  features: {
+    devInteractions: { enabled: false },
+    registration: { enabled: true },
+    resourceIndicators: {
+      enabled: true,
+      getResourceServerInfo: (_, audience) => ({ audience, scope: "email", accessTokenFormat: "jwt" }),
+    },
+  },
+});
+
+// The provider's own form would load a font from the internet.
+async function interact(request, response) {
+  const { params } = await provider.interactionDetails(request, response);
+  if (request.method === "GET") {
+    response.setHeader("Content-Type", "text/html");
+    return response.end('<form method="post"><label>Name <input name="name"></label><button>Go on</button></form>');
+  }
+  const accountId = new URLSearchParams(await text(request)).get("name");
+  const grant = new provider.Grant({ accountId, clientId: params.client_id });
+  grant.addOIDCScope(params.scope);
+  grant.addResourceScope(params.resource, "email");
+  await provider.interactionFinished(request, response, { login: { accountId }, consent: { grantId: await grant.save() } });
+}
+
+const answer = provider.callback();
+server.on("request", (request, response) => (request.url.startsWith("/interaction/") ? interact : answer)(request, response));
+provider.on("server_error", (_, error) => console.error(error));
+console.log(`listening at ${url}`);
