@@ -59,3 +59,18 @@ def test_what_the_first_release_left_to_people_means_what_it_did(project, caplog
     assert [(rule.path, rule.audience) for rule in project.rules.list()] == [("rules/kind.md", ())]
     assert "All new staff" in stored(project, "rules/kind.md") and not project.checks.verify().problems
     assert "Every agent gets rules/kind.md" in caplog.text and "no agent gets it" in caplog.text
+
+
+def test_a_note_of_an_open_or_linked_demand_keeps_to_its_audience(project):
+    for name in ("A", "B"):
+        project.demands.open(name, title="Work")
+        project.memories.add(f"Only reviewers of {name} need this.", demand=name, audience=["reviewer"])
+    project.demands.link("A", "relates", "B")
+    texts = [project.packages.build("A", audience=one).text for one in ("reviewer", "coder")]
+    assert [text.count("Only reviewers") for text in texts] == [2, 0]
+
+
+def test_a_repeat_that_changes_the_audience_says_so(project, caplog):
+    project.memories.add(NOTE)
+    project.memories.add(NOTE, audience=["reviewer"])
+    assert "was for every agent, and is now for reviewer" in caplog.text

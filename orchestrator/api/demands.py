@@ -60,7 +60,16 @@ class Demands:
             if follows is None:
                 return demand_views.summary(draft, open_demand(draft, demand_id or "", ticket, names, actor))
             earlier = demand_folder.load(draft, follows)
-            opened = open_follow_up(draft, earlier, demand_id, ticket, names, actor, agent)
+            opened = open_follow_up(
+                draft,
+                earlier,
+                demand_id,
+                ticket,
+                names,
+                actor,
+                agent,
+                in_sandbox=bool(self._workspace.sandbox),
+            )
             return demand_views.summary(draft, opened)
 
         return self._workspace.write(change)
@@ -188,6 +197,8 @@ class Demands:
         actor, said = self._workspace.actor, [_label(host, "The host"), _label(model, "The model")]
 
         def edit(draft: Draft, demand: Demand) -> Demand:
+            if demand.proposed:
+                raise Conflict(f"{demand.id} is only proposed. A person accepts it with `demand reopen`.")
             if blockers := demand_links.blockers(draft, demand):
                 log.warning(f"{demand.id} is blocked by {', '.join(blockers)}.")
             return claims.claimed(demand, actor, minutes, *said)

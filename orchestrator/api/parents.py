@@ -64,6 +64,9 @@ class Parents:
             draft.describe(f"Stop inheriting from {name}")
             return ParentState(name, location, commit, "removed", "removed", copies)
 
-        removed = self._workspace.write(change)
-        allowed.forget(self._workspace.store.branch.location, removed.location)
+        removed, snapshot = self._workspace.write(change), self._workspace.read()
+        with suppress(BadInput):
+            others = (parent_file.load(snapshot, other).location for other in inherited.parents(snapshot))
+            if removed.location not in others:
+                allowed.forget(snapshot.location, removed.location)
         return removed

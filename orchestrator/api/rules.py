@@ -10,7 +10,7 @@ from orchestrator.errors import BadInput
 from orchestrator.rules import edits
 from orchestrator.rules.edits import SavedRule, remove_rule
 from orchestrator.rules.importing import RuleImport
-from orchestrator.rules.rule_file import Load, Rule, load_rules, parse_rule, stored_path
+from orchestrator.rules.rule_file import Load, Rule, load_rules, overridden, parse_rule, stored_path
 from orchestrator.store.snapshot import Draft
 from orchestrator.text.decoding import clean
 from orchestrator.text.redaction import redact
@@ -55,7 +55,11 @@ class Rules:
             edited = edits.edit(draft, name, text, keys, based_on)
             if propose:
                 return self._propose(draft, edited, reason), ""
-            return edits.save(draft, edited), overflow(draft)
+            saved = edits.save(draft, edited)
+            for copy, winner in overridden(draft).items() if saved.status == "added" else ():
+                if winner == saved.path:
+                    log.warning(f"{winner} wins over {copy}, which no agent gets any more.")
+            return saved, overflow(draft)
 
         saved, too_much = self._workspace.write(change, branch=branch)
         if too_much:

@@ -145,6 +145,8 @@ def _open(revision: Revision, ref: str) -> Shown:
     snapshot = revision.snapshot
     fragment = _FRAGMENT.fullmatch(ref)
     path = _path(fragment["path"] if fragment else ref)
+    if (copy := lookup.inherited_fact(snapshot, path)) and not lookup.find(snapshot, path):
+        path = copy
     data = snapshot.read(path)
     if data is None and snapshot.oid(path):
         names = [

@@ -234,7 +234,7 @@ def _find(snapshot: Snapshot, ref: str) -> Memory | None:
 def _as_shown(snapshot: Snapshot, shown: MemoryInfo) -> Memory:
     memory = _find(snapshot, shown.ref)
     if memory is None:
-        raise lookup.unknown(shown.ref)
+        raise lookup.unknown(snapshot, shown.ref)
     if (memory.text, memory.status) != (shown.text, shown.status):
         raise Conflict(f"The memory {shown.id} has changed since it was shown. Review it again.")
     return memory

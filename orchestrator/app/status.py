@@ -88,6 +88,8 @@ class ProjectStatus:
     review: ReviewCounts
     rule_conflicts: tuple[ledger.RuleConflict, ...]
     parents: tuple[inheriting.ParentState, ...]
+    #: The follow-ups that wait for a person.
+    proposed_demands: tuple[str, ...]
 
 
 def status(workspace: Workspace) -> ProjectStatus:
@@ -112,6 +114,7 @@ def status(workspace: Workspace) -> ProjectStatus:
         debts=tuple(describe(debt, stale.get(debt.ref, "")) for debt in archive.open_debts(active)),
         review=ReviewCounts(reasons["proposed"], reasons["stale"], reasons["twin"], reasons["wrong"]),
         rule_conflicts=tuple(ledger.conflicts(snapshot)),
+        proposed_demands=tuple(one.id for one in demands if one.proposed and one.status == "open"),
         parents=tuple(inheriting.lag(snapshot, name) for name in inherited.parents(snapshot)),
     )
 

@@ -224,7 +224,9 @@ def _require_criteria(draft: Draft, demand: Demand) -> None:
         return
     stated = criteria.of_demand(draft, demand, demand_views.checks(draft, demand))
     if unmet := [criterion for criterion in stated if criterion.state == "open"]:
-        listed = "; ".join(f"{c.number}. {one_line(c.text, 100)}" for c in unmet[:20])
+        listed = "; ".join(
+            f"{c.number}. {one_line(c.text, 100)}" + (f" [{c.rule}]" if c.rule else "") for c in unmet[:20]
+        )
         more = f"; and {len(unmet) - 20} more" if len(unmet) > 20 else ""
         raise CriteriaOpen(
             f"{demand.id} has open acceptance criteria: {listed}{more}. "

@@ -90,10 +90,9 @@ def _rule(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
     if has_key and not rule_file.is_for_audience(path):
         log.warning(f"Every agent gets {path}. For its `audience` to count, move it to audiences/.")
     rule = rule_file.parse_rule(path, data)
-    if not rule.checklist and frontmatter.parse(decoding.decode(data, path, limits.RULE_BYTES), path)[0].get(
-        "checklist"
-    ):
-        log.warning(f"The `checklist` of {path} is no list of texts, so it adds no criteria.")
+    written = frontmatter.parse(decoding.decode(data, path, limits.RULE_BYTES), path)[0]
+    if not rule.checklist and any(written[key] for key in written if key.lower().startswith("checklist")):
+        log.warning(f"{path} adds no criteria. For that, give it a list of texts under `checklist`.")
     for repo in rule.repos:
         if repo not in snapshot.config.repos:
             yield f"It is for '{repo}', which is no source repository. Correct `repos`, or add that one."

@@ -121,6 +121,8 @@ def _status_lines(found: "ProjectStatus") -> Iterator[str]:
     yield "\nIndex" if found.repos else "\nIndex: no source repository. Add one with `repo add`."
     yield from table(("", repo.name, (repo.commit or "-")[:12], repo.note) for repo in found.repos)
     yield from (f"  {repo.name}: {notice}" for repo in found.repos for notice in repo.notices)
+    if found.proposed_demands:
+        yield f"\nProposed, for `demand reopen`: {one_line(', '.join(found.proposed_demands), 300)}"
     if found.parents:
         yield "\nParents"
         yield from (f"  {line}" for line in parent_lines(found.parents))

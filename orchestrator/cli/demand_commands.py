@@ -57,7 +57,7 @@ def open_(
         opened = app.project.demands.open(demand_id, title=title, spec=text, repos=repos)
     else:
         opened = app.for_agent.demands.open(demand_id, title=title, spec=text, repos=repos, follows=follows)
-    app.emit(opened, f"{opened.id} is {'proposed' if opened.proposed else opened.status}: {opened.title}")
+    app.emit(opened, _headline(opened))
 
 
 @demand.command()
@@ -245,10 +245,14 @@ def criterion(app: App, demand_id: str, number: int, evidence: str | None, waive
     app.emit(details, _status(details))
 
 
+def _headline(one: "DemandSummary") -> str:
+    return f"{one.id} is {'proposed' if one.proposed and one.status == 'open' else one.status}: {one.title}"
+
+
 def _status(details: "DemandDetails") -> Iterator[str]:
     from orchestrator.demands.demand_links import in_words
 
-    yield f"{details.id} is {details.status}: {details.title}"
+    yield _headline(details)
     if details.url:
         yield f"Ticket: {details.url}"
     if details.repos:

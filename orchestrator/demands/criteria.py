@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Literal, NamedTuple
 
 from orchestrator.demands import demand_folder, spec
@@ -9,9 +10,11 @@ from orchestrator.demands.demand_folder import Demand, Verdict
 from orchestrator.errors import NotFound
 from orchestrator.store.snapshot import Snapshot
 
+_RULES_NUMBERS = range(1000, 10_000)
+
 
 class Check(NamedTuple):
-    """One that does not apply still has its number, so that numbers do not move with the demand's files."""
+    """One that does not apply can still be settled: the files of a merge may make it apply at the close."""
 
     key: str
     text: str
@@ -30,19 +33,23 @@ class Criterion:
     rule: str = ""
 
 
-def _numbered(snapshot: Snapshot, demand: Demand, checks: Sequence[Check]) -> list[Check]:
+def _numbered(snapshot: Snapshot, demand: Demand, checks: Sequence[Check]) -> dict[int, Check]:
+    """A rule's item takes its number from its words, so that it stays while other rules come and go."""
     stated = spec.criteria(demand_folder.read_spec(snapshot, demand))
-    by_key = {key: Check(key, text) for key, text in stated.items()}
-    for check in checks:
-        if check.key not in by_key or (check.applies and not by_key[check.key].applies):
-            by_key[check.key] = check
-    return list(by_key.values())
+    numbered = {number: Check(*item) for number, item in enumerate(stated.items(), 1)}
+    added: dict[str, Check] = {}
+    for check in sorted(checks, key=lambda one: not one.applies):
+        added.setdefault(check.key, check)
+    for check in (one for key, one in added.items() if key not in stated):
+        first = _RULES_NUMBERS[int(check.key, 16) % len(_RULES_NUMBERS)]
+        numbered[next(number for number in count(first) if number not in numbered)] = check
+    return numbered
 
 
 def of_demand(snapshot: Snapshot, demand: Demand, checks: Sequence[Check]) -> list[Criterion]:
     """A ticked box is not evidence: a criterion is open until it has a verdict."""
     criteria = []
-    for number, check in enumerate(_numbered(snapshot, demand, checks), 1):
+    for number, check in _numbered(snapshot, demand, checks).items():
         if verdict := demand.verdicts.get(check.key):
             criteria.append(Criterion(number, check.text, verdict.state, verdict.note, check.rule))
         elif check.applies:
@@ -54,11 +61,12 @@ def decided(
     snapshot: Snapshot, demand: Demand, checks: Sequence[Check], number: int, verdict: Verdict
 ) -> Demand:
     """`demand` with a verdict on one criterion. The same verdict again keeps the first one's date."""
-    keys = [check.key for check in _numbered(snapshot, demand, checks)]
-    if not 1 <= number <= len(keys):
+    keys = {n: check.key for n, check in _numbered(snapshot, demand, checks).items()}
+    if number not in keys:
         known = f"It has 1 to {len(keys)}." if keys else "Its spec has no `- [ ]` items."
+        known = "`demand show` numbers them." if checks else known
         raise NotFound(f"The demand {demand.id} has no criterion {number}. {known}")
-    key = keys[number - 1]
+    key = keys[number]
     earlier = demand.verdicts.get(key)
     if earlier and (earlier.state, earlier.note) == (verdict.state, verdict.note):
         return demand

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 
+from orchestrator import inherited
 from orchestrator.demands import ids
 from orchestrator.errors import BadInput, NotFound
 from orchestrator.memory import hand_written, memory_file, memory_paths
@@ -69,10 +70,19 @@ def require(snapshot: Snapshot, given: str, demand_id: str | None = None) -> Mem
     """Like `find_anywhere`, for a memory that must exist. That of `demand_id` goes before other demands'."""
     if found := (demand_id and find(snapshot, given, demand_id)) or find_anywhere(snapshot, given):
         return found
-    raise unknown(given)
+    raise unknown(snapshot, given)
 
 
-def unknown(given: str) -> NotFound:
-    if memory_paths.is_inherited_fact(given):
-        return NotFound(f"{one_line(given, 200)} is a copy of a parent's fact. Rate or change it there.")
+def inherited_fact(snapshot: Snapshot, given: str) -> str | None:
+    """The path of the copy with this id or path."""
+    folders = (
+        f"{inherited.FOLDER}/{name}/{memory_paths.INHERITED_FACTS}" for name in inherited.parents(snapshot)
+    )
+    paths = (given, *(f"{folder}/{given}.md" for folder in folders))
+    return next((path for path in paths if memory_paths.is_inherited_fact(path) and snapshot.oid(path)), None)
+
+
+def unknown(snapshot: Snapshot, given: str) -> NotFound:
+    if path := inherited_fact(snapshot, given):
+        return NotFound(f"{path} is a copy of a parent's fact. Rate or change it there.")
     return NotFound(f"There is no memory '{one_line(given, 200)}'. `memory list` shows their ids.")

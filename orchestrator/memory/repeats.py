@@ -1,9 +1,13 @@
 """What becomes of a stored memory when its words are reported again."""
 
+import logging
+
 from orchestrator import audiences
 from orchestrator.memory import anchors
 from orchestrator.memory.memory_file import FACT, HOWTO, INSTRUCTION, Memory
 from orchestrator.memory.source_code import Code
+
+log = logging.getLogger(__name__)
 
 
 def merged(code: Code, stored: Memory, arriving: Memory, *, by_person: bool) -> Memory:
@@ -19,13 +23,18 @@ def merged(code: Code, stored: Memory, arriving: Memory, *, by_person: bool) -> 
     memory = anchors.attach(code, memory)
     given = {anchor.target: anchor for anchor in (*memory.anchors, *arriving.anchors)}
     named = {anchor.target: anchor for anchor in (*memory.mentions, *arriving.mentions)}
+    # Only a person narrows what every agent was told.
+    audience = audiences.joined(stored.audience, arriving.audience) or (
+        arriving.audience if by_person else ()
+    )
+    if audience != stored.audience:
+        before, now = (", ".join(names) or "every agent" for names in (stored.audience, audience))
+        log.warning(f"{stored.id} was for {before}, and is now for {now}.")
     return memory.changed(
         anchors=tuple(given.values()),
         mentions=tuple(a for target, a in named.items() if target not in given and memory.kind != HOWTO),
         repos=_repos(stored, arriving, by_person),
-        # Only a person narrows what every agent was told.
-        audience=audiences.joined(stored.audience, arriving.audience)
-        or (arriving.audience if by_person else ()),
+        audience=audience,
         supersedes=tuple(sorted({*stored.supersedes, *arriving.supersedes} - {stored.id})),
         evidence=tuple(dict.fromkeys((*stored.evidence, *arriving.evidence))),
     )

@@ -321,7 +321,7 @@ class Writer:
     def _replaceable(self, name: str, by: Memory) -> Memory:
         older = lookup.find(self.draft, name, by.demand)
         if older is None:
-            raise lookup.unknown(name)
+            raise lookup.unknown(self.draft, name)
         if by.id in (older.id, older.words_id):
             raise BadInput(
                 f"These are the words of {older.id} itself, which cannot supersede itself. Confirm it."

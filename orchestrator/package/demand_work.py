@@ -13,7 +13,6 @@ from orchestrator.memory.revision import Revision
 from orchestrator.package import notes
 from orchestrator.package.material import Note, Omission
 from orchestrator.search.memories.hits import Hit
-from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import markdown
 from orchestrator.text.display import human_size, one_line
 
@@ -21,12 +20,13 @@ from orchestrator.text.display import human_size, one_line
 def checklist(demand: Demand, criteria: Sequence[Criterion]) -> Iterator[Note]:
     if lines := [f"{one.number}. ({one.state}) {one.text} [{one.rule}]" for one in criteria if one.rule]:
         settling = markdown.code(f"orchestrator demand criterion {demand.id} N --evidence REF")
-        remarks = (f"These rules add acceptance criteria. Meet each with {settling}.",)
-        yield Note(demand.path(demand_folder.RECORD), "Checklist of", "\n".join(lines), remarks=remarks)
+        remarks = (f"Rules add these acceptance criteria. Meet each with {settling}.",)
+        yield Note(demand.path(demand_folder.RECORD), "Checklist for", "\n".join(lines), remarks=remarks)
 
 
-def own(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
+def own(revision: Revision, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
     """What an agent that takes the demand up again should know."""
+    snapshot = revision.snapshot
     if progress := demand_folder.read_progress(snapshot, demand).strip():
         yield Note(demand.path(demand_folder.PROGRESS), "Progress", progress)
     if stored := artifact_refs.of_demand(snapshot, demand.id):
@@ -36,7 +36,7 @@ def own(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Itera
         label = "Artifacts, for `orchestrator artifact get REF --output FILE`, in"
         yield Note(demand.path(demand_folder.ARTIFACTS_FOLDER), label, lines)
     for memory in lookup.own(snapshot, demand.id):
-        if memory.status == "active":
+        if memory.status == "active" and memory.reaches(revision.audience):
             yield Note(memory.id, notes.kind_of(memory), memory.text)
     for path in findings.committed_files(snapshot, demand.id):
         try:
@@ -47,8 +47,9 @@ def own(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Itera
             yield from (Note(path, "Finding in", finding.text) for finding in written)
 
 
-def of_linked(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
+def of_linked(revision: Revision, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
     """Where a project reviews what agents write, none of that reaches another demand unread."""
+    snapshot = revision.snapshot
     others = [
         (relation, other) for relation, other in demand_links.linked(snapshot, demand) if not other.proposed
     ]
@@ -57,7 +58,7 @@ def of_linked(snapshot: Snapshot, demand: Demand, unreadable: list[Omission]) ->
     for other in {other.id: other for _, other in others if not snapshot.config.memory.review}.values():
         with suppress(BadInput):
             remarks = (f"It is of the linked demand {markdown.code(other.id)}.",)
-            yield from (replace(note, remarks=remarks) for note in own(snapshot, other, unreadable))
+            yield from (replace(note, remarks=remarks) for note in own(revision, other, unreadable))
 
 
 def linked_findings(revision: Revision, demand: Demand) -> list[Hit]:

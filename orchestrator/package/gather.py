@@ -77,8 +77,8 @@ def gather(revision: Revision, demand_id: str) -> Material:
     asked = [one for one in criteria.of_demand(snapshot, demand, checks) if one.rule in own] if checks else []
     work = (
         *demand_work.checklist(demand, asked),
-        *demand_work.own(snapshot, demand, unreadable),
-        *demand_work.of_linked(snapshot, demand, unreadable),
+        *demand_work.own(revision, demand, unreadable),
+        *demand_work.of_linked(revision, demand, unreadable),
     )
     for omission in unreadable[:10]:
         log.warning(f"Passed over {omission.ref}: {omission.reason}")

@@ -148,7 +148,7 @@ def with_checklists(snapshot: Snapshot) -> list[Rule]:
     """A malformed rule stops packages, and must not also stop a demand from being shown or closed."""
     files = ((path, snapshot.blob(oid)) for path, oid in entries(snapshot))
     rules = (readable_rule(path, data) for path, data in files if b"checklist" in data)
-    return [rule for rule in rules if rule and rule.text and rule.checklist]
+    return [rule for rule in rules if rule and rule.checklist]
 
 
 def parse_rule(path: str, data: bytes) -> Rule:
@@ -163,6 +163,8 @@ def parse_rule(path: str, data: bytes) -> Rule:
     keys = _Keys.checked(written, path) if written else _Keys.model_construct()
     body = trimmed(body)
     source, text = None if inherited.parent_of(path) else keys.origin, redact(body)
+    checklist = checklist_of(written)
+    text = text or "\n".join(f"- {item}" for item in checklist)
     is_imported = inherited.original(path).startswith(f"{IMPORTED}/")
     return Rule(
         path=path,
@@ -174,7 +176,7 @@ def parse_rule(path: str, data: bytes) -> Rule:
         origin=Origin(source.repo, source.files) if source and source.hash == digest(body) else None,
         hash=digest(content),
         audience=audience_of(written, path) if is_for_audience(path) else (),
-        checklist=checklist_of(written),
+        checklist=checklist,
     )
 
 

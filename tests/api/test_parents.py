@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator import Project
 from orchestrator.errors import BadInput, Conflict, NotFound, Refused
+from orchestrator.memory.memory_file import id_of
 from tests.helpers import commit_count, git, put, stored
 
 SKILL = "---\ndescription: How to cut a release.\n---\nTag it.\n"
@@ -51,9 +52,9 @@ def test_a_rule_changed_in_a_parent_reaches_the_packages_of_three_children(git_s
         assert child.parents.update()[0].state == "current" and commit_count(child) == commits
 
 
-def test_what_is_handed_down(project, shop, new, tmp_path, caplog):
+def test_what_is_handed_down(project, shop, new, tmp_path, caplog, cli):
     project.rules.add("sql", "Name every index.", repos=["shop"])
-    project.rules.add("review", "Read the tests first.", audience=["reviewer"])
+    project.rules.add("review", "Read the tests first.", audience=["reviewer"], description="Reviews")
     put(project, {"skills/release/SKILL.md": SKILL, "skills/bad/SKILL.md": SKILL + "!`date`\n"})
     project.memories.add("Invoices are only a lesson here.")
     for words, file in ((FACT, "shop/mail.py"), ("Invoices of coupons are gone.", "shop/coupons.py")):
@@ -67,12 +68,13 @@ def test_what_is_handed_down(project, shop, new, tmp_path, caplog):
     assert others == ["audiences/review.md", "skills/release/SKILL.md"]
     assert "can now read all that is copied" in caplog.text and "inline command" in caplog.text
     assert FACT in told(child) and "STALE" not in told(child) and problems(child) == {}
-    assert "Read the tests" not in told(child).split("Left out")[0].split("for reviewer")[0]
-    assert "## Rules" in told(child, audience="reviewer")
+    assert "Read the tests" not in told(child) and "Read the tests" in told(child, audience="reviewer")
     assert [hit.text for hit in child.memories.search("invoices kept").hits] == [FACT]
     assert child.memories.list() == []
-    with pytest.raises(NotFound, match="copy of a parent's fact"):
-        child.memories.forget(f"inherited/company/{fact}")
+    for name in (f"inherited/company/{fact}", id_of(FACT)):
+        assert FACT in cli("show", name, "--kb", child.location).out
+        with pytest.raises(NotFound, match="copy of a parent's fact"):
+            child.memories.rate(name, "wrong")
     child.sandboxes.provision("D-1", tmp_path / "box", hosts=["claude"])
     assert "Tag it." in (tmp_path / "box/.claude/skills/release/SKILL.md").read_text()
 
@@ -86,7 +88,7 @@ def test_a_local_rule_wins_and_that_is_reported(project, company, cli):
     for change in (project.rules.remove, lambda name: project.rules.add(name, "Use floats.")):
         with pytest.raises(Refused, match="rule add money"):
             change("inherited/company/rules/money.md")
-    project.rules.add("money", "Keep money in pence.")
+    assert "no agent gets any more" in cli("rule", "add", "money", "Keep money in pence.").err
     assert "in pence" in told(project) and "in cents" not in told(project)
     for command in (["status"], ["inherit", "update"]):
         assert "rules/money.md wins over inherited/company/rules/money.md" in cli(*command).out
@@ -187,6 +189,11 @@ def test_names_and_folders_that_are_taken(project, company, new):
     assert project.rules.list() == []
     project.parents.add("company", company.location)
     assert project.parents.add("company", company.location).state == "current"
+    project.parents.add("twice", company.location)
+    project.parents.remove("twice")
+    assert project.parents.update()[0].state == "current"
+    with pytest.raises(BadInput, match=r"does not exist\. Check the parent's location"):
+        project.parents.add("lost", "nowhere")
     for name, error in (("old", Conflict), ("company", Conflict), ("../rules", BadInput)):
         with pytest.raises(error):
             project.parents.add(name, new("other").location)

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.errors import OrchestratorError
+from orchestrator.errors import NotFound, OrchestratorError
 from tests.helpers import configure, put
 
 SPEC = "# Cart total ignores coupons\n\nSee shop/cart.py.\n\n- [ ] The discount applies\n"
@@ -43,8 +43,20 @@ def test_items_as_people_type_them(project):
     assert project.rules.get("a").checklist == ("Docs: updated", "It is tested", "404")
 
 
-@pytest.mark.parametrize("key", ["checklist: see the wiki", "checklist: {owner: qa}", "checklist: [[a, b]]"])
+@pytest.mark.parametrize("key", ["checklist: see the wiki", "checklist: {owner: qa}", "checklists: [a, b]"])
 def test_a_key_of_another_shape_is_somebodys_own(project, key, caplog):
     put(project, {"rules/a.md": f"---\n{key}\n---\nTake care.\n", "demand/D-1/spec.md": SPEC})
     assert len(listed(project)) == 1 and "Take care." in project.packages.build("D-1").text
     assert not project.checks.verify().problems and "adds no criteria" in caplog.text
+
+
+def test_an_items_number_stays_when_other_rules_and_criteria_come(project):
+    project.rules.add("done", rule("load: always", "Tests pass"))
+    project.demands.open("D-1", title="Work")
+    [first] = listed(project)
+    put(project, {"rules/a.md": "---\nchecklist: [Security is reviewed]\n---\n", "demand/D-1/spec.md": SPEC})
+    assert len(listed(project)) == 3 and first in listed(project)
+    assert "(open) Security is reviewed" in project.packages.build("D-1").text
+    project.rules.remove("done")
+    with pytest.raises(NotFound, match="`demand show` numbers them"):
+        project.demands.waive("D-1", first[0], reason="Too late")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from orchestrator import inherited, limits
 from orchestrator.app.parents import parent_file
 from orchestrator.app.parents.parent_file import Parent, Pin
+from orchestrator.config import CONFIG_PATH
 from orchestrator.errors import BadInput
 from orchestrator.memory import memory_file, memory_paths, staleness
 from orchestrator.memory.revision import Revision
@@ -33,16 +34,22 @@ def project_of(snapshot: Snapshot) -> str:
 
 def fetch(location: str) -> Bequest:
     """From its newest commit, with all that it inherits itself."""
-    snapshot = KnowledgeStore(open_branch(location)).snapshot()
-    project = project_of(snapshot)
     try:
+        snapshot = KnowledgeStore(open_branch(location)).snapshot()
+    except BadInput as problem:
+        # Its remedy is for a wrong --kb.
+        raise BadInput(f"{str(problem).partition(' Check --kb')[0]} Check the parent's location.") from None
+    if snapshot.read(CONFIG_PATH) is None:
+        raise BadInput(f"{snapshot.location} has no {CONFIG_PATH}. Check the parent's location.")
+    try:
+        project = project_of(snapshot)
         texts = dict([*_rules(snapshot), *_skills(snapshot), *_facts(snapshot)])
         above = [parent_file.load(snapshot, name) for name in inherited.parents(snapshot)]
     except BadInput as problem:
         raise BadInput(f"In {snapshot.location}: {problem}") from None
     for path in texts:
-        if {".", "..", ".git"} & set(path.casefold().split("/")) or redact(path) != path:
-            raise BadInput(f"In {snapshot.location}: {redact(path)} cannot be copied. Rename it.")
+        if redact(path) != path:
+            raise BadInput(f"In {snapshot.location}: the name {redact(path)} holds a credential. Rename it.")
     pins = (Pin(location=one.location, project=one.project, commit=one.commit) for one in above)
     files = {path: redact(text).encode() for path, text in texts.items()}
     parent = Parent(

@@ -21,16 +21,23 @@ class _OneDemand:
         self._whole = whole
         self._demand = demand.casefold()
         self._demand_trees: set[str] = set()
+        #: Those of commits, without what this caller is adding.
+        self._committed: set[str] = set()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._whole, name)
 
     def tree_of(self, commit: str) -> str:
         root = self._whole.tree_of(commit)
-        self._note(root)
+        if demands := self._note(root):
+            self._committed.add(demands)
         return root
 
     def apply(self, tree: str | None, changes: Changes) -> str | None:
+        folders = {path.split("/")[1].casefold() for path in changes if path.startswith(f"{ids.FOLDER}/")}
+        hidden = (name for demands in self._committed for name in self._whole.listing(demands).folders)
+        if (others := folders - {self._demand}) and any(name.casefold() in others for name in hidden):
+            raise Refused("That would replace another demand. Word the follow-up otherwise.")
         root = self._whole.apply(tree, changes)
         self._note(root)
         return root
@@ -42,9 +49,10 @@ class _OneDemand:
         own = {name: oid for name, oid in listing.folders.items() if name.casefold() == self._demand}
         return Listing(listing.files, own)
 
-    def _note(self, root: str | None) -> None:
+    def _note(self, root: str | None) -> str | None:
         if demands := self._whole.listing(root).folders.get(ids.FOLDER):
             self._demand_trees.add(demands)
+        return demands
 
 
 class View:

@@ -1,5 +1,6 @@
 import pytest
 
+from orchestrator import Project
 from tests.helpers import commit_count, configure
 
 
@@ -42,11 +43,28 @@ def test_a_token_for_one_demand_opens_one_follow_up_and_sees_nothing_of_a_linked
     assert "Private notes" not in server.ask(agent, "package")["text"]
 
 
+def test_no_follow_up_is_lost_or_replaces_another(project, server, issue):
+    agent = issue(demand="D-1")
+    first, second = (
+        server.ask(agent, "follow_up", title="Tests", spec=body)["id"] for body in ("One", "Two")
+    )
+    assert first != second and "Two" in project.demands.show(second).spec
+    assert "opened earlier" in server.ask(agent, "follow_up", title="Tests", spec="One")["notices"][0]
+    project.demands.close(first)
+    project.demands.link(first, "follows", "D-1", remove=True)
+    assert "would replace" in server.error(403, agent, "follow_up", title="Tests", spec="One")
+    assert project.demands.show(first).status == "closed"
+
+
 def test_under_review_an_agents_follow_up_waits_for_a_person(project, server, issue):
     configure(project, "memory", review=True)
     opened = server.ask(issue(demand="D-1"), "follow_up", title="Refunds")
     assert opened["proposed"] and len(project.demands.list(ready=True)) == 2
     assert "Refunds" not in project.packages.build("D-1").text
+    assert project.curation.status().proposed_demands == (opened["id"],)
+    assert "only proposed" in server.error(409, issue(), "claim", demand=opened["id"])
+    project.sandboxes.provision("D-1", "box")
+    assert Project.open("box").demands.open(title="From a sandbox", follows="D-1").proposed
     project.demands.reopen(opened["id"])
     assert len(project.demands.list(ready=True)) == 3
 
