@@ -1,8 +1,8 @@
 """When a history is rewritten, what was derived from the old one must go: it may hold a removed secret."""
 
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 from orchestrator.store import cache, disk
 from orchestrator.store.objects import Objects
@@ -19,8 +19,16 @@ def watched(location: str, objects: Objects, read_tip: Callable[[], str | None])
     if note and tip and tip != last:
         with suppress(OSError):
             if not objects.descends(tip, last):
-                # The files beside these folders hold only vectors, which are slow to make and have no text.
-                for folder in note.parent.glob("*/"):
-                    shutil.rmtree(folder, ignore_errors=True)
+                _empty_folders(note.parent)
             disk.write_atomically(note, tip.encode())
     return tip
+
+
+def _empty_folders(derived: Path) -> None:
+    """The folders and locks stay, since a reader may be about to list or take one.
+
+    The files beside the folders hold only vectors, which are slow to make and have no text.
+    """
+    for file in derived.glob("*/**/*"):
+        if file.suffix != ".lock" and not file.is_dir():
+            file.unlink(missing_ok=True)

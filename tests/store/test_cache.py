@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator import Project, limits
 from orchestrator.store import cache
+from tests.helpers import git
 
 
 @pytest.mark.parametrize("trouble", ["Not a directory", "No space left"])
@@ -72,3 +73,13 @@ def test_a_fetch_that_fills_the_disk_goes_on_elsewhere(project, cli, tmp_path, m
     ran = cli("demand", "open", "D-1", "--title", "Totals", "--kb", f"file://{project.location}")
     assert "ORCHESTRATOR_CACHE" in ran.err
     assert project.demands.show("D-1").status == "open"
+
+
+def test_a_rewritten_history_empties_the_derived_folders_and_leaves_them_to_their_readers(project):
+    project.memories.add("Coupons expire.")
+    assert project.memories.search("coupons").hits
+    derived = cache.derived_folder(project.location)
+    folders = {file.parent for file in derived.rglob("*.db")}
+    git(project.location, "update-ref", "HEAD", "HEAD~")
+    project.workspace.read()
+    assert folders and all(folder.is_dir() for folder in folders) and not list(derived.rglob("*.db"))
