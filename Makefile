@@ -19,7 +19,7 @@ test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
 
-# Races and kills many processes, fuzzes, and runs S3, git-filter-repo and the example jobs.
+# Races and kills many processes, breaks a Git host, fuzzes, and runs S3, git-filter-repo and the example jobs.
 test-slow:
 	$(MAKE) test TESTS="-m slow"
 

@@ -9,6 +9,8 @@ from orchestrator import NotFound, Project, Refused, Unavailable
 from orchestrator.store import write_queue
 from tests.helpers import commit, commit_count, git, put, stored
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
