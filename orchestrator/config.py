@@ -120,6 +120,11 @@ class Config(_Table):
     demands: DemandSettings = Field(default_factory=DemandSettings.model_construct)
     events: EventSettings = Field(default_factory=EventSettings.model_construct)
 
+    @property
+    def full_name(self) -> str:
+        """`ACCOUNT/PROJECT`."""
+        return f"{self.account}/{self.project}"
+
     def repo(self, name: str) -> Repo:
         if name not in self.repos:
             known = f"Known: {', '.join(sorted(self.repos))}." if self.repos else "Add it with `repo add`."

@@ -1,6 +1,6 @@
 """Where the copies of a parent's knowledge are: `inherited/NAME/`, with the paths that the parent has."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from orchestrator.store.snapshot import Entry, Snapshot
 
@@ -34,3 +34,8 @@ def overridden(entries: Iterable[Entry], name_of: Callable[[str], str]) -> dict[
     first: dict[str, str] = {}
     winners = {path: first.setdefault(name_of(path).casefold(), path) for path, _ in entries}
     return {path: winner for path, winner in winners.items() if winner != path and parent_of(path)}
+
+
+def in_force(entries: Sequence[Entry], name_of: Callable[[str], str]) -> list[Entry]:
+    losers = overridden(entries, name_of)
+    return [entry for entry in entries if entry.path not in losers]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, get_args
 
 from orchestrator import clock, limits
+from orchestrator.api.reasons import clean_reason
 from orchestrator.app import demand_views
 from orchestrator.app.demand_views import Collected, DemandDetails, DemandSummary
 from orchestrator.app.tickets import read_ticket
@@ -326,7 +327,7 @@ def _label(given: str, name: str) -> str:
 
 
 def _reason(given: str) -> str:
-    reason = " ".join(redact(decoding.clean(given, "The reason", limits.REASON_BYTES)).split())
+    reason = clean_reason(given)
     if not reason:
         raise BadInput("The reason is empty. Say why.")
     return reason

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, TypeVar, get_args
 
 from orchestrator import audiences, clock, limits
+from orchestrator.api.reasons import clean_reason
 from orchestrator.app.memory_views import (
     AddedMemory,
     ChangedMemories,
@@ -35,7 +36,6 @@ from orchestrator.search.memories.retriever import Retriever
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.decoding import clean
 from orchestrator.text.display import one_line, plural
-from orchestrator.text.redaction import redact
 
 if TYPE_CHECKING:
     from orchestrator.memory.writer import Writer
@@ -176,7 +176,7 @@ class Memories:
         A wrong one waits for review, where the reason is shown.
         """
         _require_one_of("rating", verdict, ("helped", "wrong"))
-        why = " ".join(redact(clean(reason, "The reason", limits.REASON_BYTES)).split())
+        why = clean_reason(reason)
         rater = self._known_demand(self._workspace.read(), demand) or self._workspace.actor
         return self._each(
             "Rate",

@@ -4,7 +4,7 @@ import builtins
 import logging
 from collections.abc import Sequence
 
-from orchestrator import limits
+from orchestrator.api.reasons import clean_reason
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import BadInput
 from orchestrator.rules import edits
@@ -12,8 +12,6 @@ from orchestrator.rules.edits import SavedRule, remove_rule
 from orchestrator.rules.importing import RuleImport
 from orchestrator.rules.rule_file import Load, Rule, load_rules, overridden, parse_rule, stored_path
 from orchestrator.store.snapshot import Draft
-from orchestrator.text.decoding import clean
-from orchestrator.text.redaction import redact
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +102,7 @@ class Rules:
             action="write",
             text=edited.content,
             based_on={edited.was_at: proposal_file.hash_of(draft, edited.was_at)},
-            reason=" ".join(redact(clean(reason, "The reason", limits.REASON_BYTES)).split()),
+            reason=clean_reason(reason),
             by=workspace.actor,
             demand=(given and given.demand) or "",
         )

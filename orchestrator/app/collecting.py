@@ -82,7 +82,7 @@ class Collection:
 def require_project(workspace: Workspace, project: str) -> None:
     """Two projects can have a demand of one id, and must not get each other's findings."""
     config = workspace.read().config
-    if project != (found := f"{config.account}/{config.project}"):
+    if project != (found := config.full_name):
         raise Conflict(f"The sandbox is of {project}, and this knowledge is of {found}.")
 
 

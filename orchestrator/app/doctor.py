@@ -47,7 +47,7 @@ def probe_all(workspace: Workspace) -> Iterator[Probed]:
     try:
         # Not `workspace.read`, which would hide an outage behind a sandbox's shelf.
         snapshot = workspace.store.snapshot()
-        project = f"{snapshot.config.account}/{snapshot.config.project}"
+        project = snapshot.config.full_name
     except OrchestratorError as error:
         yield Probed("read", False, str(error))
         return

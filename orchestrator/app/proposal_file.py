@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from orchestrator import clock, limits
+from orchestrator.demands.demand_folder import parse_record
 from orchestrator.demands.order_file import Action
 from orchestrator.errors import BadInput, Refused
 from orchestrator.memory import lookup, memory_paths
@@ -15,8 +16,6 @@ from orchestrator.memory.memory_file import Memory
 from orchestrator.models import Model
 from orchestrator.rules.rule_file import digest
 from orchestrator.store.snapshot import Draft, Snapshot
-from orchestrator.text import decoding
-from orchestrator.text.redaction import credential_families, redact_values
 
 log = logging.getLogger(__name__)
 
@@ -89,10 +88,7 @@ def find(snapshot: Snapshot, given: str) -> Proposal | None:
     data = snapshot.read(path := path_of(named[1])) if named else None
     if named is None or data is None:
         return None
-    text = decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)
-    fields = decoding.parse_json(text, path)
-    fields = redact_values(fields) if credential_families(text) else fields
-    return Proposal.checked(fields, path).model_copy(update={"id": named[1]})
+    return Proposal.checked(parse_record(data, path), path).model_copy(update={"id": named[1]})
 
 
 def load_all(snapshot: Snapshot) -> list[Proposal]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orchestrator.cli.context import App, table, with_app
+from orchestrator.cli.context import PROBLEMS_FOUND, App, table, with_app
 
 if TYPE_CHECKING:
     from orchestrator.app.parents.inheriting import ParentState
@@ -51,7 +51,7 @@ def update(app: App, allow: tuple[str, ...]) -> int:
     """
     states = app.project.parents.update(allow=allow)
     app.emit({"parents": states}, list(parent_lines(states)) or "There is no parent. Use `inherit add`.")
-    return int(any(one.state == "unknown" for one in states))
+    return PROBLEMS_FOUND if any(one.state == "unknown" for one in states) else 0
 
 
 @inherit.command()

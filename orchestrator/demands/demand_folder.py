@@ -125,10 +125,15 @@ def load(snapshot: Snapshot, given: str) -> Demand:
         if snapshot.read(by_hand.path(SPEC)) is None:
             raise ids.unknown(given)
         return by_hand.changed(title=spec.title_of(read_spec(snapshot, by_hand)) or demand_id)
+    fields = parse_record(data, path)
+    return Demand.checked(fields | {"id": demand_id} if isinstance(fields, dict) else fields, path)
+
+
+def parse_record(data: bytes, path: str) -> Any:
+    """The JSON of a demand, an order, a receipt or a proposal, with any credential redacted."""
     text = decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)
     fields = decoding.parse_json(text, path)
-    fields = redact_values(fields) if credential_families(text) else fields
-    return Demand.checked(fields | {"id": demand_id} if isinstance(fields, dict) else fields, path)
+    return redact_values(fields) if credential_families(text) else fields
 
 
 def load_all(snapshot: Snapshot, *, only_open: bool = False) -> list[Demand]:

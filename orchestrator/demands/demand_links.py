@@ -51,17 +51,16 @@ def unlink(draft: Draft, demand: Demand, relation: str, other_id: str) -> Demand
     return after
 
 
-def linked(snapshot: Snapshot, demand: Demand) -> Iterator[tuple[str, Demand]]:
+def linked(snapshot: Snapshot, demand: Demand, only: str | None = None) -> Iterator[tuple[str, Demand]]:
     """Each relation with its other demand. That may have been deleted, or be hidden from the caller."""
-    for one in demand.links:
+    for one in (one for one in demand.links if only in (None, one.type)):
         with suppress(BadInput):
             yield one.type, demand_folder.load(snapshot, one.id)
 
 
 def blockers(snapshot: Snapshot, demand: Demand) -> list[str]:
     """A blocker that was closed or abandoned is none."""
-    blocking = demand.changed(links=tuple(one for one in demand.links if one.type == INVERSE["blocks"]))
-    return [other.id for _, other in linked(snapshot, blocking) if other.status == "open"]
+    return [other.id for _, other in linked(snapshot, demand, INVERSE["blocks"]) if other.status == "open"]
 
 
 def _with(draft: Draft, demand: Demand, added: DemandLink) -> Demand:
@@ -78,8 +77,7 @@ def _chain(snapshot: Snapshot, start: Demand, relation: str, end: str) -> list[s
     """The shortest way from `start` to `end` along one relation. Empty if there is none."""
     ways, pending = {start.id: [start.id]}, [start]
     for demand in pending:
-        along = demand.changed(links=tuple(one for one in demand.links if one.type == relation))
-        for _, other in linked(snapshot, along):
+        for _, other in linked(snapshot, demand, relation):
             if other.id not in ways:
                 ways[other.id] = [*ways[demand.id], other.id]
                 pending.append(other)

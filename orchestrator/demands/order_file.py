@@ -4,12 +4,10 @@ import json
 from functools import cached_property
 from typing import Literal, TypeVar
 
-from orchestrator import limits
 from orchestrator.demands import ids
+from orchestrator.demands.demand_folder import parse_record
 from orchestrator.models import Model
 from orchestrator.store.snapshot import Draft, Snapshot
-from orchestrator.text import decoding
-from orchestrator.text.redaction import credential_families, redact_values
 
 #: The first release makes findings of the text files in a demand's folder, and leaves these names alone.
 ORDER, RECEIPT, RESULT = "order.json", "receipt.json", "result.json"
@@ -121,6 +119,4 @@ def _load(snapshot: Snapshot, demand_id: str, name: str, shape: type[_File]) -> 
     data = snapshot.read(path) if demand_id.startswith(PREFIX) else None
     if data is None:
         return None
-    text = decoding.decode(data, path, limits.DEMAND_RECORD_BYTES)
-    fields = decoding.parse_json(text, path)
-    return shape.checked(redact_values(fields) if credential_families(text) else fields, path)
+    return shape.checked(parse_record(data, path), path)

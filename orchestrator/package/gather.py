@@ -35,7 +35,7 @@ def without_demand(snapshot: Snapshot, audience: str = "") -> Material:
     """What every package of the project for that audience must have room for."""
     config, rules = snapshot.config, load_rules(snapshot)
     return Material(
-        project=f"{config.account}/{config.project}" if config.account != "default" else config.project,
+        project=config.full_name if config.account != "default" else config.project,
         all_repos=tuple(sorted(config.repos)),
         rules=tuple(rule for rule in rules if rule.reaches(audience)),
         for_others=tuple(

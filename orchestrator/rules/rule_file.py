@@ -122,9 +122,7 @@ def overridden(snapshot: Snapshot) -> dict[str, str]:
 
 def entries(snapshot: Snapshot) -> list[Entry]:
     """The files of the rules in force, by path."""
-    files = _files(snapshot)
-    losers = inherited.overridden(files, name_of)
-    return sorted(entry for entry in files if entry.path not in losers)
+    return sorted(inherited.in_force(_files(snapshot), name_of))
 
 
 def _files(snapshot: Snapshot) -> list[Entry]:
@@ -181,10 +179,11 @@ def parse_rule(path: str, data: bytes) -> Rule:
 
 
 def audience_of(written: Mapping[str, Any], path: str) -> tuple[str, ...]:
+    given = _Audience.checked(written, path).audience
     try:
-        return audiences.clean_all(_Audience.checked(written, path).audience or ())
+        return audiences.clean_all(given or ())
     except BadInput as problem:
-        raise BadInput(str(problem) if path in str(problem) else f"{path}: {problem}") from None
+        raise BadInput(f"{path}: {problem}") from None
 
 
 def checklist_of(written: Mapping[str, Any]) -> tuple[str, ...]:

@@ -45,8 +45,7 @@ def is_skill_path(path: str) -> bool:
 
 def stored(snapshot: Snapshot) -> Iterator[tuple[str, Skill | BadInput]]:
     """Each skill's path, with the skill or with why it is refused."""
-    losers = overridden(snapshot)
-    for path, oid in (entry for entry in _files(snapshot) if entry.path not in losers):
+    for path, oid in inherited.in_force(_files(snapshot), inherited.original):
         try:
             yield path, parse(path, snapshot.blob(oid))
         except BadInput as problem:

@@ -66,7 +66,7 @@ class Provisioning:
         self._revision, self._snapshot = revision, snapshot
         self._upstream = upstream
         self._options = options
-        self._project = f"{snapshot.config.account}/{snapshot.config.project}"
+        self._project = snapshot.config.full_name
         self._demand = demand_folder.load(snapshot, demand_id)
         self._material = gather(revision, self._demand.id)
         self._package = assemble(self._material, snapshot, budget=options.budget)

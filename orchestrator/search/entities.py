@@ -35,10 +35,10 @@ def named(revision: Revision, ticket: str) -> "list[WikiPage]":
 def files(revision: Revision, ticket: str) -> dict[Place, tuple[float, str]]:
     """Each file of the entities that it names: how surely that singles the file out, and the entity."""
     found: dict[Place, tuple[float, str]] = {}
-    for page in (pages := named(revision, ticket)):
-        weight = (
-            _IN_TITLE if page in named(revision, ticket.strip().partition("\n")[0]) else 1 / sqrt(len(pages))
-        )
+    pages = named(revision, ticket)
+    in_title = named(revision, ticket.strip().partition("\n")[0]) if pages else []
+    for page in pages:
+        weight = _IN_TITLE if page in in_title else 1 / sqrt(len(pages))
         places = _places(revision, page)
         for place in places:
             strength = weight * max(_LEAST_STRENGTH, 1 / sqrt(len(places)))

@@ -57,3 +57,8 @@ def write_atomically(path: Path, data: bytes) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def settings_folder() -> Path:
+    """For what this machine keeps outside every repository and the cache."""
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "orchestrator"

@@ -54,8 +54,7 @@ def _plain(location: str) -> str:
 
 
 def _path() -> Path:
-    settings = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-    return Path(settings) / "orchestrator" / "parents.json"
+    return disk.settings_folder() / "parents.json"
 
 
 def _read() -> dict[str, list[str]]:

@@ -28,10 +28,6 @@ class Bequest:
     files: dict[str, bytes]
 
 
-def project_of(snapshot: Snapshot) -> str:
-    return f"{snapshot.config.account}/{snapshot.config.project}"
-
-
 def fetch(location: str) -> Bequest:
     """From its newest commit, with all that it inherits itself."""
     try:
@@ -42,7 +38,7 @@ def fetch(location: str) -> Bequest:
     if snapshot.read(CONFIG_PATH) is None:
         raise BadInput(f"{snapshot.location} has no {CONFIG_PATH}. Check the parent's location.")
     try:
-        project = project_of(snapshot)
+        project = snapshot.config.full_name
         texts = dict([*_rules(snapshot), *_skills(snapshot), *_facts(snapshot)])
         above = [parent_file.load(snapshot, name) for name in inherited.parents(snapshot)]
     except BadInput as problem:

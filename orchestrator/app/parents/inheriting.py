@@ -68,7 +68,7 @@ def _refuse_cycle(workspace: Workspace, found: Bequest) -> None:
     """One repository can have many addresses, so it is also known by its name together with its history."""
     own, branch = workspace.read(), workspace.store.branch
     for pin in (found.parent, *found.parent.ancestors):
-        is_namesake = pin.project == bequest.project_of(own) and pin.commit.isalnum()
+        is_namesake = pin.project == own.config.full_name and pin.commit.isalnum()
         if same_repository(pin.location, branch.location) or (
             is_namesake and ancestry.contains(branch, own.commit, pin.commit)
         ):

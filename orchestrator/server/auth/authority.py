@@ -53,7 +53,7 @@ def authorise(caller: Caller, verb: str, least: Role, *, writes: bool) -> Grant:
     project = _seen_by(caller, writable=writes)
     if principal.project:
         config = project.workspace.read().config
-        if f"{config.account}/{config.project}" != principal.project:
+        if config.full_name != principal.project:
             raise Refused(
                 f"This token is for {principal.project}, and its knowledge repository now has "
                 "another name. Restore the name in orchestrator.toml, or create a new token."

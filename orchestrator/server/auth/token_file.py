@@ -76,8 +76,7 @@ class TokenFile:
     """The file is read at each use, so a revocation needs no restart."""
 
     def __init__(self, given: str | None = None) -> None:
-        settings = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-        chosen = given or os.environ.get("ORCHESTRATOR_TOKENS") or settings / "orchestrator" / "tokens.json"
+        chosen = given or os.environ.get("ORCHESTRATOR_TOKENS") or disk.settings_folder() / "tokens.json"
         self.path = Path(chosen).expanduser().absolute()
         self._parsed: tuple[bytes, dict[str, Token]] = (b"", {})
 
