@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test test-slow test-hosts test-forge test-issuer lint reference
+.PHONY: demo ui test test-slow lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -19,26 +19,11 @@ test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
 	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
 
-# Races and kills many processes, breaks a Git host, fuzzes, and runs S3, git-filter-repo and the example jobs.
-test-slow:
-	$(MAKE) test TESTS="-m slow"
-
-# Runs the real agent hosts against a scripted model. Needs Linux x64, micromamba and unshare.
-test-hosts: $(VENV)/.developing
-	.ci/hosts
-	$(MAKE) test TESTS=tests/real_hosts
-
-# Runs the whole loop against a real Gitea on loopback. Needs micromamba.
-test-forge: $(VENV)/.developing
-	.ci/tools
-	$(MAKE) test TESTS=tests/real_forge
-
-# Signs in through a real OpenID Connect issuer on loopback. Needs micromamba, and Chromium or root on Debian.
-test-issuer: $(VENV)/.developing
-	.ci/issuer
-	.ci/chromium
-	$(PIP) --editable ".[browser]"
-	$(MAKE) test TESTS=tests/real_issuer
+# What `make test` skips: races, kills and fuzzing, and real agent hosts, Gitea, S3, an issuer, a browser and the
+# first release. Needs Linux x64, micromamba, unshare, and Chromium or root on Debian.
+test-slow: $(VENV)/.developing
+	for installer in tools hosts issuer chromium first-release; do .ci/$$installer || exit; done
+	$(MAKE) test TESTS="--slow $(TESTS)"
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

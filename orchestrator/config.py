@@ -151,6 +151,6 @@ def parse_config(data: bytes) -> Config:
     if version > FORMAT:
         raise BadInput(
             f"{CONFIG_PATH} is in format {version}, and this program reads up to format {FORMAT}. "
-            "Upgrade knowledge-orchestrator."
+            "Upgrade orchestrator."
         )
     return Config.checked(table, CONFIG_PATH)

@@ -63,3 +63,8 @@ class OverBudget(OrchestratorError):
 
     code = "over_budget"
     exit_code = 5
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """The remedy does not name the package, which no public index holds."""
+    return f"{what} needs the `{extra}` extra. In a clone of orchestrator, run `pip install '.[{extra}]'`."

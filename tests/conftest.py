@@ -11,6 +11,7 @@ from orchestrator import Project, clock
 from orchestrator.cli import main
 from tests.git_server import GitServer
 from tests.helpers import SHOP, Ran, commit, git
+from tests.tools import require
 
 settings.register_profile(
     "seeded",
@@ -23,6 +24,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _FOREIGN = ("ORCHESTRATOR_", "GIT_", "GITHUB_", "GITLAB_", "CI_", "AWS_", "XDG_", "SSH_ASKPASS")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="Run the tests marked slow, and no others.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Without --slow a slow test is skipped with its reason. With it, a missing program is a failure."""
+    slow = {item: mark for item in items if (mark := item.get_closest_marker("slow"))}
+    if config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item not in slow])
+        items[:] = slow
+        return
+    for item, mark in slow.items():
+        item.add_marker(pytest.mark.skip(f"It {mark.args[0]}. `make test-slow` runs it."))
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +117,14 @@ def git_server(tmp_path):
     server = GitServer(tmp_path / "server")
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=require("chromium"))
 
 
 @pytest.fixture(params=["url", "bare", "working"])

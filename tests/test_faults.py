@@ -10,7 +10,7 @@ from orchestrator import Project
 from orchestrator.store import write_queue
 from tests.helpers import PROGRAM, commit_count
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("races and kills many processes")
 
 
 def test_mixed_writers_with_separate_caches_all_land_once(tmp_path, git_server):

@@ -9,7 +9,7 @@ from orchestrator.memory.memory_file import id_of
 from tests.helpers import ROOT, commit, git, put, stored, write_files
 from tests.release.test_manual import fenced, shell
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("rewrites histories with git-filter-repo")
 
 SECRET = "Hunter2MadeUp"
 LEAK = f"The staging password is {SECRET}."

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import parsers
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("fuzzes the parsers")
 
 
 @pytest.mark.parametrize("name", [*parsers.TEXTS, *parsers.DOCUMENTS])

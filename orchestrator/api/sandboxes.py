@@ -15,7 +15,7 @@ from orchestrator.app.demand_views import Collected
 from orchestrator.app.orders import sandbox_result
 from orchestrator.app.orders.order_views import AppliedOrder
 from orchestrator.app.workspace import Workspace
-from orchestrator.errors import BadInput, NotFound, OrchestratorError
+from orchestrator.errors import BadInput, NotFound, OrchestratorError, needs_extra
 from orchestrator.hosts import host_registry
 from orchestrator.memory.agents import Agent
 from orchestrator.models import as_tuple
@@ -223,7 +223,7 @@ def _options(
             "--mcp needs a host to register with. Add --host, or set `hosts` in orchestrator.toml."
         )
     if mcp and find_spec("mcp") is None:
-        log.warning("`orchestrator serve` needs an extra: pip install 'knowledge-orchestrator[server]'.")
+        log.warning(needs_extra("`orchestrator serve`", "server"))
     # `assemble` refuses a budget below 1, in the words that `package` uses.
     return Options.model_construct(
         budget=defaults.budget if budget is None else budget,

@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from orchestrator.cli.error_handler import run
+from orchestrator.cli.task_group import TaskGroup
 from orchestrator.version import __version__
 
 #: Commands by task. `name` is the function of that name in `cli/<module>_commands.py`.
@@ -50,10 +51,7 @@ _TASKS = {
 _MODULES = {name: module for commands in _TASKS.values() for name, module in commands.items()}
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
+class _Commands(TaskGroup):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
@@ -62,15 +60,10 @@ class _Commands(click.Group):
         )
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for task, names in _TASKS.items():
-            commands = {name: self.get_command(ctx, name) for name in names}
-            with formatter.section(task):
-                formatter.write_dl([(f"{n:8}", c.get_short_help_str(68)) for n, c in commands.items() if c])
-
 
 @click.group(
     cls=_Commands,
+    tasks=_TASKS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="""\b
 Examples:

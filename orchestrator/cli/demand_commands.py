@@ -67,9 +67,9 @@ def open_(
 @click.option("--remove", is_flag=True, help="Take the link back.")
 @with_app
 def link(app: App, first: str, relation: "Relation", second: str, remove: bool) -> None:
-    """Link two demands, so that each one's package has the other's findings.
+    """Link two demands.
 
-    A demand is not ready while one that blocks it is open. `A parent B` makes A the parent.
+    Each one's package then has the other's findings. A demand is not ready while one that blocks it is open. `A parent B` makes A the parent.
 
     \b
     Example:
@@ -205,7 +205,7 @@ def handoff(app: App, demand_id: str | None, to: str, reason: str) -> None:
 @click.option("--save", metavar="TEXT", help="Replace the snapshot with this; - reads standard input.")
 @with_app
 def progress(app: App, demand_id: str | None, save: str | None) -> None:
-    """Save a progress snapshot, or get it back with the demand's status.
+    """Save a progress snapshot, or print it with the status.
 
     \b
     Example:

@@ -75,7 +75,7 @@ def impact(app: App, paths: tuple[str, ...], diff: str | None, repo: str | None)
 @click.option("--at", metavar="COMMIT", help="As it was at this knowledge commit.")
 @with_app
 def show(app: App, refs: tuple[str, ...], at: str | None) -> None:
-    """Print a memory, a knowledge file or part of one, or a source file's outline.
+    """Print a memory, a knowledge file, or a source file's outline.
 
     A REF is a memory id, or a path with an optional #section=SLUG, #lines=A-B or #line=N.
     REPO:PATH[#SYMBOL] gives the definitions there, and the memories that cite them.

@@ -11,6 +11,7 @@ import click
 from orchestrator import limits
 from orchestrator.cli import review_commands
 from orchestrator.cli.context import FILE, App, table, with_app
+from orchestrator.cli.task_group import TaskGroup
 from orchestrator.errors import BadInput
 from orchestrator.text.display import human_size, one_line, plural
 
@@ -29,7 +30,15 @@ _ONLY_REPOS = click.option(
 )
 
 
-@click.group()
+@click.group(
+    cls=TaskGroup,
+    tasks={
+        "Record and find": ("add", "rate", "search", "list"),
+        "Review and correct": ("review", "accept", "confirm", "edit", "forget", "restore"),
+        "Give more weight": ("pin", "unpin", "promote"),
+        "Maintain": ("import", "export", "archive", "gc"),
+    },
+)
 def memory() -> None:
     """Add, search and look after what the project has learned."""
 
@@ -230,7 +239,7 @@ def list_(
     demand: str | None,
     repos: tuple[str, ...],
 ) -> None:
-    """List memories, newest first, with how often each was delivered and rated.
+    """List memories, newest first, with their use and ratings.
 
     \b
     Example:

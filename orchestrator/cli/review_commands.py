@@ -30,7 +30,7 @@ _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.command()
 @with_app
 def review(app: App) -> None:
-    """Go through proposed, wrong, stale and twin memories, in one commit.
+    """Go through proposed, wrong, stale and twin memories.
 
     Proposed changes and stale wiki pages are among them, and take `a` and `f`.
     Without a terminal, or with --json, it lists them and changes nothing.

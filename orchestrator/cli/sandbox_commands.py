@@ -29,7 +29,7 @@ def _complete_host(context: click.Context, option: click.Parameter, typed: str) 
 
 @click.group()
 def sandbox() -> None:
-    """Write a demand's context into an agent's folder, and collect from it."""
+    """Set up an agent's folder, run the agent, collect its findings."""
 
 
 @sandbox.command()
@@ -62,7 +62,7 @@ def provision(
     no_hooks: bool,
     allow_stale: bool,
 ) -> None:
-    """Write a demand's package and a clone of the knowledge into DIR/.knowledge.
+    """Write a demand's package and the shelf into DIR/.knowledge.
 
     DIR is a new folder or a checkout of the code, whose tracked files and status do not change.
     Provisioning again refreshes it, and keeps the agent's unpushed work. The hosts and the budget
@@ -129,7 +129,7 @@ def run(
 @click.argument("directory", type=click.Path(), metavar="DIR", default=".")
 @with_app
 def collect(app: App, directory: str) -> None:
-    """Send the shelf's findings and progress to the demand, without closing it.
+    """Send findings and progress to the demand, which stays open.
 
     It is safe to repeat. What could not be sent stays in the sandbox, and the exit code is 4. Without
     --kb or ORCHESTRATOR_KB, the lock names the knowledge repository, and the agent can edit the lock.
@@ -146,7 +146,7 @@ def collect(app: App, directory: str) -> None:
 @click.argument("directory", type=click.Path(), metavar="DIR", default=".")
 @with_app
 def verify(app: App, directory: str) -> int:
-    """Rebuild the package from its lock, and say what has changed since.
+    """Check a sandbox against its lock, and say what is new since.
 
     Exits 1 if the bytes differ. Newer knowledge is reported, and is no failure. The lock names the
     knowledge repository, so --kb is not needed.

@@ -12,7 +12,7 @@ from click.core import ParameterSource
 
 from orchestrator import clock, limits
 from orchestrator.cli.context import AUDIENCE, App, table, with_app
-from orchestrator.errors import BadInput
+from orchestrator.errors import BadInput, needs_extra
 
 if TYPE_CHECKING:
     from orchestrator.server.auth.principal import Role
@@ -150,9 +150,7 @@ def ui(app: App, port: int, no_browser: bool) -> None:
 
 def _require_extra(command: str) -> None:
     if not all(map(importlib.util.find_spec, ("jwt", "mcp", "starlette", "uvicorn"))):
-        raise BadInput(
-            f"`{command}` needs the server extra. Run `pip install 'knowledge-orchestrator[server]'`."
-        )
+        raise BadInput(needs_extra(f"`{command}`", "server"))
 
 
 @click.group()

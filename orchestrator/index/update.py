@@ -173,5 +173,5 @@ def refuse_newer(index: RepoIndex) -> None:
     if index.state and index.state.indexer > index_format.INDEXER:
         raise Refused(
             f"The index of {index.name} was written by indexer {index.state.indexer}, and this program has "
-            f"indexer {index_format.INDEXER}. Upgrade knowledge-orchestrator."
+            f"indexer {index_format.INDEXER}. Upgrade orchestrator."
         )

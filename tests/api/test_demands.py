@@ -166,7 +166,7 @@ def test_an_unknown_demand_cannot_be_reopened(project):
         project.demands.reopen("D-9")
 
 
-@pytest.mark.slow
+@pytest.mark.slow("races many processes")
 def test_sixteen_processes_closing_at_once_lose_nothing(location, tmp_path, monkeypatch):
     project = Project.open(location)
     for number in range(16):

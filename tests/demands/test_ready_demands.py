@@ -45,7 +45,7 @@ def test_agents_of_one_process_each_get_another(project):
         assert sorted(pool.map(take, range(8))) == ["", "", "", "D-0", "D-1", "D-2", "D-3", "D-4"]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("races many processes")
 def test_32_agents_on_32_machines_racing_for_20_demands_get_one_each(git_server, tmp_path):
     project = Project.init(git_server.create("kb"))
     for number in range(20):

@@ -21,7 +21,7 @@ from tests.forges.payloads import GitHub
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, git, put, write_files
 from tests.tools import require
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("needs actionlint, shellcheck and jq")
 
 EXAMPLES = ROOT / "examples"
 ACTION = EXAMPLES / "github" / "action"

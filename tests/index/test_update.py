@@ -127,7 +127,7 @@ def act(project, repo, action, first, second):
                 file.symlink_to("a.py")
 
 
-@pytest.mark.slow
+@pytest.mark.slow("fuzzes merges")
 @settings(max_examples=10)
 @given(st.lists(st.lists(STEPS, min_size=2, max_size=5), min_size=2, max_size=3))
 def test_incremental_and_full_give_the_same_bytes(tmp_path_factory, merges):

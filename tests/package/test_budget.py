@@ -156,7 +156,7 @@ def test_data_never_leaves_its_fence(material, spare):
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.slow("fuzzes packages")
 @settings(max_examples=25)
 @given(_MATERIAL, _DEMANDS, _SPARE)
 def test_the_first_two_blocks_do_not_depend_on_the_demand(material, other, spare):

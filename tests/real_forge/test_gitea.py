@@ -1,4 +1,4 @@
-"""The whole loop against a real Gitea. `make test-forge` runs it."""
+"""The whole loop against a real Gitea."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ FIX = {"shop/cart.py": SHOP["shop/cart.py"].replace("sum(self.prices)", "round(s
 #: As docs/rules.md gives it.
 ALL_BUT_IMPORTED = "orchestrator.toml;rules/*.md;rules/team/**"
 
-pytestmark = pytest.mark.xdist_group("gitea")
+pytestmark = [pytest.mark.slow("needs Gitea"), pytest.mark.xdist_group("gitea")]
 
 
 class Team:

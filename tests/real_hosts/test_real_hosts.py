@@ -16,6 +16,8 @@ from tests.real_hosts.isolation import HOME, PROGRAMS, run_isolated
 from tests.real_hosts.tool_calls import HOSTS, create, mcp, read, shell, use_skill
 from tests.sandbox.setting import open_demand, status
 
+pytestmark = pytest.mark.slow("needs the agent hosts")
+
 PACKAGE, QUESTION = "# Context for acme/shop", "Before you finish"
 LESSON = "The relay drops a receipt whose subject is empty."
 FINDINGS = ".knowledge/shelf/demand/PROJ-1/findings.md"

@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,12 +15,6 @@ from tests.helpers import PROGRAM, ROOT
 from tests.server.sign_in.issuing import write_access
 
 INSTALLED = ROOT / ".issuer"
-# Read on import: the ORCHESTRATOR_* variables are cleared for each test.
-_REQUIRED = bool(os.environ.get("ORCHESTRATOR_REQUIRE_TOOLS"))
-
-
-def _lacking(what):
-    (pytest.fail if _REQUIRED else pytest.skip)(f"{what} is not installed. Run `make test-issuer`.")
 
 
 @contextmanager
@@ -39,8 +32,7 @@ def _started(command, ready, **variables):
 @pytest.fixture
 def site(project, tmp_path):
     """The projects shop and bank, each with a group of writers. The group leads are admins of shop."""
-    if not (INSTALLED / "installed").exists():
-        _lacking("oidc-provider")
+    assert (INSTALLED / "installed").exists(), "Run .ci/issuer to install oidc-provider."
     bank = Project.init(tmp_path / "bank.git", account="acme", project="bank", bare=True)
     project.demands.open("S-1", title="Coupons")
     bank.demands.open("B-1", title="Interest")
@@ -59,14 +51,3 @@ def site(project, tmp_path):
         serve += ["--audit", audit, "--kb", project.location, "--kb", bank.location]
         with _started(serve, "Serving", PYTHONPATH=str(ROOT), ORCHESTRATOR_CLIENT_SECRET=secret):
             yield SimpleNamespace(url=url, issuer=issuer, issuer_process=process, audit=audit)
-
-
-@pytest.fixture
-def browser():
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        _lacking("playwright")
-    program = shutil.which("chromium") or _lacking("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)

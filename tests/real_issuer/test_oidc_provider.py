@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import jwt
+import pytest
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
 from mcp.client.streamable_http import streamable_http_client
@@ -12,6 +13,8 @@ from mcp.shared.auth import AuthorizationCodeResult, OAuthClientMetadata
 
 from tests.helpers import git
 from tests.server.serving import bearer
+
+pytestmark = pytest.mark.slow("needs an OpenID Connect issuer and Chromium")
 
 PLAIN = {"trust_env": False, "timeout": 120}
 #: Nothing listens there: the code is read from the redirect.

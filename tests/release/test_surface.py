@@ -35,3 +35,11 @@ def test_every_command_takes_json_and_kb():
 def test_each_result_has_a_name_of_its_own():
     names = [result.__name__ for result in reference.results()]
     assert sorted(name for name in set(names) if names.count(name) > 1) == []
+
+
+def test_help_lists_every_command_with_its_whole_summary(cli):
+    for context in reference.commands():
+        if isinstance(group := context.command, click.Group):
+            assert set(group.commands) <= set(group.list_commands(context))
+            shown = cli(*context.command_path.split()[1:], "--help").out
+            assert [line for line in shown.splitlines()[1:] if line.endswith("...")] == []

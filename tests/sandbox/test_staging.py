@@ -43,7 +43,7 @@ def killed_before_step(number, location, root):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("case", ["first", "refresh", "refresh without exchange"])
-@pytest.mark.slow
+@pytest.mark.slow("kills many processes")
 def test_a_kill_at_any_step_leaves_the_old_or_the_new(project, make_repo, tmp_path, monkeypatch, case):
     open_demand(project, "PROJ-1")
     start = make_repo({"AGENTS.md": "Be brief.\n"})

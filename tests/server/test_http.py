@@ -270,7 +270,7 @@ def test_serve_refuses_what_it_cannot_do(project, cli, tmp_path):
         assert "Cannot listen on" in cli("serve", "--http", "--port", taken.getsockname()[1], code=2).err
 
 
-@pytest.mark.slow
+@pytest.mark.slow("fuzzes the API")
 def test_schemathesis_finds_no_server_error(project, memory, serve, issue):
     server = serve(project.location, rate=100_000)
     schema = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())

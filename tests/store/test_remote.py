@@ -9,7 +9,7 @@ from orchestrator import NotFound, Project, Refused, Unavailable
 from orchestrator.store import write_queue
 from tests.helpers import commit, commit_count, git, put, stored
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow("waits for a broken Git host")
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from orchestrator.errors import Unavailable
+from orchestrator.errors import Unavailable, needs_extra
 from orchestrator.text.display import one_line
 
 #: Names a folder with `tokenizer.json` and `onnx/model.onnx`, for a machine that cannot reach the hub.
@@ -66,7 +66,7 @@ class Model:
 def load() -> Model:
     """Raises `Unavailable`, with the remedy, if it cannot be had."""
     if not all(map(find_spec, _LIBRARIES)):
-        raise Unavailable("The `semantic` extra is not installed. Install knowledge-orchestrator[semantic].")
+        raise Unavailable(needs_extra("Search by vectors", "semantic"))
     folder = os.environ.get(FOLDER_VARIABLE, "")
     try:
         with _loading:

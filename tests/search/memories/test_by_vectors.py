@@ -1,11 +1,9 @@
-import os
-
 import pytest
 
-from orchestrator.errors import Unavailable
 from orchestrator.search.memories import embedding, recall
 from tests.helpers import configure
 
+WITH_MODEL = pytest.mark.slow("downloads the embedding model")
 MONEY = "Customers are reimbursed through the payment provider."
 
 
@@ -19,18 +17,14 @@ def semantic(project):
 @pytest.fixture
 def embedded(monkeypatch):
     """The texts that the real model is given."""
-    try:
-        model = embedding.load()
-    except Unavailable as problem:
-        if os.environ.get("CI") == "true":
-            raise
-        pytest.skip(str(problem))
+    model = embedding.load()
     texts = []
     embed = model.embed
     monkeypatch.setattr(model, "embed", lambda text: texts.append(text) or embed(text))
     return texts
 
 
+@WITH_MODEL
 def test_vectors_find_what_shares_no_word_and_each_hit_says_what_found_it(project, semantic, embedded):
     assert [(h.text, h.matched_by) for h in project.memories.search("refund money").hits] == [
         (MONEY, ("vectors",))
@@ -38,6 +32,7 @@ def test_vectors_find_what_shares_no_word_and_each_hit_says_what_found_it(projec
     assert project.memories.search("payment").hits[0].matched_by == ("words", "vectors")
 
 
+@WITH_MODEL
 def test_each_text_is_embedded_once_unless_the_cache_is_damaged(project, semantic, embedded):
     first = project.memories.search("refund money").hits
     project.memories.add("Zebras cross here.")
@@ -54,6 +49,7 @@ def test_each_text_is_embedded_once_unless_the_cache_is_damaged(project, semanti
         assert MONEY in embedded
 
 
+@WITH_MODEL
 def test_a_package_runs_no_model(project, semantic, embedded):
     assert recall.recall(project.workspace.revision(), "refund money").memories == []
     assert embedded == []

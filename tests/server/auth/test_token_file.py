@@ -109,4 +109,4 @@ def test_without_the_extra_tokens_and_help_work_and_serve_says_how_to_install(pr
         monkeypatch.setitem(sys.modules, name, None)
     assert "--http" in cli("serve", "--help").out
     assert cli("token", "create", "agent").out.startswith("okt_")
-    assert "pip install 'knowledge-orchestrator[server]'" in cli("serve", code=2).err
+    assert "pip install '.[server]'" in cli("serve", code=2).err

@@ -24,7 +24,7 @@ pytestmark = pytest.mark.xdist_group("seaweed")
 LARGE = random.Random(1).randbytes(9 * MIB)
 
 
-@pytest.fixture(params=["directory", pytest.param("s3", marks=pytest.mark.slow)])
+@pytest.fixture(params=["directory", pytest.param("s3", marks=pytest.mark.slow("needs SeaweedFS"))])
 def store(request, project, tmp_path, monkeypatch):
     if request.param == "s3":
         request.getfixturevalue("s3")
@@ -124,7 +124,7 @@ def test_a_reference_cannot_reach_another_project(store, project, bank, request)
         project.artifacts.get(secret.ref, io.BytesIO())
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs SeaweedFS")
 def test_credentials_cannot_reach_another_project(s3, project, bank):
     s3("bank")
     secret = bank.artifacts.put(io.BytesIO(b"the bank's accounts"), "D-1")
@@ -145,7 +145,7 @@ def test_credentials_cannot_reach_another_project(s3, project, bank):
         download(store.url(f"acme/bank/{secret.sha256[:2]}/{secret.sha256}", "x", "text/plain"))
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs SeaweedFS")
 def test_taking_another_project_s_name_does_not_give_its_objects(s3, project, bank):
     s3("bank")
     secret = bank.artifacts.put(io.BytesIO(b"the bank's loans"), "D-1")
@@ -156,7 +156,7 @@ def test_taking_another_project_s_name_does_not_give_its_objects(s3, project, ba
         project.artifacts.get(secret.ref, io.BytesIO())
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs SeaweedFS")
 def test_verify_lists_each_denied_object_and_stops_only_at_bad_keys(s3, bank, cli, monkeypatch):
     s3("bank")
     refs = [bank.artifacts.put(io.BytesIO(data), "D-1").ref for data in (b"one", b"two")]
@@ -167,7 +167,7 @@ def test_verify_lists_each_denied_object_and_stops_only_at_bad_keys(s3, bank, cl
     assert "SignatureDoesNotMatch" in cli("verify", "--kb", bank.location, code=3).err
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs SeaweedFS")
 def test_a_signed_url_serves_an_attachment(s3, project):
     put(project, {"demand/D-1/spec.md": "# Work\n"})
     artifact = project.artifacts.put(io.BytesIO(b"<p>"), "D-1", name='r"é.html')
@@ -184,7 +184,7 @@ def test_a_signed_url_serves_an_attachment(s3, project):
         ({"AWS_ENDPOINT_URL": "no url"}, BadInput, "The AWS settings cannot be used"),
     ],
 )
-@pytest.mark.slow
+@pytest.mark.slow("needs SeaweedFS")
 def test_wrong_settings_are_explained(s3, project, key, monkeypatch, settings, error, message):
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
@@ -192,7 +192,7 @@ def test_wrong_settings_are_explained(s3, project, key, monkeypatch, settings, e
         write(open_store(project.workspace.store.branch), key, b"x")
 
 
-@pytest.mark.slow
+@pytest.mark.slow("needs SeaweedFS")
 def test_a_missing_bucket(s3, project, key, monkeypatch):
     s3("admin")
     monkeypatch.setenv("ORCHESTRATOR_STORE", "s3://absent")

@@ -1,10 +1,8 @@
-"""Each page's main job in Chromium, with axe. `.ci/browser` runs this file, which `make test` passes over."""
-
-import shutil
+"""Each page's main job in Chromium, with axe."""
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from orchestrator import Project
 from orchestrator.memory.memory_file import id_of
@@ -13,16 +11,10 @@ from tests.app.orders.ordering import apply
 from tests.helpers import commit_count, stored
 from tests.web.browsing import ADDRESSES, LESSON, NEWER, PLAIN, PROPOSAL
 
+pytestmark = pytest.mark.slow("needs Chromium")
+
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium")
-    assert program, "chromium is not on PATH."
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture
