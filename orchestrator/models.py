@@ -37,6 +37,12 @@ class Model(BaseModel):
             raise BadInput(next(complaints(error, name))) from None
 
 
+class StoredModel(Model):
+    """A stored value. Keys that a later release adds survive a write by this one."""
+
+    model_config = ConfigDict(extra="allow")
+
+
 def complaints(error: ValidationError, name: str) -> Iterator[str]:
     """A sentence for each thing that is wrong with the data that messages call `name`."""
     for one in error.errors(include_input=False):

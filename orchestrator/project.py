@@ -51,6 +51,11 @@ class Project:
         """
         given = None if location is None else os.fspath(location)
         found, served = find(given), find_server(given)
+        if found is None and served:
+            raise BadInput(
+                "This does not go through the server at ORCHESTRATOR_URL. "
+                "It needs the knowledge repository: pass --kb, or set ORCHESTRATOR_KB."
+            )
         if found is None:
             raise BadInput(
                 "No knowledge repository was named, and none is around the current directory. "

@@ -74,3 +74,10 @@ def test_a_repeat_that_changes_the_audience_says_so(project, caplog):
     project.memories.add(NOTE)
     project.memories.add(NOTE, audience=["reviewer"])
     assert "was for every agent, and is now for reviewer" in caplog.text
+
+
+def test_verify_names_a_rule_for_all_that_has_the_name_of_one_with_an_audience(project, caplog):
+    project.rules.add("review", RULE, audience=["reviewer"])
+    put(project, {"rules/review.md": "Be brief.\n"})
+    assert not project.checks.verify().problems
+    assert "rules/review.md has the name of audiences/review.md" in caplog.text

@@ -16,7 +16,7 @@ from orchestrator.search.files import FileHit
 from orchestrator.text import decoding
 
 if TYPE_CHECKING:
-    from orchestrator.sandbox.surrounding_checkout import Enclosing
+    from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
 
 __all__ = ["Code", "Impact", "Located", "Outline"]
 
@@ -64,7 +64,7 @@ class Code:
         from orchestrator.app.impact.checkout_diff import impact_of
         from orchestrator.sandbox import sources
 
-        def ask(changed: list[str], around: "Enclosing | None") -> Impact:
+        def ask(changed: list[str], around: "SurroundingCheckout | None") -> Impact:
             revision, name = self._workspace.revision(), repo
             if around and not name and len(revision.snapshot.config.repos) > 1:
                 name = next(iter(sources.find(around.top, around, revision.snapshot, ())), None)

@@ -98,12 +98,10 @@ class Demands:
         findings: str | None = None,
         merged: Mapping[str, str] | None = None,
         abandoned: bool = False,
-        delivered: Sequence[str] = (),
     ) -> "Closed":
         """Close a demand and commit its findings (Markdown or JSON), with those on the sandbox's shelf.
 
         `merged` gives the merge commit in each repository, which is indexed in the same commit.
-        `delivered` names the memories and rules that the agent was given.
         """
         from orchestrator.app.transitions import close_demand
 
@@ -111,10 +109,7 @@ class Demands:
             raise BadInput("A merged demand is not abandoned. Give the merge or abandon it, not both.")
         snapshot = self._workspace.read()
         stored_id = demand_folder.load(snapshot, demand_id).id
-        closing = self._closing(stored_id, findings, abandoned)
-        closing = replace(
-            closing, agent=self._workspace.agent, delivered=(*closing.delivered, *as_tuple(delivered))
-        )
+        closing = replace(self._closing(stored_id, findings, abandoned), agent=self._workspace.agent)
         updates = []
         if merged:
             from orchestrator.app.index_updates import prepare_update, write_updates
@@ -146,6 +141,7 @@ class Demands:
     ) -> Collected:
         """Keep findings (Markdown or JSON) and progress with a demand, without closing it.
 
+        `delivered` names the memories and rules that the agent was given.
         If the demand has ended meanwhile, the findings go to memory: an agent's as proposals.
         """
         from orchestrator.app.transitions import Closing, check_findings, collect_findings

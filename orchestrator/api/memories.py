@@ -148,11 +148,11 @@ class Memories:
 
     def accept(self, *memories: str) -> ChangedMemories:
         """Make proposed memories active, apply proposed changes, and vouch for agents' how-tos."""
-        return self._each("Accept", memories, lambda writer, one: writer.accept(one))
+        return self._each("Accept", memories, lambda writer, one: writer.accept(one), _is_proposed_change)
 
     def confirm(self, *memories: str) -> ChangedMemories:
         """Vouch for memories or wiki pages as things are now: they are no longer stale or rated wrong."""
-        return self._each("Confirm", memories, lambda writer, one: writer.confirm(one))
+        return self._each("Confirm", memories, lambda writer, one: writer.confirm(one), _is_wiki_page)
 
     def pin(self, *memories: str, repos: Sequence[str] = ()) -> ChangedMemories:
         """Put memories in every package, or in those of `repos`."""
@@ -186,7 +186,9 @@ class Memories:
 
     def forget(self, *memories: str) -> ChangedMemories:
         """Take memories out of recall, or turn proposals down. `restore` undoes it."""
-        return self._each("Forget", memories, lambda writer, one: writer.forget(one))
+        return self._each(
+            "Forget", memories, lambda writer, one: writer.forget(one), _is_proposed_change, keeps=False
+        )
 
     def restore(self, *memories: str) -> ChangedMemories:
         """Bring back memories that were forgotten or superseded."""
@@ -291,8 +293,8 @@ class Memories:
         _report(revision.catalogue)
         shared = revision.catalogue.pinned() if pinned else revision.catalogue.memories()
         own = lookup.own(snapshot, demand_id) if demand_id and not pinned else []
-        standing = [memory for memory in shared + own if not memory.is_withdrawn]
-        twin_of = {newer.ref: older.ref for newer, older in pairs.twin_pairs(standing, twins.LEAST_OVERLAP)}
+        current = [memory for memory in shared + own if not memory.is_withdrawn]
+        twin_of = {newer.ref: older.ref for newer, older in pairs.twin_pairs(current, twins.LEAST_OVERLAP)}
         memories = [memory for memory in shared if demand is None or demand_id in memory.sources] + own
         statuses = ("active", "proposed") if status is None else (status,)
         chosen = [m for m in memories if (status == "all" or m.status in statuses) and kind in (None, m.kind)]
@@ -337,16 +339,20 @@ class Memories:
         )
 
     def _each(
-        self, verb: str, names: Sequence[str], step: "Callable[[Writer, Memory], Memory]"
+        self,
+        verb: str,
+        names: Sequence[str],
+        step: "Callable[[Writer, Memory], Memory]",
+        is_other: Callable[[Snapshot, str], bool] | None = None,
+        keeps: bool = True,
     ) -> ChangedMemories:
-        from orchestrator.app import proposal_file
+        """`verb` starts the commit's subject. A name that `is_other` than a memory is kept or dropped."""
 
         def one(writer: "Writer", name: str) -> Memory:
-            is_change = verb in ("Accept", "Forget") and proposal_file.find(writer.draft, name)
-            if is_change or (verb == "Confirm" and memory_paths.is_wiki(name)):
+            if is_other and is_other(writer.draft, name):
                 from orchestrator.app.review import decide
 
-                return decide(writer, name, keeps=verb != "Forget")
+                return decide(writer, name, keeps=keeps)
             return step(writer, lookup.require(writer.draft, name, self._demand(None)))
 
         def change(writer: "Writer") -> ChangedMemories:
@@ -366,6 +372,16 @@ class Memories:
         from orchestrator.sandbox.checkouts import changed_files
 
         return [Anchor(repo, path) for repo, path in changed_files(self._workspace.sandbox.root)]
+
+
+def _is_proposed_change(snapshot: Snapshot, name: str) -> bool:
+    from orchestrator.app import proposal_file
+
+    return proposal_file.find(snapshot, name) is not None
+
+
+def _is_wiki_page(snapshot: Snapshot, name: str) -> bool:
+    return memory_paths.is_wiki(name)
 
 
 def _all(snapshot: Snapshot) -> Sequence[Memory]:

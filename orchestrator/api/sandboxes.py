@@ -4,9 +4,7 @@ import logging
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -147,49 +145,15 @@ class Sandboxes:
                 log.warning(str(problem))
                 return replace(planned, exit_code=code)
 
-    def at_stop(self, directory: str | os.PathLike[str], host: str, *, may_ask: bool = True) -> str:
-        """For a host's stop hook: collect, and return the question for the agent if one is due.
-
-        It is due once for a demand, when files have changed and nothing has been recorded. Companions
-        that the change lacks are mentioned once too. A curator is told what is wrong with its result.
-        """
-        from orchestrator.app.impact import reminder
-        from orchestrator.app.stopping import at_stop
-
-        root = sandbox_paths.require_root(Path(directory))
-        lock = read_lock(root)
-        if not lock.options.hooks or headless.is_replaced(lock):
-            return ""
-        if sandbox_result.holds_order(root, lock.demand):
-            check = partial(self._apply, lock, dry_run=True)
-            return sandbox_result.objection(root, lock.demand, check) if may_ask else ""
-        asked = at_stop(root, lock, host, may_ask=may_ask, send=self._send, has_recorded=self._has_recorded)
-        lacks = reminder.once(self._workspace, root, lock.demand) if may_ask else ""
-        return "\n\n".join(filter(None, (lacks, asked)))
-
     def _apply(self, lock: Lock, result: str, *, dry_run: bool = False) -> AppliedOrder:
         from orchestrator.api.curation import Curation
         from orchestrator.app.collecting import require_project
 
         if server := self._workspace.server:
             given = {"project": lock.project, "demand": lock.demand, "result": result, "dry_run": dry_run}
-            return server.ask("curate", AppliedOrder, **given)
+            return server.ask("apply_order", AppliedOrder, **given)
         require_project(self._workspace, lock.project)
         return Curation(self._workspace).apply(lock.demand, result, dry_run=dry_run)
-
-    def _has_recorded(self, demand_id: str) -> bool:
-        from orchestrator.api.show_and_log import Reading
-        from orchestrator.demands import demand_folder, findings
-        from orchestrator.memory import lookup, memory_paths
-
-        if server := self._workspace.server:
-            with suppress(NotFound):
-                return bool(server.ask("read", Reading, refs=[f"{memory_paths.own_folder(demand_id)}/"]))
-            return False
-        snapshot = self._workspace.read()
-        demand = demand_folder.load(snapshot, demand_id)
-        kept = lookup.own(snapshot, demand.id) or findings.committed_files(snapshot, demand.id)
-        return bool(demand.memories or kept)
 
     def _send(self, outgoing: "Outgoing") -> Collected:
         from orchestrator.api.demands import Demands

@@ -100,8 +100,8 @@ def waiting(revision: Revision, known: Sequence[Memory]) -> list[Pending]:
     twin_of = {newer.ref: older for newer, older in pairs.twin_pairs(active, twins.LEAST_OVERLAP)}
     memories = sorted(proposed + active, key=lambda memory: memory.date, reverse=True)
     reasons = staleness.reasons(revision, memories)
-    standing = zip(memories, reasons, (twin_of.get(one.ref) for one in memories), strict=True)
-    return in_order([*besides_memories(revision), *standing])
+    states = zip(memories, reasons, (twin_of.get(one.ref) for one in memories), strict=True)
+    return in_order([*besides_memories(revision), *states])
 
 
 def besides_memories(revision: Revision) -> list[tuple[Memory, str, None]]:
@@ -114,10 +114,10 @@ def besides_memories(revision: Revision) -> list[tuple[Memory, str, None]]:
     ]
 
 
-def in_order(standing: Iterable[tuple[Memory, str, Memory | None]]) -> list[Pending]:
+def in_order(states: Iterable[tuple[Memory, str, Memory | None]]) -> list[Pending]:
     """Those that need a person, out of memories that each come with why it is stale and its older twin."""
     found = []
-    for memory, stale, twin in standing:
+    for memory, stale, twin in states:
         reason: Reason = "wrong" if memory.wrong else "stale" if stale else "twin"
         is_judged = memory.is_accepted or memory.curated_in or memory.wrong
         if memory.status == "proposed" or (memory.kind == HOWTO and not is_judged):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
-from orchestrator import limits
+from orchestrator import http_request, limits
 from orchestrator.errors import (
     BadInput,
     Conflict,
@@ -18,7 +18,6 @@ from orchestrator.errors import (
     Refused,
     Unavailable,
 )
-from orchestrator.store import one_request
 from orchestrator.text import decoding
 
 log = logging.getLogger(__name__)
@@ -86,16 +85,16 @@ class Server:
     def _exchange(self, path: str, data: bytes) -> tuple[int, bytes]:
         self._check()
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
-        status, _, content = one_request.send(self.url, self.url + path, headers, data)
+        status, _, content = http_request.send(self.url, self.url + path, headers, data)
         return status, content
 
     def _check(self) -> None:
-        if not one_request.is_address(self.url):
+        if not http_request.is_address(self.url):
             raise BadInput(
                 f"{URL_VARIABLE} is not a server's address. Set it as in https://knowledge.example.com, "
                 "with no user, password or query."
             )
-        if not one_request.PRINTABLE.fullmatch(self.token):
+        if not http_request.PRINTABLE.fullmatch(self.token):
             raise BadInput(
                 f"{URL_VARIABLE} is set, and {TOKEN_VARIABLE} holds no token. "
                 "Set it to what `orchestrator token create` printed."

@@ -14,7 +14,7 @@ from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.sandbox.lock import read_lock
-from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
 from orchestrator.store import git
 from orchestrator.store.locations import open_branch
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -76,7 +76,7 @@ def _worktrees(checkout: Path) -> list[Path]:
     """The main one, or the bare repository, first."""
     listed = git.line("worktree", "list", "--porcelain", "-z", cwd=checkout).split("\0")
     tops = [Path(line.removeprefix("worktree ")).resolve() for line in listed if line.startswith("worktree ")]
-    enclosing = Enclosing.around(checkout)
+    enclosing = SurroundingCheckout.around(checkout)
     # Git takes the `.git` folder of a submodule for its main worktree.
     return tops if enclosing and enclosing.git_dir != enclosing.common_dir else [checkout, *tops[1:]]
 

@@ -130,8 +130,8 @@ class Survey:
 
     @cached_property
     def waiting(self) -> list[review.Pending]:
-        standing = (memory for memory in self.memories if not memory.is_withdrawn)
-        judged = ((one, self.stale.get(one.path, ""), self.twin(one)) for one in standing)
+        current = (memory for memory in self.memories if not memory.is_withdrawn)
+        judged = ((one, self.stale.get(one.path, ""), self.twin(one)) for one in current)
         return review.in_order([*self._besides, *judged])
 
     def once(self, name: Hashable, work: Callable[[], T]) -> T:

@@ -15,7 +15,7 @@ from orchestrator.demands.spec import Spec
 from orchestrator.errors import BadInput, Conflict, Refused
 from orchestrator.memory import deliveries, demand_findings
 from orchestrator.memory.agents import Agent
-from orchestrator.memory.identity import Known
+from orchestrator.memory.identity import StoredMemories
 from orchestrator.memory.memory_file import id_of
 from orchestrator.memory.writer import Writer
 from orchestrator.store.snapshot import Draft
@@ -197,7 +197,7 @@ def keep_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) ->
 
 def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
     """A replay leaves a reopened demand open. What it brings that is not in memory stays with the demand."""
-    known = Known(draft, quick=True)
+    known = StoredMemories(draft, quick=True)
     lasting = (finding for finding in (*closing.findings, *closing.shelf.added) if finding.kind != "scratch")
     new = [finding for finding in lasting if known.get(id_of(finding.text)) is None]
     if new:

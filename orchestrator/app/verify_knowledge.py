@@ -89,6 +89,10 @@ def _rule(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
         return
     if has_key and not rule_file.is_for_audience(path):
         log.warning(f"Every agent gets {path}. For its `audience` to count, move it to audiences/.")
+    if path.startswith(f"{rule_file.FOR_AUDIENCES}/"):
+        for_all = rule_file.FOLDER + path.removeprefix(rule_file.FOR_AUDIENCES)
+        if snapshot.oid(for_all):
+            log.warning(f"{for_all} has the name of {path}, and every agent gets it. Rename or remove one.")
     rule = rule_file.parse_rule(path, data)
     written = frontmatter.parse(decoding.decode(data, path, limits.RULE_BYTES), path)[0]
     if not rule.checklist and any(written[key] for key in written if key.lower().startswith("checklist")):

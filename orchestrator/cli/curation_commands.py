@@ -106,8 +106,7 @@ def status(app: App, since: str | None) -> None:
         from orchestrator.app.digest_markdown import as_markdown
 
         digest = app.project.curation.digest(since)
-        usual = vars(app.project.curation.status()) if app.as_json else {}
-        app.emit(usual | vars(digest), as_markdown(digest))
+        app.emit(digest, as_markdown(digest))
         return
     found = app.project.curation.status()
     app.emit(found, _status_lines(found))

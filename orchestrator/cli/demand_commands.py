@@ -69,7 +69,8 @@ def open_(
 def link(app: App, first: str, relation: "Relation", second: str, remove: bool) -> None:
     """Link two demands.
 
-    Each one's package then has the other's findings. A demand is not ready while one that blocks it is open. `A parent B` makes A the parent.
+    Each one's package then has the other's findings. A demand is not ready while one that blocks it is open.
+    `A parent B` makes A the parent.
 
     \b
     Example:

@@ -85,7 +85,7 @@ def applied_lines(done: AppliedOrder, dry_run: bool = False) -> Iterator[str]:
         f"{len(done.applied) - proposed} applied",
         f"{proposed} proposed for `memory review`" * bool(proposed),
     ]
-    said = ", ".join(filter(None, [*counts, f"{len(done.left)} left" * bool(done.left)]))
+    said = ", ".join(filter(None, [*counts, f"{len(done.unanswered)} unanswered" * bool(done.unanswered)]))
     yield (
         f"The result is sound, and nothing was committed. It would be: {said}."
         if dry_run

@@ -70,4 +70,4 @@ def remove(app: App, name: str) -> None:
 
 def parent_lines(states: Sequence["ParentState"]) -> Iterator[str]:
     yield from table((one.name, one.commit[:12] or "-", one.note) for one in states)
-    yield from (f"{winner} wins over {copy}" for one in states for copy, winner in one.overridden)
+    yield from (f"{copy.by} wins over {copy.path}" for one in states for copy in one.overridden)

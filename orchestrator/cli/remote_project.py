@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from orchestrator.demands.demand_folder import Status
     from orchestrator.package.build import Package
     from orchestrator.rules.edits import SavedRule
+    from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
     from orchestrator.search.graph import Graph
 
 Names = Sequence[str]
@@ -35,6 +36,10 @@ class _Area:
     def _demand(self, given: str | None) -> str | None:
         """None stands for the token's."""
         return self.sandbox.demand if given is None and self.sandbox else given
+
+    def _audience(self, given: str | None = None) -> str | None:
+        """None stands for the token's."""
+        return (self.sandbox.audience or None) if given is None and self.sandbox else given
 
 
 class RemoteMemories(_Area):
@@ -54,14 +59,14 @@ class RemoteMemories(_Area):
             "anchors": anchors,
             "supersedes": supersedes,
             "repos": repos,
-            "audience": audience or None,
+            "audience": audience,
         }
         return self.server.ask("remember", AddedMemory, text=text, demand=self._demand(demand), **details)
 
     def search(
         self, text: str, *, files: Names, demand: str | None, limit: int, at: str | None, repos: Names
     ) -> MemorySearch:
-        details = {"files": files, "limit": limit, "at": at, "repos": repos}
+        details = {"files": files, "limit": limit, "at": at, "repos": repos, "audience": self._audience()}
         return self.server.ask("recall", MemorySearch, text=text, demand=self._demand(demand), **details)
 
     def rate(self, memory: str, verdict: str, *, demand: str | None, reason: str) -> ChangedMemories:
@@ -86,9 +91,8 @@ class RemoteDemands(_Area):
         return self.server.ask("follow_up", DemandSummary, demand=follows, **details)
 
     def claim(self, demand_id: str | None, *, minutes: int, host: str, model: str) -> DemandDetails:
-        # What is not asked for is not sent, so that an older server still answers.
-        newer = {"next": demand_id is None or None, "host": host or None, "model": model or None}
-        return self.server.ask("claim", DemandDetails, demand=demand_id, minutes=minutes, **newer)
+        details = {"next": demand_id is None, "minutes": minutes, "host": host, "model": model}
+        return self.server.ask("claim", DemandDetails, demand=demand_id, **details)
 
     def release(self, demand_id: str, *, reason: str | None) -> DemandDetails:
         return self.server.ask("release", DemandDetails, demand=demand_id, reason=reason)
@@ -119,15 +123,14 @@ class RemoteDemands(_Area):
         return self.server.ask("close", Closed, demand=demand_id, findings=findings, abandoned=abandoned)
 
     def list(self, *, status: "Status | None", ready: bool) -> list[DemandSummary]:
-        return self.server.ask("demands", _DemandList, status=status, ready=ready or None).demands
+        return self.server.ask("demands", _DemandList, status=status, ready=ready).demands
 
 
 class RemotePackages(_Area):
     def build(self, demand_id: str, *, budget: int | None, at: str | None, audience: str | None) -> "Package":
         from orchestrator.package.build import Package
 
-        if audience is None and self.sandbox:
-            audience = self.sandbox.audience or None
+        audience = self._audience(audience)
         return self.server.ask("package", Package, demand=demand_id, budget=budget, at=at, audience=audience)
 
 
@@ -142,11 +145,14 @@ class RemoteCode(_Area):
 
         from orchestrator.app.impact.checkout_diff import impact_of
         from orchestrator.app.impact.impact_model import Impact
+        from orchestrator.sandbox.checkouts import checkouts
 
-        def ask(changed: list[str], _: object) -> Impact:
+        def ask(changed: list[str], around: "SurroundingCheckout | None") -> Impact:
+            known = checkouts(self.sandbox.root) if self.sandbox else {}
+            name = repo or next((name for name, top in known.items() if around and top == around.top), None)
             if not changed:
-                return Impact("", repo or "", [], [], [], [], [], [], [], {})
-            return self.server.ask("impact", Impact, paths=changed, repo=repo)
+                return Impact("", name or "", [], [], [], [], [], [], [], {})
+            return self.server.ask("impact", Impact, paths=changed, repo=name)
 
         return impact_of(paths, diff, Path(), ask)
 
@@ -170,7 +176,7 @@ class RemoteCuration(_Area):
     def apply(self, order: str, result: str, *, dry_run: bool) -> "AppliedOrder":
         from orchestrator.app.orders.order_views import AppliedOrder
 
-        return self.server.ask("curate", AppliedOrder, demand=order, result=result, dry_run=dry_run)
+        return self.server.ask("apply_order", AppliedOrder, demand=order, result=result, dry_run=dry_run)
 
 
 class RemoteRules(_Area):

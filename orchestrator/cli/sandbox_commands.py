@@ -14,9 +14,9 @@ from orchestrator.sandbox import sandbox_paths
 from orchestrator.text.display import plural
 
 if TYPE_CHECKING:
-    from orchestrator.api.sandboxes import Sandboxes
     from orchestrator.hosts.hook_calls import Call
     from orchestrator.hosts.host_protocol import Host
+    from orchestrator.project import Project
     from orchestrator.sandbox.provision import Provisioned
     from orchestrator.sandbox.verify_sandbox import SandboxVerification
 
@@ -111,7 +111,7 @@ def run(
     Example:
       orchestrator sandbox run /sandbox -- --allowedTools 'Bash(make test)'
     """
-    done = _sandboxes_of(app, directory).run(
+    done = _project_of(app, directory).sandboxes.run(
         directory, host=host, prompt=prompt, arguments=arguments, dry_run=dry_run, quiet=app.as_json
     )
     settings = [f"{name}={shlex.quote(value)}" for name, value in done.environment.items()]
@@ -138,7 +138,7 @@ def collect(app: App, directory: str) -> None:
     Example:
       orchestrator sandbox collect /sandbox --kb git@host:team/knowledge.git
     """
-    collected = _sandboxes_of(app, directory).collect(directory)
+    collected = _project_of(app, directory).sandboxes.collect(directory)
     app.emit(collected, f"Collected {plural(len(collected.memories), 'finding')}.")
 
 
@@ -184,8 +184,11 @@ def hook(app: App, event: str, host_name: str | None) -> None:
     from orchestrator.sandbox import file_hook, hook_process
 
     def at_stop(host: "Host", call: "Call", root: Path) -> Mapping[str, object]:
-        question = _sandboxes_of(app, root).at_stop(root, host.name, may_ask=not call.is_last_stop)
-        return host.go_on(question) if question else {}
+        from orchestrator.stop_hook import StopHook
+
+        stop_hook = StopHook(_project_of(app, root).workspace)
+        question = stop_hook.answer(root, host.name, may_ask=not call.is_last_stop)
+        return host.block_stop(question) if question else {}
 
     answers: dict[str, hook_process.Answer] = {
         "file": file_hook.answer,
@@ -209,7 +212,7 @@ def _start_session(app: App) -> None:
     app.emit(hook_calls.context(context, "SessionStart"), context)
 
 
-def _sandboxes_of(app: App, directory: str | Path) -> "Sandboxes":
+def _project_of(app: App, directory: str | Path) -> "Project":
     from orchestrator.sandbox.lock import read_lock
 
     root = sandbox_paths.require_root(Path(directory))
@@ -217,7 +220,7 @@ def _sandboxes_of(app: App, directory: str | Path) -> "Sandboxes":
     # Through the sandbox, a path that is not mounted here is an outage, and no slip of the caller's.
     is_the_locks = not given or (Path(given).is_absolute() and given == read_lock(root).location)
     app.kb = str(root) if is_the_locks else given
-    return app.project.sandboxes
+    return app.project
 
 
 def summary(done: "Provisioned") -> list[str]:

@@ -6,12 +6,12 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field
+from pydantic import AwareDatetime, Field
 
 from orchestrator import limits
 from orchestrator.demands import ids, spec
 from orchestrator.errors import BadInput
-from orchestrator.models import Model
+from orchestrator.models import StoredModel
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding
 from orchestrator.text.redaction import credential_families, redact, redact_values
@@ -30,7 +30,7 @@ Status = Literal["open", "closed", "abandoned"]
 _ENDED = re.compile(rb'\n  "status": "(?:closed|abandoned)"')
 
 
-class Claim(Model):
+class Claim(StoredModel):
     holder: str
     until: Annotated[AwareDatetime, Field(lt=datetime(9999, 1, 1, tzinfo=UTC))]
     #: When its holder last wrote to the demand. Empty if they have not, as after a hand-off.
@@ -40,13 +40,13 @@ class Claim(Model):
     model: str = ""
 
 
-class DemandLink(Model):
+class DemandLink(StoredModel):
     #: Read as "this demand TYPE that one". See `demand_links`.
     type: str
     id: str
 
 
-class Handoff(Model):
+class Handoff(StoredModel):
     by: str
     #: Empty for a release.
     to: str
@@ -54,7 +54,7 @@ class Handoff(Model):
     date: str
 
 
-class Verdict(Model):
+class Verdict(StoredModel):
     """What became of an acceptance criterion."""
 
     state: Literal["met", "waived"]
@@ -64,10 +64,7 @@ class Verdict(Model):
     date: str
 
 
-class Demand(Model):
-    # Keys that a later release adds survive a write by this one.
-    model_config = ConfigDict(extra="allow")
-
+class Demand(StoredModel):
     id: str
     title: str
     status: Status = "open"

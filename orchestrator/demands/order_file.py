@@ -79,7 +79,7 @@ class Receipt(Model):
     applied: tuple[Outcome, ...]
     #: The hash of each item, and the items of which the result said nothing.
     items: dict[str, str]
-    left: tuple[str, ...] = ()
+    unanswered: tuple[str, ...] = ()
     #: The files that undoing it puts back.
     changed: tuple[str, ...] = ()
     undone_by: str = ""

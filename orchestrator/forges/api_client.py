@@ -9,10 +9,9 @@ from time import sleep
 from typing import Any
 from urllib.parse import urlencode
 
-from orchestrator import clock, limits
+from orchestrator import clock, http_request, limits
 from orchestrator.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
 from orchestrator.forges.forge import Site
-from orchestrator.store import one_request
 from orchestrator.text import decoding
 from orchestrator.text.display import one_line
 
@@ -59,7 +58,7 @@ class ApiClient:
     def _ask(self, path: str, query: Mapping[str, object], data: bytes | None = None) -> tuple[Any, Message]:
         url = self._root + path + (f"?{urlencode(query)}" if query else "")
         for attempt in count(1):
-            status, headers, content = one_request.send(self._site.url, url, self._headers, data)
+            status, headers, content = http_request.send(self._site.url, url, self._headers, data)
             wait = _wait_after(status, headers, content)
             if wait is None:
                 break

@@ -29,7 +29,7 @@ CommitId = Annotated[str, Field(pattern=r"^([0-9a-f]{7,64})?$"), BeforeValidator
 
 #: What a payload shows of a writer. The forge's API is asked about the middle two. Without it, only
 #: "likely" counts as a member.
-Standing = Literal["member", "likely", "unknown", "bot"]
+Membership = Literal["member", "likely", "unknown", "bot"]
 
 #: A remark without one of these words holds nothing to remember.
 MAY_TEACH = re.compile("lesson|decision|how[ -]?to", re.IGNORECASE)
@@ -49,7 +49,7 @@ class PushedCommit(Model):
 @dataclass(frozen=True)
 class Author:
     name: str = ""
-    standing: Standing = "likely"
+    membership: Membership = "likely"
     #: For an API that does not take names.
     id: int = 0
 

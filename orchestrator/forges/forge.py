@@ -75,7 +75,7 @@ class Sender(Protocol):
     #: As its makers spell it.
     NAME: str
     #: For how many seconds it waits for the answer to a webhook.
-    PATIENCE: int
+    WEBHOOK_SECONDS: int
 
     def ticket(self, export: Mapping[str, Any], criteria_field: CriteriaField) -> Spec | None:
         """The issue in an export, an API's answer or a webhook's body. None if it is not this one's."""

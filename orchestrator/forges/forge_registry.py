@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from orchestrator import http_request
 from orchestrator.demands.spec import Spec
 from orchestrator.errors import BadInput
 from orchestrator.forges import gitea, github, gitlab, jira, linear
 from orchestrator.forges.event_model import Event, Ignored
 from orchestrator.forges.forge import CriteriaField, Delivery, Forge, Sender, Site, Tracker
-from orchestrator.store import one_request
 
 S = TypeVar("S", bound=Sender)
 
@@ -57,12 +57,12 @@ def sites(senders: Sequence[S], variables: Mapping[str, str]) -> Iterator[tuple[
         url, token = (variables.get(f"{prefix}_{part}", "").strip() for part in ("URL", "TOKEN"))
         if not token:
             continue
-        if not one_request.is_address(url):
+        if not http_request.is_address(url):
             raise BadInput(
                 f"{prefix}_TOKEN is set, and {prefix}_URL does not say where it may be sent. "
                 "Set it as in https://forge.example.com, with no user, password or query."
             )
-        if not one_request.PRINTABLE.fullmatch(token):
+        if not http_request.PRINTABLE.fullmatch(token):
             raise BadInput(f"{prefix}_TOKEN holds a space or another character that no token has.")
         yield sender, Site(url.rstrip("/"), token, prefix)
 

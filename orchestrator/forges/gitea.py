@@ -15,7 +15,7 @@ from orchestrator.forges.github_api import GitHubApi
 from orchestrator.forges.github_shapes import Comment, RequestEvent
 
 NAME = "Gitea"
-PATIENCE = 5
+WEBHOOK_SECONDS = 5
 CHECKOUT_VARIABLE = github.CHECKOUT_VARIABLE
 
 _BRANDS = ("gitea", "forgejo")

@@ -13,7 +13,7 @@ from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Site, is
 from orchestrator.forges.github_api import GitHubApi
 
 NAME = "GitHub"
-PATIENCE = 10
+WEBHOOK_SECONDS = 10
 CHECKOUT_VARIABLE = "GITHUB_WORKSPACE"
 
 _EVENT_HEADER = "x-github-event"

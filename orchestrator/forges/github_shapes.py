@@ -123,7 +123,11 @@ class Request(_Written):
         """An agent is often a bot. What shows that it belongs is that it could push its branch here."""
         author = self.author(repository)
         is_own_branch = self.head.repo is not None and self.head.repo.id in (0, repository.id)
-        if repository.private or author.standing == "member" or (is_own_branch and author.standing == "bot"):
+        if (
+            repository.private
+            or author.membership == "member"
+            or (is_own_branch and author.membership == "bot")
+        ):
             return Author(author.name, "member")
         return Author(author.name, "likely" if is_own_branch and not self.author_association else "unknown")
 

@@ -28,7 +28,7 @@ from orchestrator.models import Model
 from orchestrator.text.redaction import without_credentials
 
 NAME = "GitLab"
-PATIENCE = 10
+WEBHOOK_SECONDS = 10
 CHECKOUT_VARIABLE = "CI_PROJECT_DIR"
 
 _ISSUE_ACTIONS = {"open": "opened", "update": "edited", "close": "closed", "reopen": "reopened"}

@@ -28,7 +28,7 @@ from orchestrator.forges.forge import CriteriaField, Delivery, Headers, Pending,
 from orchestrator.models import Model
 
 NAME = "Jira"
-PATIENCE = 20
+WEBHOOK_SECONDS = 20
 
 _GIVEN_UP = re.compile(r"won.?t|duplicate|cannot reproduce|declined|cancel|reject|obsolete|incomplete", re.I)
 _FIELDS = "summary,description,labels,components,project,status,resolution,security,updated,comment"

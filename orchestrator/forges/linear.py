@@ -27,7 +27,7 @@ from orchestrator.models import Model
 from orchestrator.text.display import one_line
 
 NAME = "Linear"
-PATIENCE = 5
+WEBHOOK_SECONDS = 5
 
 _GIVEN_UP = ("canceled", "duplicate")
 _ENDED = ("completed", *_GIVEN_UP)

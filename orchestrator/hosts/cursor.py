@@ -43,7 +43,7 @@ class Cursor(Host):
     def after_tool(self, text: str) -> Mapping[str, object]:
         return {"additional_context": text}
 
-    def go_on(self, text: str) -> Mapping[str, object]:
+    def block_stop(self, text: str) -> Mapping[str, object]:
         return {"followup_message": text}
 
 

@@ -147,7 +147,7 @@ class Host(Protocol):
         """What a hook prints to add `text` to a tool's result."""
         return hook_calls.context(text)
 
-    def go_on(self, text: str) -> Mapping[str, object]:
+    def block_stop(self, text: str) -> Mapping[str, object]:
         """What a hook prints to give a stopping agent one more turn, with `text`."""
         return {"decision": "block", "reason": text}
 

@@ -57,7 +57,7 @@ class OpenCode(Host):
     def after_tool(self, text: str) -> Mapping[str, object]:
         return {"text": text}
 
-    def go_on(self, text: str) -> Mapping[str, object]:
+    def block_stop(self, text: str) -> Mapping[str, object]:
         return {"text": text}
 
 

@@ -14,7 +14,7 @@ from orchestrator.memory.memory_file import Memory
 from orchestrator.store.snapshot import Draft, Snapshot
 
 
-class Known:
+class StoredMemories:
     def __init__(self, snapshot: Snapshot, *, quick: bool = False) -> None:
         """With `quick`, the cost does not grow with a large project: see `hand_written.paths`."""
         self._snapshot = snapshot

@@ -21,10 +21,10 @@ from orchestrator.errors import BadInput, Refused
 from orchestrator.memory import agents, anchors, evidence, lookup, memory_file, memory_paths, repeats
 from orchestrator.memory.agents import Agent
 from orchestrator.memory.evidence import Citation
-from orchestrator.memory.identity import Known
+from orchestrator.memory.identity import StoredMemories
 from orchestrator.memory.memory_file import FACT, HOWTO, INSTRUCTION, Anchor, Memory
 from orchestrator.memory.revision import Revision
-from orchestrator.memory.source_code import Checkouts
+from orchestrator.memory.source_code import Checkouts, Code
 from orchestrator.store.snapshot import Draft
 from orchestrator.text.display import one_line
 
@@ -49,8 +49,8 @@ class Writer:
         self.draft = draft
         self.actor = actor
         self.agent = agent
-        self.code = Revision(draft, checkouts=checkouts).code
-        self.known = Known(draft, quick=quick)
+        self.code = Code(draft, checkouts)
+        self.known = StoredMemories(draft, quick=quick)
         self._imported: set[str] = set()
 
     # Ways in
@@ -164,7 +164,7 @@ class Writer:
     def accept(self, memory: Memory, *, beside: Memory | None = None) -> Memory:
         """Make it active, and vouch for it. `beside` is a twin that is kept too."""
         self._require_judge("accept a memory", memory)
-        _require_standing(memory)
+        _require_not_withdrawn(memory)
         if beside and beside.id not in (memory.id, *memory.supersedes):
             memory = memory.changed(distinct_from=tuple(sorted({*memory.distinct_from, beside.id})))
         older = memory.supersedes if memory.status == "proposed" else ()
@@ -178,7 +178,7 @@ class Writer:
     def reword(self, memory: Memory, words: str) -> Memory:
         """It keeps its id, pin and sources. If another memory has these words, it joins that one."""
         self._require_judge("edit a memory", memory)
-        _require_standing(memory)
+        _require_not_withdrawn(memory)
         self.require_new(words, [memory])
         reworded = self._signed(self._confirmed(memory.changed(text=words, mentions=())))
         same = self.known.get(reworded.words_id)
@@ -362,13 +362,13 @@ class Writer:
         return memory.changed(accepted_by=self.actor if needs_mark else memory.accepted_by, wrong={})
 
     def _confirmed(self, memory: Memory) -> Memory:
-        standing = evidence.renewed(self.draft, memory)
-        if memory.kind == FACT and memory.evidence and not standing:
+        valid = evidence.renewed(self.draft, memory)
+        if memory.kind == FACT and memory.evidence and not valid:
             raise Refused(
                 f"All the evidence for the fact {memory.id} was withdrawn. Promote it again, with more."
             )
         registered = tuple(anchor for anchor in memory.anchors if anchor.repo in self.code)
-        return anchors.attach(self.code, memory.changed(evidence=standing, anchors=registered, wrong={}))
+        return anchors.attach(self.code, memory.changed(evidence=valid, anchors=registered, wrong={}))
 
     def _put_in_force(self, memory: Memory, older_ids: Sequence[str], *, moved_from: str = "") -> Memory:
         """Save it and, if it is active, take what it replaces out of recall."""
@@ -415,7 +415,7 @@ def _takes_a_pin(memory: Memory) -> bool:
     return memory.pinned and memory.status == "active" and not memory_paths.is_own(memory.path)
 
 
-def _require_standing(memory: Memory) -> None:
+def _require_not_withdrawn(memory: Memory) -> None:
     if memory.is_withdrawn:
         raise Refused(f"The memory {memory.id} was {memory.status}. Bring it back with `memory restore`.")
 

@@ -168,8 +168,9 @@ class _Import:
         if self._force or not (entry or self._draft.read(path) is not None):
             return self._write(path, instruction, keys)
 
+        moved = {"source": source, "is_apart": ledger.belongs_apart(instruction)}
         entry = entry or Entry(source=source, text="", keys="", written_keys="")
-        entry = self.entries[path] = entry.model_copy(update={"source": source})
+        entry = self.entries[path] = entry.model_copy(update=moved)
         if not rule:
             return self._keep(path, entry, text, keys.hash)
         text_was_edited = digest(rule.text) not in (entry.text, text)
@@ -192,11 +193,11 @@ class _Import:
         return ImportedRule(path, entry.source, "kept", ledger.conflict_reason(entry) if blob else deleted)
 
     def _write(
-        self, path: str, instruction: Instruction, keys: _Keys, standing: _Keys | None = None
+        self, path: str, instruction: Instruction, keys: _Keys, edited_keys: _Keys | None = None
     ) -> ImportedRule:
-        """`standing` are the keys that a person gave the rule, which stay."""
+        """`edited_keys` are the keys that a person gave the rule, which stay."""
         source = instruction.files[0]
-        written = standing or keys
+        written = edited_keys or keys
         front = {
             "description": written.description or None,
             "load": None if written.load == "always" else written.load,
@@ -216,7 +217,8 @@ class _Import:
             source=source,
             text=digest(instruction.text),
             keys=keys.hash,
-            written_keys=self.entries[path].written_keys if standing else written.hash,
+            written_keys=self.entries[path].written_keys if edited_keys else written.hash,
+            is_apart=ledger.belongs_apart(instruction),
         )
         if before and (before.text, before.origin, _keys_of(before)) == (rule.text, rule.origin, written):
             return ImportedRule(path, source, "unchanged")
@@ -229,8 +231,8 @@ class _Import:
     def _fits_whole(self, rule: Rule) -> bool:
         """A demand may involve every repository, so the rules of all of them count."""
         rules = {one.path: one for one in (*self._elsewhere, *self._rules.values(), rule)}
-        standing = (one.text for one in rules.values() if one.load == "always" and not one.paths)
-        tokens = sum(estimate(text) + _HEADING_TOKENS for text in standing)
+        always = (one.text for one in rules.values() if one.load == "always" and not one.paths)
+        tokens = sum(estimate(text) + _HEADING_TOKENS for text in always)
         return tokens <= self._draft.config.package.budget * _WHOLE_SHARE
 
     @cached_property

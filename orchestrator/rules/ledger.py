@@ -1,14 +1,17 @@
 """What was last imported from one source, and which folder that source's rules go to."""
 
 import json
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pydantic import Field
+
 from orchestrator import limits
 from orchestrator.errors import BadInput
-from orchestrator.models import Model
-from orchestrator.rules.discovery import Found
+from orchestrator.models import StoredModel
+from orchestrator.rules.discovery import Found, Instruction
 from orchestrator.rules.rule_file import IMPORTED, digest
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding
@@ -24,7 +27,7 @@ class Provider(NamedTuple):
     is_registered: bool
 
 
-class Unmerged(Model):
+class Unmerged(StoredModel):
     """A version of the source that was not taken, since the rule was edited here."""
 
     #: Hashes of its text and keys. Empty if the source is gone.
@@ -34,7 +37,7 @@ class Unmerged(Model):
     blob: str
 
 
-class Entry(Model):
+class Entry(StoredModel):
     source: str
     #: Hashes of the text and the keys in the source.
     text: str
@@ -44,6 +47,8 @@ class Entry(Model):
     conflict: Unmerged | None = None
     #: Why the source could not be read the last time.
     unreadable: str = ""
+    #: Whether it is kept in the second file, which the first release does not read.
+    is_apart: bool = Field(default=False, exclude=True)
 
     def settled(self) -> "Entry":
         """The rule as it stands now answers the source's version that it conflicted with."""
@@ -53,7 +58,7 @@ class Entry(Model):
         return self.model_copy(update=seen)
 
 
-class Ledger(Model):
+class Ledger(StoredModel):
     #: Empty for a registered repository, whose address may change.
     location: str = ""
     rules: dict[str, Entry]
@@ -130,13 +135,23 @@ def settle(draft: Draft, path: str) -> None:
         draft.describe(f"Keep the edited rule {path}")
 
 
+def belongs_apart(instruction: Instruction) -> bool:
+    """The first release does not find `GEMINI.md`, and deletes the rules whose source it does not find."""
+    return any(posixpath.basename(file) == "GEMINI.md" for file in instruction.files)
+
+
 def save(draft: Draft, name: str, ledger: Ledger) -> None:
-    # A registered repository's empty ledger says that its first instruction file is wanted.
-    if ledger.rules or not ledger.location:
-        fields = ledger.model_dump(exclude_defaults=True)
-        draft.put(_path(name), json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False) + "\n")
-    else:
-        draft.delete(_path(name))
+    # An empty ledger says that a registered repository's first instruction file is wanted. The first release
+    # would delete that too.
+    is_waiting = not ledger.rules and not ledger.location
+    for apart in (False, True):
+        rules = {path: entry for path, entry in ledger.rules.items() if entry.is_apart == apart}
+        if rules or (apart and is_waiting):
+            fields = ledger.model_copy(update={"rules": rules}).model_dump(exclude_defaults=True)
+            text = json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
+            draft.put(_path(name, apart), text)
+        else:
+            draft.delete(_path(name, apart))
 
 
 def _longer_names(snapshot: Snapshot, name: str) -> list[str]:
@@ -154,12 +169,19 @@ def _is_of(ledger: Ledger, provider: Provider, found: Found) -> bool:
     return has_same_texts or same_repository(ledger.location, provider.location)
 
 
-def _path(name: str) -> str:
-    return f"{folder(name)}/ledger.json"
+def _path(name: str, apart: bool = False) -> str:
+    return f"{folder(name)}/ledger{'-2' * apart}.json"
 
 
 def _load(snapshot: Snapshot, name: str) -> Ledger | None:
-    path = _path(name)
+    first, second = (_read(snapshot, _path(name, apart)) for apart in (False, True))
+    if second is None:
+        return first
+    rules = {path: entry.model_copy(update={"is_apart": True}) for path, entry in second.rules.items()}
+    return second.model_copy(update={"rules": (first.rules if first else {}) | rules})
+
+
+def _read(snapshot: Snapshot, path: str) -> Ledger | None:
     data = snapshot.read(path)
     if not data:
         return None

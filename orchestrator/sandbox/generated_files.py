@@ -12,18 +12,18 @@ from pathlib import Path, PurePosixPath
 from orchestrator import limits
 from orchestrator.sandbox import agent_files, generated_marker, sandbox_paths
 from orchestrator.sandbox.lock import digest
-from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
 from orchestrator.store import disk
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Site:
+class GeneratedFiles:
     """A sandbox's root as a place to write. Paths are relative to it."""
 
     root: Path
-    enclosing: Enclosing | None
+    enclosing: SurroundingCheckout | None
     #: The SHA-256 of each file that the last provisioning wrote, which may have been another version's.
     written: Mapping[str, str] = field(default_factory=dict)
 
@@ -76,7 +76,10 @@ class Site:
                 listed.setdefault(beside, ["/.gitignore\n"]).append(f"/{PurePosixPath(path).name}\n")
             else:
                 log.warning(f"A `!` pattern in .gitignore makes `git status` show {path}. Do not commit it.")
-        return {path: generated_marker.seal(path, "".join(lines).encode()) for path, lines in listed.items()}
+        return {
+            path: generated_marker.with_marker(path, "".join(lines).encode())
+            for path, lines in listed.items()
+        }
 
     def save_edits(self, paths: Iterable[str]) -> None:
         """Copy into `.knowledge/` each generated file that someone has edited."""

@@ -14,7 +14,7 @@ _SEAL = re.compile(rf"^(?:<!--|#|//) {_WORDS} \((\w+)\)(?: -->)?$\n?".encode(), 
 _INTERPRETER = re.compile(rb'"command": ("(?:[ !#-\[\]-~]|\\u[0-9a-f]{4})+"),\s*"args": \[\s*"-P"')
 
 
-def seal(path: str, body: bytes) -> bytes:
+def with_marker(path: str, body: bytes) -> bytes:
     """`body` with the mark, as a comment in the language of the file."""
     if path.endswith(".json"):
         return body

@@ -11,7 +11,7 @@ from orchestrator.hosts.host_protocol import POINTER, Ability, Host, Loaded, NoR
 from orchestrator.package.host_limit import Limit
 from orchestrator.rules import skill_file
 from orchestrator.sandbox import generated_marker, recording, sandbox_paths
-from orchestrator.sandbox.generated_files import Site, ignore_file_beside
+from orchestrator.sandbox.generated_files import GeneratedFiles, ignore_file_beside
 from orchestrator.sandbox.lock import Given, Options
 from orchestrator.sandbox.rendering import Rendered, Renderer
 from orchestrator.store.snapshot import Snapshot
@@ -49,7 +49,7 @@ class Plan:
     skills: list[str] = field(default_factory=list)
 
     def add(self, file: HostFile, data: bytes, *, delivers: bool = True) -> None:
-        self.contents[file.path] = generated_marker.seal(file.path, data)
+        self.contents[file.path] = generated_marker.with_marker(file.path, data)
         (self.files if delivers else self.settings).append(file)
 
     def skip(self, host: str, path: str, obstacle: str, remedy: str) -> None:
@@ -60,7 +60,7 @@ class Plan:
 
 @dataclass
 class _Place:
-    site: Site
+    generated: GeneratedFiles
     renderer: Renderer
     recording: str
     #: What the host's file holds.
@@ -68,14 +68,14 @@ class _Place:
 
     @property
     def root(self) -> Path:
-        return self.site.root
+        return self.generated.root
 
     @property
     def top(self) -> Path:
-        return self.site.enclosing.top if self.site.enclosing else self.root
+        return self.generated.enclosing.top if self.generated.enclosing else self.root
 
     def tracked(self, *pathspecs: str) -> list[Path]:
-        return self.site.enclosing.tracked(*pathspecs) if self.site.enclosing else []
+        return self.generated.enclosing.tracked(*pathspecs) if self.generated.enclosing else []
 
     def render(self, loaded: Loaded, most_bytes: int | None = None) -> str:
         fit = None if most_bytes is None else Limit(most_bytes, "bytes")
@@ -107,28 +107,30 @@ def possible_paths(root: Path) -> list[str]:
     return sorted(paths | {ignore_file_beside(path) for path in paths if "/" in path})
 
 
-def plan_files(site: Site, renderer: Renderer, options: Options) -> Plan:
+def plan_files(generated: GeneratedFiles, renderer: Renderer, options: Options) -> Plan:
     plan, hosts = Plan(), [host_registry.named(name) for name in options.hosts]
     for host in hosts:
-        others = [other.loads(site.root) for other in hosts if other is not host]
-        shared = [path for path in host.package_paths if any(loaded(site.root / path) for loaded in others)]
+        others = [other.loads(generated.root) for other in hosts if other is not host]
+        shared = [
+            path for path in host.package_paths if any(loaded(generated.root / path) for loaded in others)
+        ]
         setup = Setup(own_program.find(), options.mcp, options.hooks, host.package_paths[0])
-        path = _package_path(site, host, setup, shared)
-        placed = _place(site, host.settings(setup._replace(package=path or setup.package)))
-        place = _Place(site, renderer, recording.instructions(_abilities(host, placed), setup.program))
+        path = _package_path(generated, host, setup, shared)
+        placed = _place(generated, host.settings(setup._replace(package=path or setup.package)))
+        place = _Place(generated, renderer, recording.instructions(_abilities(host, placed), setup.program))
         if path:
             _add_package(
                 plan, place, host, path, host.private_headers.get(path, "") if path in shared else ""
             )
-        elif obstacle := site.obstacle(setup.package):
+        elif obstacle := generated.obstacle(setup.package):
             plan.skip(host.name, setup.package, obstacle, _POINT)
-        _add_settings(plan, site, host, placed)
+        _add_settings(plan, generated, host, placed)
         plan.given[host.name] = Given(held=place.last.held if place.last else None, recording=place.recording)
-    _add_skills(plan, site, hosts, renderer.snapshot)
+    _add_skills(plan, generated, hosts, renderer.snapshot)
     return plan
 
 
-def _add_skills(plan: Plan, site: Site, hosts: Sequence[Host], snapshot: Snapshot) -> None:
+def _add_skills(plan: Plan, generated: GeneratedFiles, hosts: Sequence[Host], snapshot: Snapshot) -> None:
     folders = {host.skills: host.name for host in reversed(hosts)}
     for source, skill in skill_file.stored(snapshot) if hosts else ():
         if isinstance(skill, BadInput):
@@ -136,28 +138,28 @@ def _add_skills(plan: Plan, site: Site, hosts: Sequence[Host], snapshot: Snapsho
             continue
         for folder, host in sorted(folders.items()):
             path = f"{folder}/{skill.name}/{skill_file.FILE}"
-            if obstacle := site.obstacle(path):
+            if obstacle := generated.obstacle(path):
                 plan.skip(host, path, obstacle, f"Rename {source} to give the agent both.")
             else:
-                plan.contents[path] = generated_marker.seal(path, skill.text.encode())
+                plan.contents[path] = generated_marker.with_marker(path, skill.text.encode())
                 plan.skills += [skill.name] * (skill.name not in plan.skills)
 
 
-def _package_path(site: Site, host: Host, setup: Setup, shared: Sequence[str]) -> str | None:
+def _package_path(generated: GeneratedFiles, host: Host, setup: Setup, shared: Sequence[str]) -> str | None:
     """The first that is free and that the host will load. One that another host would load too comes last."""
     for path in sorted(host.package_paths, key=lambda p: p in shared and p not in host.private_headers):
         needed = [file for file in host.settings(setup._replace(package=path)) if "package" in file.gives]
-        if not site.obstacle(path) and all(file.path for file in _place(site, needed)):
+        if not generated.obstacle(path) and all(file.path for file in _place(generated, needed)):
             return path
     return None
 
 
-def _place(site: Site, files: Sequence[Settings]) -> list[_Placed]:
+def _place(generated: GeneratedFiles, files: Sequence[Settings]) -> list[_Placed]:
     placed = []
     for file in files:
         paths = (file.path, *file.or_else)
-        path = next((p for p in paths if not site.obstacle(p) or site.says_all(p, file.text)), None)
-        placed.append(_Placed(file, path, is_there=bool(path and site.obstacle(path))))
+        path = next((p for p in paths if not generated.obstacle(p) or generated.says_all(p, file.text)), None)
+        placed.append(_Placed(file, path, is_there=bool(path and generated.obstacle(path))))
     return placed
 
 
@@ -176,13 +178,13 @@ def _add_package(plan: Plan, place: _Place, host: Host, path: str, header: str) 
         plan.add(HostFile(host.name, path, tokens.estimate(place.last.text if place.last else "")), data)
 
 
-def _add_settings(plan: Plan, site: Site, host: Host, placed: Sequence[_Placed]) -> None:
+def _add_settings(plan: Plan, generated: GeneratedFiles, host: Host, placed: Sequence[_Placed]) -> None:
     for file, path, is_there in placed:
         if path is None:
-            plan.skip(host.name, file.path, site.obstacle(file.path) or "", file.by_hand)
+            plan.skip(host.name, file.path, generated.obstacle(file.path) or "", file.by_hand)
         elif not is_there:
             plan.add(
                 HostFile(host.name, path), file.text.encode(), delivers=bool(set(file.gives) - {"shell"})
             )
-        elif site.is_hidden(path):
+        elif generated.is_hidden(path):
             plan.adopted.append(path)

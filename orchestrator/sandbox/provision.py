@@ -17,11 +17,11 @@ from orchestrator.package.gather import gather
 from orchestrator.package.manifest import render_manifest
 from orchestrator.sandbox import file_notes, sandbox_paths, shelf, shelf_only_findings, sources, staging
 from orchestrator.sandbox.checkouts import starting_point
-from orchestrator.sandbox.generated_files import Site
+from orchestrator.sandbox.generated_files import GeneratedFiles
 from orchestrator.sandbox.host_files import HostFile, Plan, SkippedHostFile, plan_files, possible_paths
 from orchestrator.sandbox.lock import Checkout, Lock, Options, Selection, digest, digest_file, usable_lock
 from orchestrator.sandbox.rendering import Renderer
-from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
 from orchestrator.store import disk
 from orchestrator.store.objects import NotOurs
 from orchestrator.version import __version__
@@ -80,9 +80,11 @@ class Provisioning:
             with staging.exclusive(root):
                 staging.recover(root)
                 earlier = usable_lock(root)
-                site = Site(root, Enclosing.around(root), earlier.written if earlier else {})
-                self._check_site(site, earlier)
-                return self._fill(site, earlier)
+                generated = GeneratedFiles(
+                    root, SurroundingCheckout.around(root), earlier.written if earlier else {}
+                )
+                self._check_site(generated, earlier)
+                return self._fill(generated, earlier)
         except BaseException as problem:
             if is_new:
                 with suppress(OSError):
@@ -91,46 +93,46 @@ class Provisioning:
                 _name_the_owner(root)
             raise
 
-    def _check_site(self, site: Site, earlier: Lock | None) -> None:
-        folder = site.root / sandbox_paths.FOLDER
-        if site.enclosing and site.enclosing.tracks(folder):
+    def _check_site(self, generated: GeneratedFiles, earlier: Lock | None) -> None:
+        folder = generated.root / sandbox_paths.FOLDER
+        if generated.enclosing and generated.enclosing.tracks(folder):
             raise Conflict(f"{folder} is tracked by Git. Untrack it, or choose another folder.")
-        ours = any((site.root / path).exists() for path in (sandbox_paths.LOCK, sandbox_paths.SHELF))
+        ours = any((generated.root / path).exists() for path in (sandbox_paths.LOCK, sandbox_paths.SHELF))
         if not ours and any(not path.name.startswith(sandbox_paths.EDITED) for path in folder.glob("*")):
             raise Conflict(f"{folder} holds files that provisioning did not write. Move it away first.")
         if earlier and earlier.project != self._project:
             raise Conflict(
-                f"{site.root} is a sandbox of {earlier.project}, and its shelf may hold unpushed work. "
+                f"{generated.root} is a sandbox of {earlier.project}, and its shelf may hold unpushed work. "
                 f"Choose another folder for {self._project}, or delete {folder}."
             )
 
-    def _fill(self, site: Site, earlier: Lock | None) -> Provisioned:
-        root, involved = site.root, self._demand.involved(self._snapshot)
-        checkouts = sources.find(root, site.enclosing, self._snapshot, involved)
+    def _fill(self, generated: GeneratedFiles, earlier: Lock | None) -> Provisioned:
+        root, involved = generated.root, self._demand.involved(self._snapshot)
+        checkouts = sources.find(root, generated.enclosing, self._snapshot, involved)
         missing = [name for name in involved if self._options.clone and name not in checkouts]
         for name in missing:
             sources.check_free(root / name)
         checkouts |= {name: root / name for name in missing}
         renderer = Renderer(self._material, self._snapshot, self._options.budget, root, checkouts)
-        plan = plan_files(site, renderer, self._options)
+        plan = plan_files(generated, renderer, self._options)
         inside = [name for name, top in checkouts.items() if top.parent == root]
-        written_before = site.generated(possible_paths(root))
+        written_before = generated.generated(possible_paths(root))
 
-        site.exclude([*inside, *plan.contents, *plan.adopted, *written_before])
-        plan.contents = site.ignore_files(plan.contents) | plan.contents
+        generated.exclude([*inside, *plan.contents, *plan.adopted, *written_before])
+        plan.contents = generated.ignore_files(plan.contents) | plan.contents
         with staging.scratch_folder(root) as scratch:
             repos = self._snapshot.config.repos
             clones = {name: sources.clone(name, repos[name], scratch) for name in missing}
             lock = self._lock(plan, self._starting_points(root, checkouts, clones, earlier))
-            site.save_edits(written_before)
+            generated.save_edits(written_before)
             staged = self._stage(root, scratch, lock)
             for name, clone in clones.items():
                 clone.rename(root / name)
-            site.write(plan.contents, scratch)
-            site.remove(path for path in reversed(written_before) if path not in plan.contents)
+            generated.write(plan.contents, scratch)
+            generated.remove(path for path in reversed(written_before) if path not in plan.contents)
             if staged:
                 staging.publish(root, staged)
-        site.exclude([*inside, *plan.contents, *plan.adopted])
+        generated.exclude([*inside, *plan.contents, *plan.adopted])
 
         for skipped in plan.skipped:
             log.warning(skipped.reason)

@@ -7,7 +7,7 @@ from orchestrator import limits
 from orchestrator.demands import demand_folder, findings
 from orchestrator.errors import BadInput
 from orchestrator.memory import lookup
-from orchestrator.memory.identity import Known
+from orchestrator.memory.identity import StoredMemories
 from orchestrator.memory.memory_file import id_of
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.store.snapshot import Snapshot
@@ -35,7 +35,7 @@ def _is_uncollected(shelf: Path, path: str, snapshot: Snapshot, demand_id: str) 
         # The close that is still to come takes what was pushed.
         if demand_folder.load(snapshot, demand_id).status == "open":
             written -= set(findings.read_committed(snapshot, path))
-        known = Known(snapshot, quick=True)
+        known = StoredMemories(snapshot, quick=True)
         ids = {id_of(finding.text) for finding in written}
         kept = {memory.id for memory in lookup.own(snapshot, demand_id)}
         return any(known.get(one) is None for one in ids - kept)

@@ -8,7 +8,7 @@ from pathlib import Path
 from orchestrator.config import Repo
 from orchestrator.errors import Conflict, NotFound
 from orchestrator.index.reader import RepoIndex
-from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
 from orchestrator.store import git
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.redaction import without_credentials
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def find(
-    root: Path, enclosing: Enclosing | None, snapshot: Snapshot, involved: Sequence[str]
+    root: Path, enclosing: SurroundingCheckout | None, snapshot: Snapshot, involved: Sequence[str]
 ) -> dict[str, Path]:
     """The top of each repository's checkout: the one around `root`, or the folder of its name."""
     found = {}
@@ -29,7 +29,7 @@ def find(
             found[name] = enclosing.top
     for name in involved:
         if name not in found and (root / name / ".git").exists():
-            inner = Enclosing.around(root / name)
+            inner = SurroundingCheckout.around(root / name)
             if inner and inner.top == root / name and _identify(inner, snapshot, [name]):
                 found[name] = inner.top
     return found
@@ -70,7 +70,7 @@ def warn_if_index_differs(snapshot: Snapshot, name: str, tip: str | None) -> Non
         )
 
 
-def _identify(checkout: Enclosing, snapshot: Snapshot, names: Sequence[str]) -> str | None:
+def _identify(checkout: SurroundingCheckout, snapshot: Snapshot, names: Sequence[str]) -> str | None:
     """Which repository a checkout is: by its addresses, or else, for a fork or a copy, by its history."""
     addresses = [str(checkout.top), str(checkout.common_dir)]
     with suppress(git.GitFailed):
@@ -82,7 +82,7 @@ def _identify(checkout: Enclosing, snapshot: Snapshot, names: Sequence[str]) -> 
     return next((name for name in names if _holds(checkout, RepoIndex(snapshot, name).commit)), None)
 
 
-def _holds(checkout: Enclosing, commit: str | None) -> bool:
+def _holds(checkout: SurroundingCheckout, commit: str | None) -> bool:
     with suppress(git.GitFailed):
         return commit is not None and git.line("cat-file", "-t", "--", commit, cwd=checkout.top) == "commit"
     return False

@@ -14,7 +14,7 @@ from orchestrator.store import disk, git
 
 
 @dataclass(frozen=True)
-class Enclosing:
+class SurroundingCheckout:
     top: Path
     git_dir: Path
     #: Differs from `git_dir` in a linked worktree.

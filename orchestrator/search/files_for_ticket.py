@@ -13,7 +13,7 @@ def files_for(
     revision: Revision, text: str, *, repos: Sequence[str], limit: int, demand: str = ""
 ) -> list[FileHit]:
     """`demand` is the ticket's own id, if it has one: it is no precedent for itself."""
-    precedents = [
+    similar = [
         (
             closed.id,
             closed.title,
@@ -26,6 +26,6 @@ def files_for(
         text,
         repos=repos,
         limit=limit,
-        precedents=precedents,
+        similar=similar,
         entities=entities.files(revision, text),
     )

@@ -17,8 +17,8 @@ async def relay(server: Server, sandbox: Sandbox | None, verb: Verb, arguments: 
 
 
 def _reply(server: Server, sandbox: Sandbox | None, verb: Verb, arguments: dict[str, Any]) -> Reply:
-    if sandbox and "demand" in verb.takes.model_fields and arguments.get("demand") is None:
-        arguments = arguments | {"demand": sandbox.demand}
+    if sandbox:
+        arguments = _with_defaults(sandbox, verb, arguments)
     with notices.collected() as warnings:
         try:
             verb.takes.checked(arguments, f"The call of `{verb.name}`")
@@ -28,3 +28,14 @@ def _reply(server: Server, sandbox: Sandbox | None, verb: Verb, arguments: dict[
         except OrchestratorError as error:
             status, body = failures.STATUSES[error.code], failures.body(error)
     return Reply(status, body | {"notices": [*warnings, *body.get("notices", ())]} if warnings else body)
+
+
+def _with_defaults(sandbox: Sandbox, verb: Verb, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The server cannot see the sandbox, so it is told the sandbox's demand and audience."""
+    defaults = {}
+    if "demand" in verb.takes.model_fields and not arguments.get("next"):
+        defaults["demand"] = sandbox.demand
+    # In a verb that writes, `audience` says whom the record is for.
+    if "audience" in verb.takes.model_fields and not verb.writes and sandbox.audience:
+        defaults["audience"] = sandbox.audience
+    return arguments | {key: value for key, value in defaults.items() if arguments.get(key) is None}

@@ -57,7 +57,9 @@ class Receiver:
         if not inbox.room.acquire(blocking=False):
             return _not_yet("Too many events wait. Send this one again, or run `event --catch-up`.")
         work = asyncio.wrap_future(inbox.threads.submit(inbox.handle, delivery))
-        done, _ = await asyncio.wait([work], timeout=sender.PATIENCE - _SPARE_SECONDS if sender else None)
+        done, _ = await asyncio.wait(
+            [work], timeout=sender.WEBHOOK_SECONDS - _SPARE_SECONDS if sender else None
+        )
         return work.result() if done else _not_yet("The work goes on. It is safe to send this event again.")
 
     def _signed_for(self, headers: Headers, body: bytes) -> "_Inbox":

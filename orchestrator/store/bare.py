@@ -9,7 +9,7 @@ from orchestrator.errors import NotFound
 from orchestrator.store import disk, git
 from orchestrator.store.branch import Branch, NameTaken, choose_default
 from orchestrator.store.objects import Objects
-from orchestrator.store.rewrites_seen import watched
+from orchestrator.store.rewrites_seen import tip_checked_for_rewrite
 
 #: From this many objects on, one pack is cheaper to sync and to read than loose files.
 _PACK_FROM = 2000
@@ -29,7 +29,7 @@ class BareBranch:
         return ref if ref and commit else choose_default(ref, self.objects.branches())
 
     def read_tip(self) -> str | None:
-        return watched(self.location, self.objects, lambda: self.objects.ref(self._ref()))
+        return tip_checked_for_rewrite(self.location, self.objects, lambda: self.objects.ref(self._ref()))
 
     write_tip = read_tip
 

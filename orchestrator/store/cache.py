@@ -21,8 +21,7 @@ Kind = Literal["knowledge", "sources", "derived"]
 
 _LEAST_FREE_BYTES = 16 * limits.MIB
 _HOUR, _DAY = 3600, 86400
-#: `remotes` holds the first release's clones, which have to have the whole history.
-_ENTRIES = [f"{kind}/{'[0-9a-f]' * 24}" for kind in ("knowledge", "sources", "derived", "remotes")]
+_ENTRIES = [f"{kind}/{'[0-9a-f]' * 24}" for kind in ("knowledge", "sources", "derived")]
 
 
 def root() -> Path:

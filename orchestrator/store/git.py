@@ -12,6 +12,7 @@ from pathlib import Path
 from orchestrator.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
 from orchestrator.text.display import one_line
 from orchestrator.text.redaction import without_credentials, without_url_credentials
+from orchestrator.timeout import timeout_seconds
 
 # Git sets these for its hooks. They would point our commands at the caller's repository.
 _INHERITED = (
@@ -119,20 +120,12 @@ def run(
     *args: str, cwd: Path | None = None, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> bytes:
     """Run a command on local files and return its output. Raises `GitFailed`."""
-    return _run(args, cwd, stdin, env or {}, patience=None)
+    return _run(args, cwd, stdin, env or {}, timeout=None)
 
 
 def line(*args: str, cwd: Path | None = None) -> str:
     """Like `run`, for a command that prints one value."""
     return os.fsdecode(run(*args, cwd=cwd)).rstrip("\n")
-
-
-def patience() -> float:
-    """For how many seconds a remote may be silent."""
-    setting = os.environ.get("ORCHESTRATOR_TIMEOUT") or "60"
-    if not re.fullmatch(r"\d{1,6}(\.\d+)?", setting) or not float(setting):
-        raise BadInput(f"ORCHESTRATOR_TIMEOUT is '{setting}'. Set it to a number of seconds.")
-    return float(setting)
 
 
 def transfer(*args: str, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> bytes:
@@ -143,11 +136,11 @@ def transfer(*args: str, cwd: Path | None = None, env: Mapping[str, str] | None 
     if cwd is None and args[0] == "ls-remote":
         # A CI checkout around the current directory holds a token that would replace the caller's own.
         args = (f"--git-dir={os.devnull}", *args)
-    return _run(args, cwd, b"", env or {}, patience())
+    return _run(args, cwd, b"", env or {}, timeout_seconds())
 
 
 def _run(
-    args: tuple[str, ...], cwd: Path | None, stdin: bytes, env: Mapping[str, str], patience: float | None
+    args: tuple[str, ...], cwd: Path | None, stdin: bytes, env: Mapping[str, str], timeout: float | None
 ) -> bytes:
     command = next((arg for arg in args if re.fullmatch(r"[a-z][a-z-]*", arg)), args[0])
     try:
@@ -158,33 +151,33 @@ def _run(
             stderr=subprocess.PIPE,
             env=environment() | dict(env),
             # Without a controlling terminal, ssh cannot ask for a password or about a host key.
-            start_new_session=patience is not None,
+            start_new_session=timeout is not None,
         )
     except FileNotFoundError:
         raise Unavailable("The git program is not on PATH. Install Git 2.36 or later.") from None
     with process:
-        out, err = process.communicate(stdin) if patience is None else _watch(process, command, patience)
+        out, err = process.communicate(stdin) if timeout is None else _watch(process, command, timeout)
     if process.returncode:
         raise GitFailed(command, (err + b"\n" + out[:10_000]).decode(errors="replace"))
     return out
 
 
-def _watch(process: "subprocess.Popen[bytes]", command: str, patience: float) -> tuple[bytes, bytes]:
-    heard, deadline = 0, time.monotonic() + patience
+def _watch(process: "subprocess.Popen[bytes]", command: str, timeout: float) -> tuple[bytes, bytes]:
+    heard, deadline = 0, time.monotonic() + timeout
     try:
         while True:
             has_ended = process.poll() is not None
             try:
-                return process.communicate(timeout=min(patience, _LOOK_SECONDS))
+                return process.communicate(timeout=min(timeout, _LOOK_SECONDS))
             except subprocess.TimeoutExpired as waiting:
                 out, err = waiting.stdout or b"", waiting.stderr or b""
                 if has_ended:
                     # Something that Git started, such as a shared ssh connection, holds its output open.
                     return out, err
                 if len(out) + len(err) > heard:
-                    heard, deadline = len(out) + len(err), time.monotonic() + patience
+                    heard, deadline = len(out) + len(err), time.monotonic() + timeout
                 elif time.monotonic() >= deadline:
-                    raise GitFailed(command, f"no answer for {patience:g} seconds") from None
+                    raise GitFailed(command, f"no answer for {timeout:g} seconds") from None
     except BaseException:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)

@@ -43,7 +43,7 @@ def _is_bare(path: Path) -> bool:
     return (path / "HEAD").is_file() and (path / "objects").is_dir()
 
 
-def open_branch(location: str, *, known_to_exist: bool = False) -> Branch:
+def open_branch(location: str, *, known_to_exist: bool = False, remedy: str = "") -> Branch:
     if git.is_url(location):
         return RemoteBranch(location)
     path = Path(location).expanduser().resolve()
@@ -60,7 +60,8 @@ def open_branch(location: str, *, known_to_exist: bool = False) -> Branch:
         if path.exists()
         else "does not exist"
     )
-    raise BadInput(f"{path} {problem}. Check --kb, or create one with `orchestrator init {path}`.")
+    remedy = remedy or f"Check --kb, or create one with `orchestrator init {path}`."
+    raise BadInput(f"{path} {problem}. {remedy}")
 
 
 def create_repository(location: str, *, bare: bool) -> None:

@@ -9,7 +9,7 @@ from orchestrator.store import git
 from orchestrator.store.branch import NameTaken, Rejected, Uncertain, choose_default
 from orchestrator.store.cached_clone import CachedClone
 from orchestrator.store.objects import Damaged, not_sha1
-from orchestrator.store.rewrites_seen import watched
+from orchestrator.store.rewrites_seen import tip_checked_for_rewrite
 from orchestrator.text.redaction import without_credentials
 
 #: Git's own verdict line, since a hook's message may use the same words.
@@ -61,7 +61,7 @@ class RemoteBranch:
         return self._clone.tip()
 
     def read_tip(self) -> str | None:
-        return watched(self.location, self.objects, self._newest)
+        return tip_checked_for_rewrite(self.location, self.objects, self._newest)
 
     def write_tip(self) -> str | None:
         tip = self.read_tip()
@@ -76,7 +76,7 @@ class RemoteBranch:
         if not self._push(self._ref, old, new, expected=old):
             return False
         self._clone.advance(self._ref, old, new)
-        watched(self.location, self.objects, self.cached_tip)
+        tip_checked_for_rewrite(self.location, self.objects, self.cached_tip)
         return True
 
     def fork(self, name: str, old: str | None, new: str) -> None:

@@ -8,7 +8,9 @@ from orchestrator.store import cache, disk
 from orchestrator.store.objects import Objects
 
 
-def watched(location: str, objects: Objects, read_tip: Callable[[], str | None]) -> str | None:
+def tip_checked_for_rewrite(
+    location: str, objects: Objects, read_tip: Callable[[], str | None]
+) -> str | None:
     """What `read_tip` gives. Unless it follows from the last tip seen, derived databases are deleted."""
     # The last tip is read first, so that another process cannot have noted a later one.
     last, note = "", None

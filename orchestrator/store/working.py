@@ -10,7 +10,7 @@ from orchestrator.errors import Conflict
 from orchestrator.store import disk, git
 from orchestrator.store.bare import fork_locally, make_durable, move_ref, shallow_clone, tidy
 from orchestrator.store.objects import Objects
-from orchestrator.store.rewrites_seen import watched
+from orchestrator.store.rewrites_seen import tip_checked_for_rewrite
 from orchestrator.store.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class WorkingBranch:
         return self.write_tip()
 
     def write_tip(self) -> str | None:
-        return watched(self.location, self.objects, lambda: self.objects.head()[1])
+        return tip_checked_for_rewrite(self.location, self.objects, lambda: self.objects.head()[1])
 
     @contextmanager
     def writing(self) -> Iterator[None]:

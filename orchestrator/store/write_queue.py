@@ -29,7 +29,7 @@ Step = Callable[[str | None], tuple[T, str | None]]
 _ATTEMPTS = 60
 _FAULTS = 3
 #: A race that is lost this often to nobody is a lock that a crash left behind.
-_STANDSTILLS = 10
+_LOSSES_AT_ONE_TIP = 10
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
 
 
@@ -44,7 +44,7 @@ class _Write:
         self.branch = branch
         self.outcome: Future[Any] = Future()
         #: The most writes that it shares a push with, itself included.
-        self.company = limits.COMMITS_PER_PUSH
+        self.max_batch = limits.COMMITS_PER_PUSH
         #: Its answer for each push whose fate is unknown, by that push's old and new tip. A delayed push
         #: can land during a later attempt.
         self.in_doubt: dict[tuple[str | None, str], _Answer] = {}
@@ -73,7 +73,7 @@ class _Write:
 
     def lose(self, tip: str | None) -> None:
         self.lost_at[tip] += 1
-        if self.lost_at[tip] == _STANDSTILLS:
+        if self.lost_at[tip] == _LOSSES_AT_ONE_TIP:
             self.give_up(
                 f"{self.branch.location} cannot update {self.branch.name}, although nobody else moves it. "
                 "Nothing was written. Look there for a stale lock file or a full disk, then try again."
@@ -84,7 +84,7 @@ class _Write:
                 "Nothing was written; try again."
             )
 
-    def suffer(self, fault: Exception) -> None:
+    def record_fault(self, fault: Exception) -> None:
         self.faults.append(fault)
         if not isinstance(fault, Uncertain | Damaged):
             self.finish(_Answer(error=fault))
@@ -127,7 +127,7 @@ class WriteQueue:
             self._is_busy = True
             group: list[_Write] = []
             for write in _unanswered(self._waiting):
-                if len(group) >= min(one.company for one in (*group, write)):
+                if len(group) >= min(one.max_batch for one in (*group, write)):
                     break
                 group.append(write)
             return group
@@ -139,11 +139,11 @@ def _attempt(group: list[_Write]) -> None:
         with branch.writing():
             tip = branch.write_tip()
             _settle_doubts(group, tip)
-            if not (rest := _unanswered(group)) or _publish_or_part(rest, tip):
+            if not (rest := _unanswered(group)) or _publish_or_split(rest, tip):
                 return
     except Exception as fault:
         for write in _unanswered(group):
-            write.suffer(fault)
+            write.record_fault(fault)
     if rest := _unanswered(group):
         setbacks = rest[0].lost_at.total() + len(rest[0].faults)
         time.sleep(random.uniform(0, min(_LONGEST_WAIT, _FIRST_WAIT * 2 ** (setbacks - 1))))
@@ -161,7 +161,7 @@ def _settle_doubts(group: list[_Write], tip: str | None) -> None:
             write.give_up(str(write.faults[-1]))
 
 
-def _publish_or_part(group: list[_Write], tip: str | None) -> bool:
+def _publish_or_split(group: list[_Write], tip: str | None) -> bool:
     """False after a lost race."""
     try:
         return _publish(group, tip)
@@ -169,7 +169,7 @@ def _publish_or_part(group: list[_Write], tip: str | None) -> bool:
         if len(rest := _unanswered(group)) < 2:
             raise
         for write in rest:
-            write.company = (len(rest) + 1) // 2
+            write.max_batch = (len(rest) + 1) // 2
         return True
 
 

@@ -8,7 +8,7 @@ from starlette.responses import Response
 from orchestrator.errors import BadInput, NotFound, Refused
 from orchestrator.server.auth.authenticators import InvalidCredential
 from orchestrator.server.auth.code_flow import CodeFlow
-from orchestrator.server.auth.company import Company, Standing
+from orchestrator.server.auth.company import Company, Roles
 from orchestrator.server.auth.gate import Gate, TurnedAway, asking_the_issuer
 from orchestrator.web import responses
 from orchestrator.web.addresses import ROOT, address, is_own
@@ -40,18 +40,18 @@ class CompanySignIn:
         try:
             with asking_the_issuer():
                 token = await self._flow(seed).access_token(sent.query)
-                response = self._begin(request, token, await self._company.standing(token), then)
+                response = self._begin(request, token, await self._company.roles_of(token), then)
         except InvalidCredential as cause:
             raise TurnedAway(401, Refused("The sign-in did not succeed."), str(cause)) from None
         return self._session(request).arrive(response)
 
     async def with_token(self, request: Request, token: str, then: str) -> Response:
         """For an access token that was pasted into the form."""
-        return self._begin(request, token, await self._gate.standing(request, token), then)
+        return self._begin(request, token, await self._gate.roles_of(request, token), then)
 
     async def projects(self, request: Request, sent: Sent) -> Response:
         session = self._session(request)
-        names = list((await self._gate.standing(request, session.credential)).principals)
+        names = list((await self._gate.roles_of(request, session.credential)).principals)
         if request.method != "POST":
             return chooser(200, session, names, ROOT)
         session.require_own_form(sent.form)
@@ -60,12 +60,12 @@ class CompanySignIn:
         then = sent.form.get("then", "")
         return session.choose(responses.redirect(then if is_own(then) else ROOT), sent.form["project"])
 
-    def _begin(self, request: Request, token: str, standing: Standing, then: str) -> Response:
+    def _begin(self, request: Request, token: str, roles: Roles, then: str) -> Response:
         """Whoever has several projects, or none, learns of it on the next page."""
         if len(token) > LONGEST_CREDENTIAL:
             message = "The access token is too large for a browser. Have the issuer put fewer groups in it."
-            raise TurnedAway(400, BadInput(message), f"a token of {len(token)} bytes for {standing.actor}")
-        names = list(standing.principals)
+            raise TurnedAway(400, BadInput(message), f"a token of {len(token)} bytes for {roles.actor}")
+        names = list(roles.principals)
         response = responses.redirect(then if is_own(then) else ROOT)
         return self._session(request, token).begin(response, names[0] if len(names) == 1 else "")
 

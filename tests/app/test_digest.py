@@ -23,7 +23,7 @@ def test_status_since_sums_up_the_period(project, shop, cli, fixed_clock):
     assert listed == {"stale": [old], "wrong": [unused], "most_used": [old]}
     assert [one["text"] for one in found["learned"]["memories"]] == ["Gift cards expire after a year."]
     assert (found["never_used"]["count"], found["never_used"]["memories"][0]["id"]) == (2, unused)
-    assert (found["closed_demands"], found["memories"]) == (1, 3)
+    assert found["closed_demands"] == 1
 
     printed = cli("status", "--since", "7d").out
     assert printed.startswith("# shop since 2026-01-18\n\n1 memory learned, 1 demand closed.")

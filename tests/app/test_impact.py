@@ -2,6 +2,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from orchestrator import BadInput, NotFound
+from orchestrator.stop_hook import StopHook
 from tests.helpers import SHOP, commit, git, put, write_files
 
 
@@ -96,7 +97,7 @@ def test_the_stop_hook_mentions_a_missing_companion_once(project, shop):
     project.sandboxes.provision("D-1", shop, hosts=["codex"])
 
     def stop(**options):
-        return project.sandboxes.at_stop(shop, "codex", **options)
+        return StopHook(project.workspace).answer(shop, "codex", **options)
 
     write_files(shop, {"shop/mail.py": "RETRIES = 1\n", "news/mine.md": "Retry less."})
     assert "news/" not in stop()

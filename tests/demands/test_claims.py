@@ -1,9 +1,10 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from orchestrator import BadInput, Conflict, Project
-from tests.helpers import commit_count
+from tests.helpers import commit_count, put, stored
 
 
 @pytest.fixture
@@ -72,3 +73,17 @@ def test_the_commands(project, first, cli):
     assert cli("demand", "list").out == "D-1  open  Totals (held by agent-2, not seen yet)\n"
     cli("demand", "progress", "D-1", "--save", "-", stdin="Next: tests\r\n")
     assert cli("demand", "progress", "D-1").out.endswith("Progress:\nNext: tests\n")
+
+
+def test_a_later_releases_keys_survive_at_every_depth(project):
+    project.demands.open("K-1", title="Keys")
+    record = json.loads(stored(project, "demand/K-1/demand.json")) | {
+        "later": 1,
+        "claim": {"holder": "other", "until": "2099-01-01T00:00:00Z", "later": 2},
+        "handoffs": [{"by": "a", "to": "b", "reason": "c", "date": "2026-01-01T00:00:00Z", "later": 3}],
+        "links": [{"type": "relates", "id": "K-2", "later": 4}],
+        "verdicts": {"0" * 12: {"state": "met", "note": "a", "by": "b", "date": "", "later": 5}},
+    }
+    put(project, {"demand/K-1/demand.json": json.dumps(record)})
+    project.demands.open("K-1", title="Other keys")
+    assert json.loads(stored(project, "demand/K-1/demand.json")) == record | {"title": "Other keys"}

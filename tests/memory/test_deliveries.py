@@ -20,8 +20,9 @@ def counts(project):
 
 def test_use_is_counted_once_for_each_demand_and_reading_commits_nothing(project, memory):
     project.demands.collect("D-1", delivered=[memory, "ffffffffffff", "rules/none.md", "../x"])
-    project.demands.close("D-1", delivered=[memory])
-    project.demands.close("D-2", delivered=[memory])
+    for demand in ("D-1", "D-2"):
+        project.demands.collect(demand, delivered=[memory])
+        project.demands.close(demand)
     commits = commit_count(project)
     project.packages.build("D-1")
     assert counts(project) == (2, 0, 0) and commit_count(project) == commits

@@ -3,13 +3,16 @@
 import contextlib
 import inspect
 import os
+import re
 import tempfile
 
 import click
 
 import orchestrator
+from orchestrator.app.orders.result_file import PageEntry, RuleEntry, Verdict
 from orchestrator.config import Config
 from orchestrator.server import openapi
+from orchestrator.server.auth.access_file import Access
 from orchestrator.server.verbs.verb_registry import VERBS
 from tests.helpers import ROOT
 from tests.release import reference, tour
@@ -26,14 +29,14 @@ def current(answers):
     printed = {
         f"json {command}: {key}" for command, runs in answers.items() for run in runs for key in _keys(run)
     }
-    return {*_command_line(), *printed, *_python(), *_server(), *_settings()}
+    return {*_command_line(), *printed, *_python(), *_server(), *_files(), *_variables()}
 
 
 def _keys(value, path=""):
     if isinstance(value, list):
         for item in value:
             yield from _keys(item, f"{path}[]")
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and not path.endswith(".wrong"):  # That one is keyed by who rated.
         for key, inner in value.items():
             yield f"{path}.{key}".lstrip(".")
             yield from _keys(inner, f"{path}.{key}")
@@ -76,12 +79,21 @@ def _server():
         yield from (f"route {method.upper()} {path}" for method in operations)
 
 
-def _settings():
-    schema = Config.model_json_schema()
-    yield from (f"setting {key}" for key in schema["properties"])
-    yield from (
-        f"setting {name}.{key}" for name, table in schema["$defs"].items() for key in table["properties"]
-    )
+def _files():
+    """The keys of the files that people and curators write."""
+    models = {"setting": Config, "access": Access}
+    models |= {f"result {one.__name__}": one for one in (Verdict, PageEntry, RuleEntry)}
+    for label, model in models.items():
+        schema = model.model_json_schema()
+        yield from (f"{label} {key}" for key in schema["properties"])
+        for name, table in schema.get("$defs", {}).items():
+            yield from (f"{label} {name}.{key}" for key in table["properties"])
+
+
+def _variables():
+    for file in (ROOT / "orchestrator").rglob("*.py"):
+        names = re.findall(r'"(ORCHESTRATOR_[A-Z_]*[A-Z])"', file.read_text(encoding="utf-8"))
+        yield from (f"variable {name}" for name in names)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ NOT_TOURED = {"serve", "ui"}
 
 _SOURCE_FILES = SHOP | {
     "AGENTS.md": "Keep prices in cents.\n",
+    "GEMINI.md": "Answer in English.\n",
     "docs/adr/0001-queue.md": "# Queue receipts\n\n## Decision\n\nUse a queue, since SMTP is slow.\n",
     "logo.png": b"\x89PNG\0",
 }
@@ -48,6 +49,8 @@ _BY_HAND = {
     "memory/with-keys.md": "---\nkind: instruction\nreviewed: yes  # finance\n---\nAsk about tax rates.\n",
     "memory/system-state.md": "# State\n\nOne region, one database.\n",
     "memory/reports/launch.md": "# Launch\n\nThe shop opened on time.\n",
+    "rules/tested.md": "---\nchecklist: [A test covers it]\n---\nTest every change.\n",
+    "skills/refunds/SKILL.md": "---\ndescription: How to refund an order.\n---\nCredit the ledger.\n",
     "index/shop/notes.md": "The tests need no database.\n",
     "demand/D-3/findings.md": "- Gift cards expire after a year.\n",
 }
@@ -149,6 +152,9 @@ class Tour:
         self(f"memory restore {wrong}")
         self(f"memory rate {wrong} wrong --reason 'Only one counts.'")
         self(f"memory forget {wrong}")
+        howto = self("memory add 'Run the tests with pytest -q.' --kind howto --repo shop")["id"]
+        self(f"memory rate {howto} helped --demand D-3")
+        self(f"memory rate {howto} wrong --reason 'It needs -x.'")
         self("memory import lessons.jsonl")
         harvested = self("harvest")["proposals"][0]["id"]
         self("memory review")
@@ -182,9 +188,12 @@ class Tour:
         self(f"inherit add company {company}")
         self("inherit update")
         self("rule add review 'Read the tests first.' --audience reviewer")
+        self("memory add 'Faults in the cart total hide behind gift cards.' --audience reviewer")
         later = self("demand open --follows D-3 --title 'Gift cards in refunds'")["id"]
         self(f"demand link D-3 blocks {later}")
         self("demand release " + self("demand claim --next --host codex --model small-1")["id"])
+        self(f"demand claim {later} --host codex --model small-1")
+        self("curate open --ask 'Shorten the release rule'")
 
     def _read_and_check(self):
         self("sandbox provision D-3 sandbox --host claude --host codex --clone")
@@ -221,6 +230,7 @@ class Tour:
         self("token create agent-7 --demand D-3")
         self("token create retired --role reader --expires 8h")
         self("token revoke retired")
+        self(f"token create critic --audience reviewer --tokens {self.here}/audience-tokens.json")
         self("token list")
         self("verify")
         self("doctor")

@@ -12,6 +12,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.hosts import host_registry
 from orchestrator.sandbox import host_process
+from orchestrator.stop_hook import StopHook
 from tests.app.orders.ordering import propose, verdict
 from tests.helpers import PROGRAM, commit_count, write_files
 from tests.sandbox.setting import contents, open_demand
@@ -156,6 +157,6 @@ def test_the_stop_hook_tells_a_curator_what_to_mend_and_applies_nothing(project,
     told = []
     for line in ("true", result("reword"), result("accept")):
         subprocess.run(["/bin/sh", "-c", line], cwd=root, check=True)
-        told.append(project.sandboxes.at_stop(root, "claude"))
+        told.append(StopHook(project.workspace).answer(root, "claude"))
     assert ["There is no result" in told[0], "needs the new words" in told[1], told[2]] == [True, True, ""]
     assert project.demands.show(order).status == "open"

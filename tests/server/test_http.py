@@ -276,7 +276,7 @@ def test_schemathesis_finds_no_server_error(project, memory, serve, issue):
     schema = schemathesis.openapi.from_dict(server.http.get("/openapi.json").json())
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
     order = {"demand": project.curation.open(ask="Tidy up").id, "result": "{}"}
-    headers, real = bearer(issue("admin")), calls(memory) | {"curate": ("writer", order)}
+    headers, real = bearer(issue("admin")), calls(memory) | {"apply_order": ("writer", order)}
     statuses = set()
 
     for path in schema:

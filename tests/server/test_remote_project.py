@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from orchestrator import Project
-from tests.helpers import commit_count, put
+from tests.helpers import SHOP, commit, commit_count, put, write_files
 from tests.server.serving import LESSON, SPEC
 
 FINDINGS = ".knowledge/shelf/demand/D-1/findings.md"
@@ -143,3 +143,36 @@ def test_a_diff_is_read_here_and_judged_there(project, shop, serve, issue, cli, 
     found = cli("impact", "--diff", "main", "--json").json
     assert found == cli("impact", "--diff", "main", "--json", "--kb", project.location).json
     assert [one["id"] for one in found["memories"] if one["stale"]] == [memory]
+
+
+def test_a_diff_is_of_the_sandboxs_checkout_that_it_is_asked_in(
+    project, sandbox, make_repo, cli, monkeypatch
+):
+    project.repos.add("copy", str(make_repo(SHOP | {"NOTES.md": "A fork.\n"}, "copy")))
+    project.index.update()
+    project.demands.open("D-1", spec=SPEC, repos=["shop", "copy"])
+    project.sandboxes.provision("D-1", sandbox.with_name("both"), clone=True)
+    monkeypatch.chdir(sandbox.with_name("both") / "copy")
+    write_files(".", {"shop/coupons.py": "RATE = 1\n"})
+    assert cli("impact", "--diff", "main", "--json").json["repo"] == "copy"
+
+
+def test_a_sandbox_keeps_its_audience_with_a_token_that_has_none(project, sandbox, cli):
+    for audience in ("reviewer", "tester"):
+        project.memories.add(f"Zebras matter to a {audience}.", audience=[audience])
+    lock = sandbox / ".knowledge/lock.json"
+    lock.write_text(lock.read_text().replace('"audience": ""', '"audience": "reviewer"'))
+    hits = cli("memory", "search", "zebras", "--json").json["hits"]
+    assert [hit["text"] for hit in hits] == ["Zebras matter to a reviewer."]
+
+
+def test_an_outline_says_that_its_file_is_not_parsed(project, shop, server, issue):
+    commit(shop, {"Main.hs": "main = print 1\n"})
+    project.index.update()
+    assert "not parsed" in " ".join(server.ask(issue(), "outline", target="Main.hs")["notices"])
+
+
+def test_a_command_that_needs_git_says_so(sandbox, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("ORCHESTRATOR_KB")
+    assert "does not go through the server" in cli("demand", "link", "D-1", "blocks", "D-2", code=2).err

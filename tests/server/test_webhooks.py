@@ -68,7 +68,7 @@ def test_what_did_not_land_is_503(git_server, serve, monkeypatch):
 
 
 def test_work_that_outlasts_the_sender_goes_on(project, server, monkeypatch):
-    monkeypatch.setattr(github, "PATIENCE", 1)
+    monkeypatch.setattr(github, "WEBHOOK_SECONDS", 1)
     with project.workspace.store.branch.writing():
         late = post(server, GitHub())
         assert (late.status_code, "goes on" in late.text) == (503, True)

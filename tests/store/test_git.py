@@ -123,7 +123,7 @@ def test_a_hook_that_speaks_of_fast_forwards_is_still_a_refusal(git_server):
 
 def test_a_stale_lock_on_the_server_is_named_without_sixty_tries(git_server, monkeypatch):
     monkeypatch.setattr(write_queue, "_FIRST_WAIT", 0)
-    monkeypatch.setattr(write_queue, "_STANDSTILLS", 2)
+    monkeypatch.setattr(write_queue, "_LOSSES_AT_ONE_TIP", 2)
     kb = Project.init(git_server.create("kb"))
     (git_server.path("kb") / "refs/heads/main.lock").touch()
     with pytest.raises(Unavailable, match=r"nobody else moves it.*stale lock"):

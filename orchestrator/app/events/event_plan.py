@@ -18,7 +18,7 @@ from orchestrator.forges.forge import RepositoryApi
 from orchestrator.index.reader import RepoIndex
 from orchestrator.index.source import Source
 from orchestrator.index.target import Target
-from orchestrator.memory.identity import Known
+from orchestrator.memory.identity import StoredMemories
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store.snapshot import Draft, Snapshot
 
@@ -136,7 +136,7 @@ class EventPlan:
                 is_new = remark.path and any(self._known.get(one.id) is None for one in found)
                 on = proposing.anchor_of(remark, names[0], self._target(names[0])) if is_new else ()
                 lessons += (one.changed(anchors=on) for one in found)
-            elif remark.author.standing == "unknown" and names and lookups.api is None:
+            elif remark.author.membership == "unknown" and names and lookups.api is None:
                 log.warning(
                     f"The lesson at {remark.url} is not taken: the event does not show that its author is "
                     "a member. With the forge's API token, that can be asked."
@@ -153,8 +153,8 @@ class EventPlan:
             yield proposing.propose_lessons(draft, lessons, self._workspace.actor)
 
     @cached_property
-    def _known(self) -> Known:
-        return Known(self._snapshot, quick=True)
+    def _known(self) -> StoredMemories:
+        return StoredMemories(self._snapshot, quick=True)
 
     @cached_property
     def _checkout(self) -> Source | None:

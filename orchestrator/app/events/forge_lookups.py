@@ -41,8 +41,8 @@ class Lookups:
         self._members: dict[Author, bool] = {}
 
     def is_member(self, author: Author) -> bool:
-        if self.api is None or author.standing in ("member", "bot") or not (author.name or author.id):
-            return author.standing in ("member", "likely")
+        if self.api is None or author.membership in ("member", "bot") or not (author.name or author.id):
+            return author.membership in ("member", "likely")
         if author not in self._members:
             self._members[author] = self.api.is_member(author)
         return self._members[author]

@@ -167,8 +167,8 @@ def _memories(revision: Revision, repo: str, paths: Sequence[str]) -> tuple[list
     return [
         AffectedMemory(
             id=memory.ref,
-            text=one_line(memory.text, 200),
-            anchors=[anchor.stored() for anchor in memory.about if anchor.file in files],
+            summary=one_line(memory.text, 200),
+            stored_anchors=[anchor.stored() for anchor in memory.about if anchor.file in files],
             stale=bool(reason),
             stale_reason=reason,
         )

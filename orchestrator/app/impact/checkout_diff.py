@@ -14,20 +14,23 @@ from orchestrator.memory import anchors
 from orchestrator.memory.memory_file import parse_anchor
 from orchestrator.memory.source_code import hashes_in
 from orchestrator.sandbox.checkouts import listed
-from orchestrator.sandbox.surrounding_checkout import Enclosing
+from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
 from orchestrator.text import decoding
 from orchestrator.text.display import one_line
 
 
 def impact_of(
-    paths: Sequence[str], base: str | None, folder: Path, ask: Callable[[list[str], Enclosing | None], Impact]
+    paths: Sequence[str],
+    base: str | None,
+    folder: Path,
+    ask: Callable[[list[str], SurroundingCheckout | None], Impact],
 ) -> Impact:
     """Of `paths`, or of what the checkout around `folder` has changed since it left `base`."""
     if bool(paths) == (base is not None):
         raise BadInput("Give either the paths of a change, or the base of a diff.")
     if base is None:
         return ask([decoding.clean(path, "A path", limits.REF_BYTES) for path in paths], None)
-    checkout = Enclosing.around(folder.resolve())
+    checkout = SurroundingCheckout.around(folder.resolve())
     if checkout is None:
         raise BadInput(f"{folder.resolve()} is not in a Git checkout. Ask for a diff inside one.")
     # The start keeps a colon in a name from being read as the end of a repository's.
@@ -48,7 +51,7 @@ def from_top(paths: Sequence[str]) -> list[str]:
     ]
 
 
-def _changed(checkout: Enclosing, base: str) -> list[str]:
+def _changed(checkout: SurroundingCheckout, base: str) -> list[str]:
     """Committed or not, with untracked files."""
     source = Source(checkout.git_dir)
     if not (commit := source.resolve(base)):
@@ -68,6 +71,6 @@ def _after(
     """`memory`, marked if the checkout no longer has the code that it is tied to."""
     if memory.stale:
         return memory
-    found = (anchors.change_to(parse_anchor(stored), read, new) for stored in memory.anchors)
+    found = (anchors.change_to(parse_anchor(stored), read, new) for stored in memory.stored_anchors)
     reason = next(filter(None, found), "")
     return replace(memory, stale=bool(reason), stale_reason=reason)

@@ -35,10 +35,9 @@ class ApplyingRule:
 @dataclass(frozen=True)
 class AffectedMemory:
     id: str
-    #: Its start.
-    text: str
-    #: Those into the changed files, as they are stored.
-    anchors: list[str]
+    summary: str
+    #: Its anchors in the changed files, each with the hashes of the code that it was written about.
+    stored_anchors: list[str]
     #: Whether it is stale, or would be once the diff is merged.
     stale: bool
     stale_reason: str
@@ -101,7 +100,7 @@ def _test_line(test: CoveringTest) -> str:
 
 def _memory_line(memory: AffectedMemory) -> str:
     stale = f" **Stale**: {_inert(memory.stale_reason)}" if memory.stale else ""
-    return f"{_inert(memory.id)}: {_inert(memory.text)}{stale}"
+    return f"{_inert(memory.id)}: {_inert(memory.summary)}{stale}"
 
 
 def _dependent_line(dependent: Dependent) -> str:

@@ -47,7 +47,7 @@ def apply(draft: Draft, given_id: str, result: Result, actor: str, caller: Agent
         date=clock.stamp(clock.now()),
         applied=tuple(outcomes),
         items={item.ref: item.hash for item in order.items},
-        left=tuple(item.ref for item in order.items if item.ref not in used and not order.ask),
+        unanswered=tuple(item.ref for item in order.items if item.ref not in used and not order.ask),
         changed=tuple(path for path, _ in draft.changes("", before)),
     )
     order_file.save(draft, demand.id, receipt)
@@ -60,7 +60,7 @@ def apply(draft: Draft, given_id: str, result: Result, actor: str, caller: Agent
 
 def _told(demand: Demand, receipt: Receipt, *, replayed: bool = False) -> AppliedOrder:
     applied = [AppliedChange(one.ref, one.action, one.proposal or None) for one in receipt.applied]
-    return AppliedOrder(demand.id, applied, list(receipt.left), replayed)
+    return AppliedOrder(demand.id, applied, list(receipt.unanswered), replayed)
 
 
 class _Application:

@@ -164,7 +164,9 @@ class Plan:
         others = (order for demand, order in self._under_way if (demand, order) not in self._alike)
         busy = {item.ref for order in others for item in order.items if item.reason != "related"}
         busy |= {ref for one in self._proposals for ref in (proposal_file.path_of(one.id), *one.based_on)}
-        left = Counter((ref, receipt.items.get(ref)) for receipt in self._receipts for ref in receipt.left)
+        left = Counter(
+            (ref, receipt.items.get(ref)) for receipt in self._receipts for ref in receipt.unanswered
+        )
         times = {
             ref: count for (ref, then), count in left.items() if order_items.hash_of(snapshot, ref) == then
         }

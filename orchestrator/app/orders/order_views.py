@@ -34,7 +34,7 @@ class AppliedOrder:
     id: str
     applied: list[AppliedChange]
     #: The items of which the result said nothing.
-    left: list[str]
+    unanswered: list[str]
     #: Whether this very result had been applied before, so that nothing was done.
     replayed: bool = False
 

@@ -24,10 +24,10 @@ def carry_out(writer: Writer, ref: str, action: Action, text: str, other: str, *
     if action == "reject":
         writer.forget(memory)
         return ""
-    _require_standing(memory)
+    _require_not_withdrawn(memory)
     second = lookup.find(draft, other) if other else None
     if action == "merge":
-        into = _require_standing(second or lookup.require(draft, other))
+        into = _require_not_withdrawn(second or lookup.require(draft, other))
         return writer.merge(memory, into=writer.reword(into, text) if text else into).ref
     if action == "supersede" and text:
         return writer.replace(memory, writer.successor(memory, text)).ref
@@ -41,7 +41,7 @@ def carry_out(writer: Writer, ref: str, action: Action, text: str, other: str, *
     return writer.accept(memory, beside=second if second and not second.is_withdrawn else None).ref
 
 
-def _require_standing(memory: Memory) -> Memory:
+def _require_not_withdrawn(memory: Memory) -> Memory:
     if memory.is_withdrawn:
         raise Conflict(f"The memory {memory.id} was {memory.status} by another verdict. Make the two agree.")
     return memory

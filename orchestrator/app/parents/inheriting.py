@@ -1,11 +1,11 @@
-"""Take a parent's bequest into the project, and tell how the copies stand."""
+"""Take a parent's fetching into the project, and tell how the copies stand."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator import inherited
-from orchestrator.app.parents import allowed, bequest, parent_file
-from orchestrator.app.parents.bequest import Bequest
+from orchestrator.app.parents import allowed, fetching, parent_file
+from orchestrator.app.parents.fetching import Fetched
 from orchestrator.app.workspace import Workspace
 from orchestrator.errors import Conflict, OrchestratorError, Refused
 from orchestrator.package.build import overflow
@@ -14,6 +14,12 @@ from orchestrator.store import ancestry
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text.display import plural
 from orchestrator.urls import same_repository
+
+
+@dataclass(frozen=True)
+class Overridden:
+    path: str
+    by: str
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,12 @@ class ParentState:
     note: str
     #: The files that changed or, if it is behind, would.
     changed: tuple[str, ...] = ()
-    #: Each copy that is not used, with the rule or skill of its name that is.
-    overridden: tuple[tuple[str, str], ...] = ()
+    #: The copies that are not used, because a rule or skill of the same name wins.
+    overridden: tuple[Overridden, ...] = ()
 
 
 def take(workspace: Workspace, name: str, location: str, *, adding: bool) -> ParentState:
-    found = bequest.fetch(location)
+    found = fetching.fetch(location)
     parent = found.parent
     _refuse_cycle(workspace, found)
 
@@ -64,7 +70,7 @@ def take(workspace: Workspace, name: str, location: str, *, adding: bool) -> Par
     return workspace.write(change)
 
 
-def _refuse_cycle(workspace: Workspace, found: Bequest) -> None:
+def _refuse_cycle(workspace: Workspace, found: Fetched) -> None:
     """One repository can have many addresses, so it is also known by its name together with its history."""
     own, branch = workspace.read(), workspace.store.branch
     for pin in (found.parent, *found.parent.ancestors):
@@ -76,11 +82,11 @@ def _refuse_cycle(workspace: Workspace, found: Bequest) -> None:
             raise Refused(f"{found.parent.location} {relation} this project, so it cannot be its parent.")
 
 
-def overridden(snapshot: Snapshot, name: str) -> tuple[tuple[str, str], ...]:
+def overridden(snapshot: Snapshot, name: str) -> tuple[Overridden, ...]:
     """Two parents may hand down the same file, which is no news."""
     pairs = (rule_file.overridden(snapshot) | skill_file.overridden(snapshot)).items()
     return tuple(
-        (copy, winner)
+        Overridden(copy, winner)
         for copy, winner in pairs
         if inherited.parent_of(copy) == name
         if not (inherited.parent_of(winner) and snapshot.oid(copy) == snapshot.oid(winner))
@@ -100,7 +106,7 @@ def lag(snapshot: Snapshot, name: str) -> ParentState:
     """A parent's commits that change nothing inherited leave a copy current."""
     try:
         parent = parent_file.load(snapshot, name)
-        newest = bequest.fetch(allowed.require(snapshot.location, parent.location)).parent
+        newest = fetching.fetch(allowed.require(snapshot.location, parent.location)).parent
     except OrchestratorError as problem:
         return kept(snapshot, name, problem)
     changed = tuple(parent_file.differing(parent.files, newest.files))

@@ -12,7 +12,7 @@ from orchestrator.search.files.corpus import Corpus
 from orchestrator.text.display import one_line
 
 #: A closed demand's id, its title, and the files that it changed.
-Precedent = tuple[str, str, Sequence[Place]]
+SimilarDemand = tuple[str, str, Sequence[Place]]
 
 _SIMILAR = 35
 
@@ -52,9 +52,9 @@ def changed_with(corpus: Corpus, tests: Mapping[Place, float]) -> dict[Place, fl
     return {place: sqrt(total) for place, total in totals.items()}
 
 
-def similar_demands(precedents: Sequence[Precedent]) -> dict[Place, Evidence]:
+def demand_evidence(similar: Sequence[SimilarDemand]) -> dict[Place, Evidence]:
     found: dict[Place, Evidence] = {}
-    for rank, (demand, title, places) in enumerate(precedents, start=1):
+    for rank, (demand, title, places) in enumerate(similar, start=1):
         for repo, path in places:
             first = Evidence(0.0, f'changed for demand {demand} "{one_line(title, 50)}"')
             strength, reason = found.get((repo, path), first)

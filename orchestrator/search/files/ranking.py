@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.index.imports import Place
 from orchestrator.memory.revision import Revision
 from orchestrator.search.files import covering, definitions, reasons, spans, ticket
-from orchestrator.search.files.commits import Precedent
+from orchestrator.search.files.commits import SimilarDemand
 from orchestrator.search.files.corpus import Corpus
 from orchestrator.search.files.postings import Postings
 from orchestrator.search.files.signals import EntityFiles, Signals
@@ -51,27 +51,27 @@ def locate(
     *,
     repos: Sequence[str],
     limit: int,
-    precedents: Sequence[Precedent] = (),
+    similar: Sequence[SimilarDemand] = (),
     entities: EntityFiles | None = None,
 ) -> list[FileHit]:
     """The files that the ticket `text` most likely needs, best first. Its first line is its title.
 
-    `precedents` are similar closed demands, best first.
+    `similar` are similar closed demands, best first.
     """
-    return hits(measure(revision, text, repos, precedents, entities), limit)
+    return hits(measure(revision, text, repos, similar, entities), limit)
 
 
 def measure(
     revision: Revision,
     text: str,
     repos: Sequence[str],
-    precedents: Sequence[Precedent] = (),
+    similar: Sequence[SimilarDemand] = (),
     entities: EntityFiles | None = None,
 ) -> Measured:
     asked = ticket.read(text)
     with ExitStack() as stack:
         opened = [stack.enter_context(closing(Postings(revision, name))) for name in sorted(set(repos))]
-        signals = Signals(Corpus(opened, asked.weights), asked, precedents, entities or {})
+        signals = Signals(Corpus(opened, asked.weights), asked, similar, entities or {})
         best = _best(signals, MOST_LEADING)
         candidates = spans.measure(signals, list(best)[: _count_leading(list(best.values()))])
         chosen = spans.choose(candidates)

@@ -41,7 +41,7 @@ class Signals:
     """Cheap signals are measured for every file, and the others for the files that those favour."""
 
     def __init__(
-        self, corpus: Corpus, ticket: Ticket, precedents: Sequence[commits.Precedent], entities: EntityFiles
+        self, corpus: Corpus, ticket: Ticket, similar: Sequence[commits.SimilarDemand], entities: EntityFiles
     ) -> None:
         self.corpus = corpus
         self.ticket = ticket
@@ -53,7 +53,7 @@ class Signals:
         self._sources = [place for place, role in corpus.roles.items() if role == "source"]
         self.mentions = named_files.find(ticket, corpus.modules)
         self.messages = messages.quoted(ticket.text)
-        self.demands = commits.similar_demands(precedents)
+        self.demands = commits.demand_evidence(similar)
         self.worth = corpus.fields["text"].worth(ticket.weights)
         self.best_word = max(self.worth.values(), default=0.0)
         self.commits = commits.similar_commits(corpus, self.worth)

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, StringConstraints, field_validator, model_validator
 
-from orchestrator import audiences, clock, limits
+from orchestrator import audiences, clock, http_request, limits
 from orchestrator.errors import BadInput
 from orchestrator.models import Model, Strings
 from orchestrator.server.auth.principal import Role
 from orchestrator.server.auth.token_file import address_at
-from orchestrator.store import git, one_request
+from orchestrator.store import git
 from orchestrator.text import decoding
 
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -30,7 +30,7 @@ _SCOPE = re.compile(r"[!#-\[\]-~]+")
 def is_protected(url: str) -> bool:
     """Whether it is an address of the web at which nobody on the way can read or change a request."""
     plain = url.partition("?")[0]
-    if not one_request.is_address(plain) or not one_request.PRINTABLE.fullmatch(url):
+    if not http_request.is_address(plain) or not http_request.PRINTABLE.fullmatch(url):
         return False
     return urlsplit(plain).scheme == "https" or urlsplit(plain).hostname in LOOPBACK
 

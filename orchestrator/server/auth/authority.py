@@ -6,6 +6,7 @@ What an agent may do to a memory or a demand is the project's to say, inside the
 from dataclasses import dataclass, replace
 from functools import cache
 
+from orchestrator import audiences
 from orchestrator.app.workspace import Sandbox
 from orchestrator.errors import BadInput, Refused
 from orchestrator.memory.agents import Agent
@@ -32,6 +33,12 @@ class Grant:
 
     project: Project
     own_demand: str | None
+
+    def project_for(self, audience: str | None) -> Project:
+        """An audience is about relevance and not secrecy, so a caller may choose another than its own."""
+        if audience is None:
+            return self.project
+        return Project(replace(self.project.workspace, audience=audiences.clean(audience)))
 
     def demand_if_any(self, given: str | None) -> str | None:
         return self.own_demand if given is None else given

@@ -16,7 +16,7 @@ _NAME = re.compile(r"(?=.*\w)[^<>]{1,254}")
 
 
 @dataclass(frozen=True)
-class Standing:
+class Roles:
     """What the holder of a valid token may do."""
 
     actor: str
@@ -45,13 +45,13 @@ class Company:
             self._issuer = Issuer(access.issuer)
         return self._issuer
 
-    async def standing(self, token: str, project: str = "") -> Standing:
+    async def roles_of(self, token: str, project: str = "") -> Roles:
         """`project` is the one in the request's path. It raises as an `Authenticator` does."""
         access = self.file.read()
         signed = await self.issuer(access).verified(token, resource.token_audiences(access, project))
         _require_access_token(signed, access)
         if flaw := _flaw(signed.claims, access):
-            return Standing(signed.claims["sub"], {}, flaw=flaw)
+            return Roles(signed.claims["sub"], {}, flaw=flaw)
         person = _person(signed.claims, access)
         principals, denials = {}, []
         for name, one in access.projects.items():
@@ -72,7 +72,7 @@ class Company:
                 audience=grant.audience,
                 signed_in_to=name,
             )
-        return Standing(person.name, principals, tuple(denials))
+        return Roles(person.name, principals, tuple(denials))
 
 
 def _require_access_token(signed: Signed, access: Access) -> None:

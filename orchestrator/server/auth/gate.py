@@ -13,7 +13,7 @@ from orchestrator.server.auth import resource
 from orchestrator.server.auth.access_file import LOOPBACK, AccessFile
 from orchestrator.server.auth.authenticators import NO_CREDENTIAL, Authenticator, InvalidCredential, bearer_of
 from orchestrator.server.auth.authority import Caller
-from orchestrator.server.auth.company import Company, Standing, is_from_an_issuer
+from orchestrator.server.auth.company import Company, Roles, is_from_an_issuer
 from orchestrator.server.auth.principal import Principal
 from orchestrator.server.auth.token_file import address_of
 from orchestrator.server.served import Served
@@ -34,10 +34,10 @@ class TurnedAway(Exception):
 class NoProject(TurnedAway):
     """Someone who signed in has no role in the project, or has not said which of theirs they mean."""
 
-    def __init__(self, standing: Standing, project: str) -> None:
-        self.actor = standing.actor
+    def __init__(self, roles: Roles, project: str) -> None:
+        self.actor = roles.actor
         #: The projects in which they have a role.
-        self.names = list(standing.principals)
+        self.names = list(roles.principals)
         if self.names and not project:
             message = (
                 f"You have a role in several projects: {', '.join(self.names)}. "
@@ -45,13 +45,13 @@ class NoProject(TurnedAway):
             )
             super().__init__(400, BadInput(message), "no project chosen")
             return
-        message = standing.flaw or (
-            f"{standing.actor} has no role in {'this project' if project else 'any project of this server'}. "
+        message = roles.flaw or (
+            f"{roles.actor} has no role in {'this project' if project else 'any project of this server'}. "
             "Its operator can grant one."
         )
-        denials = [name for name in standing.denials if project in ("", name)]
+        denials = [name for name in roles.denials if project in ("", name)]
         cause = f"denied in {', '.join(denials)}" if denials else f"no role in {project or 'any project'}"
-        super().__init__(403, Refused(message), standing.flaw or cause)
+        super().__init__(403, Refused(message), roles.flaw or cause)
 
 
 @contextmanager
@@ -104,7 +104,7 @@ class Gate:
         headers = request.headers if headers is None else headers
         project, token = project or _project_in_path(request), bearer_of(headers) or ""
         if self.company and is_from_an_issuer(token):
-            principal = self._chosen(await self.standing(request, token), project)
+            principal = self._chosen(await self.roles_of(request, token), project)
         else:
             with self._challenging(request, token):
                 principal = self._principal(headers)
@@ -113,20 +113,20 @@ class Gate:
         self.count(principal)
         return Caller(self._served[principal.location], principal)
 
-    async def standing(self, request: Request, token: str) -> Standing:
+    async def roles_of(self, request: Request, token: str) -> Roles:
         """What the holder of an issuer's token may do, in every project."""
         with self._challenging(request, token), asking_the_issuer():
             if not self.company or not token:
                 raise InvalidCredential(NO_CREDENTIAL)
-            return await self.company.standing(token, _project_in_path(request))
+            return await self.company.roles_of(token, _project_in_path(request))
 
-    def _chosen(self, standing: Standing, project: str) -> Principal:
-        if project in standing.principals:
-            return standing.principals[project]
-        if not project and len(standing.principals) == 1:
-            return next(iter(standing.principals.values()))
-        self.count(standing.actor)
-        raise NoProject(standing, project)
+    def _chosen(self, roles: Roles, project: str) -> Principal:
+        if project in roles.principals:
+            return roles.principals[project]
+        if not project and len(roles.principals) == 1:
+            return next(iter(roles.principals.values()))
+        self.count(roles.actor)
+        raise NoProject(roles, project)
 
     def _is_in(self, principal: Principal, project: str) -> bool:
         """A token of the server's own decides its project, and a path may only agree."""

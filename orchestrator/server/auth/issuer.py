@@ -11,11 +11,10 @@ from typing import Any
 
 import jwt
 
-from orchestrator import clock, limits
+from orchestrator import clock, http_request, limits
 from orchestrator.errors import BadInput, Unavailable
 from orchestrator.server.auth.access_file import is_protected
 from orchestrator.server.auth.authenticators import InvalidCredential
-from orchestrator.store import one_request
 from orchestrator.text import decoding
 
 Json = dict[str, Any]
@@ -84,7 +83,9 @@ class Issuer:
 
         def send() -> None:
             try:
-                answer.set_result(one_request.send(url, url, {"Accept": "application/json", **headers}, data))
+                answer.set_result(
+                    http_request.send(url, url, {"Accept": "application/json", **headers}, data)
+                )
             except Exception as failure:
                 answer.set_exception(failure)
 

@@ -1,5 +1,6 @@
 """Verbs that find an agent's way: the package, the code and anything by reference."""
 
+import logging
 from typing import Annotated
 
 from pydantic import Field
@@ -12,6 +13,8 @@ from orchestrator.package.build import Package
 from orchestrator.search.graph import Graph
 from orchestrator.server.auth.authority import Grant
 from orchestrator.server.verbs.verb import UNLISTED, Arguments, DemandArguments, Limit, Name, Names, verb
+
+log = logging.getLogger(__name__)
 
 MOST_BUDGET = 50_000
 
@@ -58,7 +61,11 @@ class OutlineArguments(Arguments):
     more="Ask for one PATH#SYMBOL, or `read` the folder's file under index/REPO/outline/.",
 )
 def outline(grant: Grant, given: OutlineArguments) -> Outline:
-    return grant.project.code.outline(given.target)
+    found = grant.project.code.outline(given.target)
+    # An answer's `notices` are made from the warnings of its call.
+    for notice in found.notices:
+        log.warning(notice)
+    return found
 
 
 class ImpactArguments(Arguments):

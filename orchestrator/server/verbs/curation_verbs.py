@@ -7,7 +7,7 @@ from orchestrator.server.auth.authority import Grant
 from orchestrator.server.verbs.verb import DemandArguments, Name, verb
 
 
-class CurateArguments(DemandArguments):
+class ApplyOrderArguments(DemandArguments):
     #: As `ACCOUNT/PROJECT`. It chooses nothing: the call is refused if the token is another project's.
     project: Name | None = None
     result: str
@@ -22,7 +22,7 @@ class CurateArguments(DemandArguments):
     most_bytes=limits.RESULT_BYTES,
     rest_only=True,
 )
-def curate(grant: Grant, given: CurateArguments) -> AppliedOrder:
+def apply_order(grant: Grant, given: ApplyOrderArguments) -> AppliedOrder:
     if given.project is not None:
         require_project(grant.project.workspace, given.project)
     return grant.project.curation.apply(grant.demand(given.demand), given.result, dry_run=given.dry_run)

@@ -16,13 +16,14 @@ class RecallArguments(DemandArguments):
     text: str = ""
     files: Names = ()
     repos: Annotated[Names, UNLISTED] = ()
+    audience: Annotated[Name | None, UNLISTED] = None
     limit: Limit = 8
     at: Name | None = None
 
 
 @verb("Search what was learned.", "reader", "reads", more=_BY_REF)
 def recall(grant: Grant, given: RecallArguments) -> MemorySearch:
-    return grant.project.memories.search(
+    return grant.project_for(given.audience).memories.search(
         given.text,
         files=given.files,
         repos=given.repos,

@@ -12,8 +12,8 @@ from botocore.config import Config
 
 from orchestrator.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
 from orchestrator.limits import MIB
-from orchestrator.store import git
 from orchestrator.store.blobs.object_store import CHUNK_BYTES, Denied, Readable, missing
+from orchestrator.timeout import timeout_seconds
 
 _URL_SECONDS = 3600
 _PART_BYTES = 8 * MIB
@@ -109,7 +109,7 @@ class S3Store:
 
 def _client() -> Any:
     session = boto3.session.Session()
-    seconds = git.patience()
+    seconds = timeout_seconds()
     config = Config(
         signature_version="s3v4", connect_timeout=seconds, read_timeout=seconds, retries={"mode": "standard"}
     )

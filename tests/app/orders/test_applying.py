@@ -31,7 +31,7 @@ def test_one_commit_changes_the_memories_leaves_a_receipt_and_closes_the_order(p
     assert commit_count(project) == before
     done = cli("curate", "apply", order, file, "--json").json
 
-    assert done == tried and (len(done["applied"]), done["left"]) == (3, [left])
+    assert done == tried and (len(done["applied"]), done["unanswered"]) == (3, [left])
     assert commit_count(project) == before + 1
     now = memories(project)
     assert [now[one]["status"] for one in (kept, worded, gone, left)] == [
@@ -88,7 +88,7 @@ def test_the_survivor_of_a_merge_is_not_left_and_cannot_also_be_rejected(project
     for verdicts in ([merge, verdict(other, "reject")], [verdict(other, "reject"), merge]):
         (problem,) = refused(project, order, *verdicts)
         assert "another verdict" in problem
-    assert apply(project, order, merge).left == [] == queue(project)
+    assert apply(project, order, merge).unanswered == [] == queue(project)
 
 
 def test_confirming_ties_a_memory_to_the_code_that_the_curator_saw(project, shop):
@@ -148,7 +148,7 @@ def test_an_expired_claim_stops_nobody_and_a_rating_of_help_changes_no_input(pro
     project.acting_as("other").demands.claim(order, minutes=5)
     project.memories.rate(one, "helped")
     fixed_clock(minutes=6)
-    assert apply(project, order, verdict(one, "accept")).left == []
+    assert apply(project, order, verdict(one, "accept")).unanswered == []
 
 
 def test_only_an_open_order_takes_a_result(project):
@@ -257,7 +257,7 @@ def test_pages_may_link_to_each_other_and_are_tied_to_their_sources(project, run
         page("stores/vault", "---\nentity: data store\nowner: ops\n---\n# Vault\n\n## Keys\n\nTwo."),
     ]
     done = apply(project, project.curation.open(sources=["runbooks"]).id, pages=pages)
-    assert (done.left, project.checks.verify().problems, queue(project)) == ([LUNCH], (), [])
+    assert (done.unanswered, project.checks.verify().problems, queue(project)) == ([LUNCH], (), [])
     assert "owner: ops" in stored(project, "wiki/stores/vault.md")
     assert stored(project, "wiki/ledger.md").count(" @ ") == 2
 
@@ -320,7 +320,10 @@ def test_a_stale_page_is_rewritten_from_its_source_as_the_order_quoted_it(projec
     change("It is gone.")
     (problem,) = refused(project, order, pages=[page(text="It shrinks.")])
     assert "What it rests on has changed" in problem
-    assert apply(project, project.curation.open().id, pages=[page(text="It is gone.", sources=[])]).left == []
+    assert (
+        apply(project, project.curation.open().id, pages=[page(text="It is gone.", sources=[])]).unanswered
+        == []
+    )
     assert queue(project) == [] and LEDGER in stored(project, "wiki/ledger.md")
 
 

@@ -143,7 +143,7 @@ def test_simultaneous_openers_share_one_order(project):
 
 def test_what_two_curators_left_is_for_a_person(project):
     (hard,) = propose(project, "Gift cards expire.")
-    assert apply(project, project.curation.open().id).left == [hard]
+    assert apply(project, project.curation.open().id).unanswered == [hard]
     project.memories.import_lines(
         '{"text": "Refunds take two days.", "status": "proposed", "date": "2001-01-01"}'
     )

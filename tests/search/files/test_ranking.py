@@ -92,7 +92,7 @@ def test_similar_commits_and_demands_point_to_their_files(project, source, find)
         ("shop/stock.py", 'changed by "Stop overselling"')
     ]
     precedents = [("PROJ-7", "Bounces", [("shop", "shop/mail.py"), ("shop", "gone.py"), ("old", "a.py")])]
-    assert [(hit.path, hit.why) for hit in find("Bouncing", precedents=precedents)] == [
+    assert [(hit.path, hit.why) for hit in find("Bouncing", similar=precedents)] == [
         ("shop/mail.py", 'changed for demand PROJ-7 "Bounces"')
     ]
 

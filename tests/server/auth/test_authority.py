@@ -54,7 +54,7 @@ def test_every_verb_against_every_credential(
     fixed_clock(minutes=1)
     token = issue(role)
     table = calls(memory) if transport is over_rest else tool_calls(memory)
-    assert table.keys() == (VERBS if transport is over_rest else TOOLS).keys() - {"curate"}
+    assert table.keys() == (VERBS if transport is over_rest else TOOLS).keys() - {"apply_order"}
     repository, tip = pygit2.Repository(project.location), project.workspace.store.branch.read_tip
 
     for verb, (least, arguments) in table.items():

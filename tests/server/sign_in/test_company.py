@@ -125,7 +125,7 @@ def test_the_file_chooses_the_audience_and_the_claims(issuer, access, project):
     company = Company(AccessFile(str(path)), [project.location])
 
     def principals(**claims):
-        found = asyncio.run(company.standing(issuer.token(**claims))).principals
+        found = asyncio.run(company.roles_of(issuer.token(**claims))).principals
         return {name: (one.actor, one.audience) for name, one in found.items()}
 
     assert principals(aud="api://knowledge", roles=["shop", "bank"]) == {"shop": ("u-1", "reviewer")}

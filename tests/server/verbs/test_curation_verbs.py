@@ -8,13 +8,13 @@ def test_only_an_orders_own_curator_applies_a_result(project, server, issue):
     order, other = project.curation.open().id, project.curation.open(ask="Tidy up").id
     given = {"demand": order, "result": json.dumps({"verdicts": [verdict(one, "accept")]})}
     writer = issue()
-    assert "needs the role writer" in server.error(403, issue("reader"), "curate", **given)
-    assert "Only the curator" in server.error(403, writer, "curate", **given)
-    assert "no demand" in server.error(404, issue(demand=other), "curate", **given)
-    assert server.ask(issue(demand=order), "curate", dry_run=True, **given)["applied"][0]["ref"] == one
+    assert "needs the role writer" in server.error(403, issue("reader"), "apply_order", **given)
+    assert "Only the curator" in server.error(403, writer, "apply_order", **given)
+    assert "no demand" in server.error(404, issue(demand=other), "apply_order", **given)
+    assert server.ask(issue(demand=order), "apply_order", dry_run=True, **given)["applied"][0]["ref"] == one
     assert memories(project)[one]["status"] == "proposed"
     server.ask(writer, "claim", demand=order)
-    assert server.ask(writer, "curate", **given)["left"] == []
+    assert server.ask(writer, "apply_order", **given)["unanswered"] == []
     assert memories(project)[one]["status"] == "active"
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from orchestrator.errors import Unavailable
-from orchestrator.store import git
 from orchestrator.text.display import one_line
+from orchestrator.timeout import timeout_seconds
 
 if TYPE_CHECKING:
     from email.message import Message
@@ -25,7 +25,7 @@ def send(site: str, url: str, headers: Mapping[str, str], data: bytes | None) ->
     for handler in (request.ProxyHandler(), request.HTTPHandler(), request.HTTPSHandler()):
         opener.add_handler(handler)
     try:
-        with opener.open(request.Request(url, data, dict(headers)), timeout=git.patience()) as reply:
+        with opener.open(request.Request(url, data, dict(headers)), timeout=timeout_seconds()) as reply:
             return reply.status, reply.headers, reply.read()
     except (OSError, HTTPException) as failure:
         cause = one_line(str(getattr(failure, "reason", failure)), 200)

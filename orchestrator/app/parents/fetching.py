@@ -22,19 +22,15 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Bequest:
+class Fetched:
     parent: Parent
     #: By their paths in the parent's folder.
     files: dict[str, bytes]
 
 
-def fetch(location: str) -> Bequest:
+def fetch(location: str) -> Fetched:
     """From its newest commit, with all that it inherits itself."""
-    try:
-        snapshot = KnowledgeStore(open_branch(location)).snapshot()
-    except BadInput as problem:
-        # Its remedy is for a wrong --kb.
-        raise BadInput(f"{str(problem).partition(' Check --kb')[0]} Check the parent's location.") from None
+    snapshot = KnowledgeStore(open_branch(location, remedy="Check the parent's location.")).snapshot()
     if snapshot.read(CONFIG_PATH) is None:
         raise BadInput(f"{snapshot.location} has no {CONFIG_PATH}. Check the parent's location.")
     try:
@@ -55,7 +51,7 @@ def fetch(location: str) -> Bequest:
         ancestors=tuple(dict.fromkeys([*pins, *(pin for one in above for pin in one.ancestors)])),
         files=parent_file.hashes(files),
     )
-    return Bequest(parent, files)
+    return Fetched(parent, files)
 
 
 def _as_copied(snapshot: Snapshot, path: str) -> tuple[str, str]:

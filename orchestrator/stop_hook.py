@@ -1,0 +1,79 @@
+"""What happens when an agent stops: its sandbox is collected, and it is asked once what it learned."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from orchestrator.api.sandboxes import Sandboxes
+from orchestrator.api.show_and_log import Reading
+from orchestrator.app.collecting import Collection
+from orchestrator.app.impact import reminder
+from orchestrator.app.orders import sandbox_result
+from orchestrator.demands import demand_folder, findings, ids
+from orchestrator.errors import NotFound, OrchestratorError
+from orchestrator.memory import lookup, memory_paths
+from orchestrator.sandbox import headless, sandbox_paths
+from orchestrator.sandbox.checkouts import changed_files
+from orchestrator.sandbox.journal import Journal
+from orchestrator.sandbox.lock import Lock, read_lock
+
+log = logging.getLogger(__name__)
+
+_QUESTION = (
+    "Before you finish: did you learn anything that the code does not show, and that would help whoever "
+    "works here next? That is a finding (a cause, a trap, a decision and its reason) or a how-to (how work "
+    'is done here). If not, answer "none": that is a good answer, and a summary of your changes is not '
+    "wanted. If so, record each one."
+)
+
+
+class StopHook(Sandboxes):
+    """It collects and checks as `sandbox run` does, and is no part of the public API."""
+
+    def answer(self, root: Path, host: str, *, may_ask: bool = True) -> str:
+        """Collect, and return what the agent is to be told, if anything.
+
+        It is asked once for a demand, when files have changed and nothing has been recorded. Companions
+        that the change lacks are mentioned once too. A curator is told what is wrong with its result.
+        """
+        lock = read_lock(root)
+        if not lock.options.hooks or headless.is_replaced(lock):
+            return ""
+        if sandbox_result.holds_order(root, lock.demand):
+            check = partial(self._apply, lock, dry_run=True)
+            return sandbox_result.objection(root, lock.demand, check) if may_ask else ""
+        collection = Collection(root, lock)
+        try:
+            if collection.is_news:
+                collection.send(self._send)
+        except OrchestratorError as problem:
+            log.warning(str(problem))
+        if not may_ask:
+            return ""
+        question = "" if collection.outgoing.findings else self._question(root, lock, host)
+        return "\n\n".join(filter(None, (reminder.once(self._workspace, root, lock.demand), question)))
+
+    def _question(self, root: Path, lock: Lock, host: str) -> str:
+        journal = Journal(root, lock.demand)
+        with journal.exclusive():
+            if journal.values("asked") or not changed_files(root):
+                return ""
+            # If the knowledge repository is out of reach, the agent could not have recorded there either.
+            with suppress(OrchestratorError):
+                if self._has_recorded(lock.demand):
+                    return ""
+            journal.add("asked", host)
+        given = lock.given.get(host)
+        file = f"{sandbox_paths.SHELF}/{ids.folder(lock.demand)}/findings.md"
+        return f"{_QUESTION} {given.recording if given else ''} The findings file is `{file}`."
+
+    def _has_recorded(self, demand_id: str) -> bool:
+        if server := self._workspace.server:
+            with suppress(NotFound):
+                return bool(server.ask("read", Reading, refs=[f"{memory_paths.own_folder(demand_id)}/"]))
+            return False
+        snapshot = self._workspace.read()
+        demand = demand_folder.load(snapshot, demand_id)
+        kept = lookup.own(snapshot, demand.id) or findings.committed_files(snapshot, demand.id)
+        return bool(demand.memories or kept)
