@@ -1,6 +1,5 @@
-"""`format-1/` is what the first release stored, with every kind of record. Its files are never edited."""
+"""`format-1/` is what the first release stored, with every kind of record."""
 
-import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -10,7 +9,8 @@ import pytest
 from orchestrator import Project
 from orchestrator.sandbox.lock import read_lock
 from orchestrator.server.auth.token_file import TokenFile
-from tests.helpers import commit, commit_count, git, stored
+from tests.helpers import commit_count, stored
+from tests.release import frozen
 from tests.release.tour import KNOWLEDGE
 
 FROZEN = Path(__file__).with_name("format-1")
@@ -18,24 +18,15 @@ FROZEN = Path(__file__).with_name("format-1")
 
 @pytest.fixture
 def kb(tmp_path, monkeypatch, fixed_clock):
-    path = shutil.copytree(FROZEN / "knowledge", tmp_path / "kb")
-    git(path, "init", "-q", "-b", "main")
-    commit(path, {})
-    monkeypatch.setenv("ORCHESTRATOR_STORE", str(FROZEN / "store"))
-    return Project.open(path)
+    return frozen.opened(FROZEN, tmp_path, monkeypatch)
 
 
 def test_the_fixture_is_frozen():
-    files = sorted(path for path in FROZEN.rglob("*") if path.is_file())
-    digest = hashlib.sha256(b"".join(str(f.relative_to(FROZEN)).encode() + f.read_bytes() for f in files))
-    assert digest.hexdigest()[:16] == "b474a349de4a4a70"
+    assert frozen.digest(FROZEN) == "b474a349de4a4a70"
 
 
 def test_every_file_opens_with_no_problem_or_warning(kb, caplog):
-    assert not kb.checks.verify().problems
-    for path, _ in kb.workspace.read().walk(""):
-        assert kb.records.show(path).records[0].text, path
-    assert caplog.text == ""
+    frozen.assert_every_file_opens(kb, caplog)
 
 
 def test_configuration_rules_and_index(kb):
