@@ -12,31 +12,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import yaml
 
 from orchestrator import BadInput, Project, Unavailable
 from orchestrator.demands import demand_folder
 from tests.app.orders.ordering import propose, verdict
+from tests.examples.workflows import ACTION, EXAMPLES, load, run_workflow, shell
 from tests.forges.payloads import GitHub
 from tests.helpers import PROGRAM, ROOT, SHOP, commit, git, put, write_files
 from tests.tools import require
 
 pytestmark = pytest.mark.slow("needs actionlint, shellcheck and jq")
 
-EXAMPLES = ROOT / "examples"
-ACTION = EXAMPLES / "github" / "action"
 PASSWORD = "pass" + "word"
 #: Would leave a file behind if it reached a shell.
 MESSAGE = 'Fixes D-1\n\n## Findings\n- Quoting: "$(touch $HOME/ran)" `touch $HOME/ran`; touch $HOME/ran'
-
-
-def load(path):
-    return yaml.safe_load(path.read_text())
-
-
-def shell(script, variables, cwd, program="bash"):
-    settings = os.environ | {name: str(value) for name, value in variables.items()}
-    return subprocess.run([program, "-ec", script], env=settings, cwd=cwd, capture_output=True, text=True)
 
 
 @pytest.fixture
@@ -77,31 +66,6 @@ def assert_closed(project, merged):
     assert project.repos.list()[0].commit == merged
     assert "$(touch $HOME/ran)" in project.memories.export()[0]["text"]
     assert not (Path.home() / "ran").exists()
-
-
-def run_workflow(name, context, variables):
-    """The scripts of the action, with the inputs that the workflow gives it."""
-
-    def evaluate(value):
-        return re.sub(r"\$\{\{ (\S+) \}\}", lambda found: str(context[found[1]]), value)
-
-    action = load(ACTION / "action.yml")
-    [job] = load(EXAMPLES / "github" / name)["jobs"].values()
-    [given] = [step["with"] for step in job["steps"] if step.get("uses", "").startswith("YOUR-ORG")]
-    Path("temp").mkdir(exist_ok=True)
-    context = {"github.server_url": "", "github.token": ""} | context
-    context |= {
-        "runner.temp": "temp",
-        "github.actor": "runner",
-        "steps.python.outputs.python-path": "python3",
-    }
-    context |= {f"inputs.{k}": evaluate(given.get(k, v.get("default"))) for k, v in action["inputs"].items()}
-    for step in action["runs"]["steps"][1:]:
-        settings = (
-            variables | {"GITHUB_ACTION_PATH": ACTION} | {k: evaluate(v) for k, v in step["env"].items()}
-        )
-        done = shell(step["run"], settings, evaluate(step["working-directory"]))
-    return done
 
 
 def run_gitlab_job(name, variables):

@@ -47,9 +47,13 @@ runs:
         ORCHESTRATOR_KB: ${{ inputs.knowledge }}
         ORCHESTRATOR_ACTOR: ${{ github.actor }}
         KNOWLEDGE_TOKEN: ${{ inputs.token }}
-        ORCHESTRATOR_GITHUB_URL: ${{ github.server_url }}
-        ORCHESTRATOR_GITHUB_TOKEN: ${{ github.token }}
+        SITE: ${{ github.server_url }}
+        SITE_TOKEN: ${{ github.token }}
       run: |
+        # Gitea and Forgejo run this action too, and have an API of their own.
+        forge=GITHUB
+        if [ -n "${GITEA_ACTIONS:-}${FORGEJO_ACTIONS:-}" ]; then forge=GITEA; fi
+        export "ORCHESTRATOR_${forge}_URL=$SITE" "ORCHESTRATOR_${forge}_TOKEN=$SITE_TOKEN"
         if [ -n "$KNOWLEDGE_TOKEN" ]; then
           # Git offers the token to this one address, and it is in no URL, argument or file.
           export GIT_CONFIG_COUNT=2

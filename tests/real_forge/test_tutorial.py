@@ -1,0 +1,212 @@
+"""docs/tutorial.md, with its own commands. What a person does on the forge is done through Gitea's API."""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from tests.examples.workflows import run_workflow
+from tests.helpers import ROOT, SHOP, commit, git, write_files
+from tests.real_forge.gitea_server import eventually
+from tests.real_hosts.tool_calls import create, read
+from tests.release.test_manual import fenced
+
+pytestmark = [pytest.mark.slow("needs Gitea, Claude Code and Chromium"), pytest.mark.xdist_group("gitea")]
+
+FINDING = "A coupon can be worth more than the cart, so `Cart.total` must stop at zero."
+FIXED = SHOP["shop/cart.py"].replace(
+    "sum(self.prices) - discount(coupon)", "max(0, sum(self.prices) - discount(coupon))"
+)
+#: Stands on PATH as `claude`, and starts the real one where it can reach only the scripted model.
+_HOST = """#!{python}
+import json, sys
+from pathlib import Path
+sys.path.insert(0, {root!r})
+from tests.real_hosts.isolation import run_isolated
+session = run_isolated({scratch!r}, ["claude", *sys.argv[1:]], json.loads({turns!r}), cwd=Path.cwd())
+Path({scratch!r}, "requests.json").write_text(json.dumps(session.requests))
+print(session.output)
+sys.exit(session.code)
+"""
+
+
+class Terminal:
+    """Runs the page's blocks in turn. Each gets the variables and the folder of the one before."""
+
+    def __init__(self, page, **variables):
+        self._blocks = iter(fenced(page, "sh"))
+        self._variables, self._state = os.environ | variables | {"PWD": str(ROOT)}, Path("state").resolve()
+
+    def start(self):
+        script = f"{next(self._blocks)}\nenv -0 > {self._state}"
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        return subprocess.Popen(
+            ["bash", "-euc", script],
+            env=self._variables,
+            cwd=self._variables["PWD"],
+            process_group=0,
+            **options,
+        )
+
+    def run(self):
+        with self.start() as process:
+            printed = process.stdout.read()
+        print(printed)
+        assert process.returncode == 0, printed
+        self._variables = dict(one.split("=", 1) for one in self._state.read_text().split("\0") if one)
+        return printed
+
+    def is_done(self):
+        return next(self._blocks, None) is None
+
+
+class Jobs:
+    """Takes the place of a CI runner: it gets Gitea's events by webhook, and runs the example's scripts."""
+
+    def __init__(self, gitea):
+        self._gitea, self._events = gitea, queue.Queue()
+        events = self._events
+
+        class Receiver(BaseHTTPRequestHandler):
+            def do_POST(self):
+                events.put(
+                    (self.headers["X-Gitea-Event"], self.rfile.read(int(self.headers["Content-Length"])))
+                )
+                self.send_response(204)
+                self.end_headers()
+
+        self.server = HTTPServer(("127.0.0.1", 0), Receiver)
+        threading.Thread(target=self.server.serve_forever, daemon=True).start()
+        hook = {"url": f"http://127.0.0.1:{self.server.server_port}", "content_type": "json"}
+        wanted = {
+            "events": ["push", "issues", "issue_comment", "pull_request_comment"],
+            "branch_filter": "main",
+        }
+        gitea.call("admin", "POST /repos/acme/shop/hooks", type="gitea", active=True, config=hook, **wanted)
+
+    def run_until(self, words):
+        """Runs a job for each event, up to the one that prints `words`."""
+        gitea, printed = self._gitea, ""
+        while words not in printed:
+            name, body = self._events.get(timeout=90)
+            job = Path(f"job-{len(list(Path().glob('job-*')))}").resolve()
+            write_files(job, {"event.json": body})
+            (job / "checkout").mkdir()
+            if name == "push":
+                git(job, "clone", "-q", "--depth=1", f"{gitea.url}/acme/shop.git", "checkout")
+            context = {
+                "vars.KNOWLEDGE_URL": f"{gitea.url}/acme/shop-knowledge.git",
+                "secrets.KNOWLEDGE_TOKEN": gitea.tokens["lead"],
+                "github.server_url": gitea.url,
+                "github.token": gitea.tokens["reader"],
+            }
+            variables = {"HOME": job, "ORCHESTRATOR_CACHE": job / "cache", "GITEA_ACTIONS": "true"}
+            variables |= {"GITHUB_EVENT_NAME": name, "GITHUB_EVENT_PATH": job / "event.json"}
+            variables |= {"GITHUB_WORKSPACE": job / "checkout"}
+            done = run_workflow("knowledge.yml", context, variables, install=False)
+            printed = done.stdout
+            print(f"[{name}]", printed, done.stderr)
+            assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.fixture
+def jobs(gitea, make_repo):
+    """A team with a repository `acme/shop`, and an empty one for its knowledge."""
+    for name in ("shop", "shop-knowledge"):
+        gitea.call("admin", "POST /orgs/acme/repos", name=name, default_branch="main", private=name != "shop")
+        for user in ("dev", "lead"):
+            gitea.call("admin", f"PUT /repos/acme/{name}/collaborators/{user}", permission="write")
+    shop = make_repo(SHOP, "first-clone")
+    commit(shop, {"AGENTS.md": "Name things plainly.\n"})
+    git(shop, "push", "-q", gitea.clone_url("dev", "acme/shop"), "main")
+    settings = "[user]\nname = Dev\nemail = dev@example.com\n[credential]\nhelper = store\n"
+    signed_in = gitea.url.replace("//", f"//dev:{gitea.tokens['dev']}@")
+    write_files(Path.home(), {".gitconfig": settings, ".git-credentials": f"{signed_in}\n"})
+    started = Jobs(gitea)
+    yield started
+    started.server.shutdown()
+    started.server.server_close()
+
+
+def stand_in_for_claude(folder):
+    root = Path.home() / "sandbox"
+    turns = [
+        *read("claude", root / "shop/shop/cart.py"),
+        *create("claude", root / "shop/shop/cart.py", FIXED),
+    ]
+    turns += [
+        "Fixed.",
+        *create("claude", root / ".knowledge/shelf/demand/shop#1/findings.md", f"- {FINDING}"),
+    ]
+    script = _HOST.format(python=sys.executable, root=str(ROOT), scratch=str(folder), turns=json.dumps(turns))
+    write_files(folder, {"claude": script})
+    (folder / "claude").chmod(0o755)
+
+
+@pytest.mark.timeout(600)
+def test_the_tutorial(gitea, jobs, browser, tmp_path):
+    page = (ROOT / "docs/tutorial.md").read_text().replace("https://github.com/acme", f"{gitea.url}/acme")
+    stand_in_for_claude(tmp_path / "host")
+    path = os.pathsep.join([str(tmp_path / "host"), str(Path(sys.executable).resolve().parent), os.defpath])
+    pinned = {"PIP_CONSTRAINT": str(ROOT / "constraints.txt"), "PIP_NO_COMPILE": "1"}
+    terminal = Terminal(page, PATH=path, PYTHONPATH="", BROWSER="true", **pinned)
+
+    def on_forge(user, route, **body):
+        return gitea.call(user, route.replace(" ", " /repos/acme/shop"), **body)
+
+    def open_issue(title):
+        assert f'"{title}"' in page
+        number = on_forge("dev", "POST /issues", title=title, labels=[label])["number"]
+        jobs.run_until(f"shop#{number}")
+
+    terminal.run()
+    Path("temp").mkdir()
+    Path("temp/orchestrator").symlink_to(Path.home() / "orchestrator-venv")
+    assert "warning" not in terminal.run()
+
+    label = on_forge("lead", "POST /labels", name="agent", color="#000000")["id"]
+    terminal.run()
+    jobs.run_until("Indexed")
+
+    open_issue("The cart total is negative with a large coupon")
+    assert "shop#1" in terminal.run()
+
+    printed = terminal.run()
+    first, *_, last = json.loads((tmp_path / "host/requests.json").read_text())
+    for told in ("Prices are integers, in cents.", "Name things plainly.", "shop/cart.py"):
+        assert told in printed and told in first
+    assert "Before you finish" in last
+
+    terminal.run()
+    eventually(lambda: gitea.attempt("dev", "GET /repos/acme/shop/branches/negative-total").is_success)
+    on_forge(
+        "dev", "POST /pulls", title="Keep it at zero", body="Closes #1", head="negative-total", base="main"
+    )
+    (comment,) = fenced(page, "text")
+    lesson = comment.removeprefix("Lesson: ").strip()
+    on_forge("lead", "POST /issues/2/comments", body=comment)
+    gitea.merge("lead", "acme/shop", 2, "squash")
+    jobs.run_until("Indexed")
+
+    with terminal.start() as ui:
+        try:
+            tab = browser.new_page()
+            tab.goto(ui.stdout.readline())
+            assert "must stop at zero" in tab.inner_text("main")
+            tab.get_by_role("link", name="Review").first.click()
+            assert lesson in tab.inner_text("main")
+            with tab.expect_navigation():
+                tab.get_by_role("button", name="Accept").click()
+        finally:
+            os.killpg(ui.pid, 15)
+
+    open_issue("A coupon changes the tax in the cart total")
+    package = terminal.run()
+    assert FINDING in package and lesson in package and "stale" not in package.lower()
+    assert terminal.is_done()
