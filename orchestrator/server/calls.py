@@ -37,8 +37,6 @@ def _reply(caller: Caller, verb: Verb, arguments: object, arrived: float) -> Rep
     try:
         with notices.collected() as warnings:
             answer = _answer(caller, verb, arguments)
-        # A result's own notices are among the warnings, where they do not quote an outage.
-        answer |= {"notices": []} if "notices" in answer else {}
         reply = Reply(200, bounds.fitted(answer, verb.most_bytes, verb.more))
     except Exception as failure:
         error = failures.for_caller(failure, caller.served)
@@ -53,7 +51,8 @@ def _reply(caller: Caller, verb: Verb, arguments: object, arrived: float) -> Rep
         )
     else:
         logs.event("call", **_about(caller, verb, arguments, arrived), outcome="ok")
-    return Reply(reply.status, reply.body | {"notices": told(warnings, caller.served)}) if warnings else reply
+    said = [*reply.body.get("notices", ()), *told(warnings, caller.served)]
+    return Reply(reply.status, reply.body | {"notices": said}) if said else reply
 
 
 def told(warnings: list[str], served: Served) -> list[str]:

@@ -1,6 +1,5 @@
 """Verbs that find an agent's way: the package, the code and anything by reference."""
 
-import logging
 from typing import Annotated
 
 from pydantic import Field
@@ -13,8 +12,6 @@ from orchestrator.package.build import Package
 from orchestrator.search.graph import Graph
 from orchestrator.server.auth.authority import Grant
 from orchestrator.server.verbs.verb import UNLISTED, Arguments, DemandArguments, Limit, Name, Names, verb
-
-log = logging.getLogger(__name__)
 
 MOST_BUDGET = 50_000
 
@@ -61,11 +58,7 @@ class OutlineArguments(Arguments):
     more="Ask for one PATH#SYMBOL, or `read` the folder's file under index/REPO/outline/.",
 )
 def outline(grant: Grant, given: OutlineArguments) -> Outline:
-    found = grant.project.code.outline(given.target)
-    # An answer's `notices` are made from the warnings of its call.
-    for notice in found.notices:
-        log.warning(notice)
-    return found
+    return grant.project.code.outline(given.target)
 
 
 class ImpactArguments(Arguments):

@@ -1,6 +1,6 @@
 """Verbs that search, record and look after memories."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -23,7 +23,7 @@ class RecallArguments(DemandArguments):
 
 @verb("Search what was learned.", "reader", "reads", more=_BY_REF)
 def recall(grant: Grant, given: RecallArguments) -> MemorySearch:
-    return grant.project_for(given.audience).memories.search(
+    found = grant.project_for(given.audience).memories.search(
         given.text,
         files=given.files,
         repos=given.repos,
@@ -31,6 +31,8 @@ def recall(grant: Grant, given: RecallArguments) -> MemorySearch:
         limit=given.limit,
         at=given.at,
     )
+    # These name the server's folders. The call's warnings say the same without them.
+    return replace(found, notices=())
 
 
 class RememberArguments(DemandArguments):
