@@ -1,40 +1,66 @@
-"""The largest inputs that are accepted. Each is far above real use."""
+"""Input past a limit is refused with a message. A list that the program makes itself is cut instead.
+
+Text is UTF-8. A BOM, CRLF, decomposed accents and a terminal's colour codes make no difference.
+"""
+
+# The docstring and the `#:` comments become docs/limits.md.
 
 KIB = 1024
 MIB = 1024 * KIB
 
+#: A spec.
 SPEC_BYTES = 1 * MIB
+#: A findings file.
 FINDINGS_FILE_BYTES = 1 * MIB
+#: Findings in one file.
 FINDINGS_PER_FILE = 1000
+#: One memory or finding.
 MEMORY_BYTES = 64 * KIB
+#: A rule or a skill.
 RULE_BYTES = 256 * KIB
+#: An ingested document or a wiki page.
 PAGE_BYTES = 2 * MIB
+#: A progress snapshot.
 PROGRESS_BYTES = 64 * KIB
+#: `orchestrator.toml`.
 CONFIG_BYTES = 256 * KIB
+#: Front matter.
 FRONT_MATTER_BYTES = 256 * KIB
+#: An event's payload.
 EVENT_BYTES = 25 * MIB
+#: A file for `memory import`.
 IMPORT_BYTES = 512 * MIB
 #: Levels of lists and mappings in JSON and front matter.
 NESTING = 64
 #: Accents and other combining marks on one letter.
 MARKS = 100
+#: Pinned memories.
 PINNED_MEMORIES = 20
-#: Up to this many, a close also finds the words of a memory in `memory/by-id/` that was edited by hand.
+#: Memories up to which a close also recognises words that were edited by hand in `memory/by-id/`.
 MEMORIES_READ_BY_A_CLOSE = 10_000
+#: Anchors of one memory.
 ANCHORS_PER_MEMORY = 100
 #: Sources, aliases, anchors or relations of a wiki page.
 REFS_PER_PAGE = 100
+#: Items in an order.
 ITEMS_PER_ORDER = 25
-#: A curator's result, and each of its lists.
+#: A curator's result.
 RESULT_BYTES = 1 * MIB
+#: Entries in each list of that result.
 ENTRIES_PER_RESULT = 100
-#: Proposed changes to rules, pages and memories.
+#: Proposed changes that wait for review.
 WAITING_PROPOSALS = 1000
-GRAPH_DEPTH, GRAPH_NODES = 3, 200
-#: Above this, `verify` wants a file that is not Markdown in the object store.
+#: Steps of a `graph`.
+GRAPH_DEPTH = 3
+#: Nodes of a `graph`.
+GRAPH_NODES = 200
+#: A file that is not Markdown, beyond which `verify` wants it in the object store.
 FILE_IN_GIT_BYTES = 1 * MIB
+#: Minutes of a claim.
 CLAIM_MINUTES = 7 * 24 * 60
+#: Minutes of a claim that gives no length.
 DEFAULT_CLAIM_MINUTES = 120
+#: Links of one demand.
 LINKS_PER_DEMAND = 200
 #: A reason for a hand-off or a waiver.
 REASON_BYTES = 4 * KIB
@@ -44,24 +70,27 @@ DELIVERED_PER_DEMAND = 1000
 FILES_PER_DEMAND = 500
 #: `demand.json`, which grows with each verdict, hand-off and merge.
 DEMAND_RECORD_BYTES = 16 * MIB
+#: References in one `show`.
 REFS_PER_READ = 25
 #: A path or an id that a caller asks for.
 REF_BYTES = 4 * KIB
 #: A file that `show` opens.
 SHOWN_BYTES = 16 * MIB
-#: The body of an HTTP request to the server, and the JSON of its answer.
+#: The body of an HTTP request to the server.
 REQUEST_BYTES = 2 * MIB
+#: The JSON of most answers, beyond which they are cut.
 ANSWER_BYTES = 64 * KIB
-#: For one token at one replica, unless `serve --rate` says otherwise.
+#: Requests a minute for one token at one replica, unless `serve --rate` says otherwise.
 REQUESTS_PER_MINUTE = 600
-#: In one request or commit message.
+#: Demands named in one request or commit message.
 NAMED_DEMANDS = 1000
+#: Sections of findings in one request or commit message.
 FINDINGS_SECTIONS = 20
 #: A sandbox's `lock.json`.
 LOCK_BYTES = 16 * MIB
-#: An address or a branch's name in an event.
+#: Characters of an address or a branch's name in an event.
 EVENT_NAME_CHARACTERS = 2000
-#: In one list of a forge's or tracker's API.
+#: Pages in one list of a forge's or tracker's API.
 API_PAGES = 1000
 #: Webhooks of one project that wait for their turn.
 WAITING_WEBHOOKS = 200
@@ -69,4 +98,5 @@ WAITING_WEBHOOKS = 200
 COMMITS_PER_PUSH = 64
 #: What the cache keeps, apart from what was used in the last hour.
 CACHE_BYTES = 2048 * MIB
+#: Days that the cache keeps what is not used.
 CACHE_DAYS = 30

@@ -14,6 +14,9 @@ def verify(app: App) -> int:
     Finds malformed records, credentials, facts without evidence, citations and artifacts that do not
     resolve, large files, and always-loaded rules over the budget. Exits 1 if there are any.
 
+    It needs no source repository, and works on a shallow checkout. URLs are not fetched, and stale memories
+    are no problem. Without an object store, `unchecked` says that artifacts were not checked.
+
     \b
     Example:
       orchestrator verify --kb .
@@ -32,6 +35,8 @@ def doctor(app: App) -> int:
 
     Tries Git, the cache, reading and writing the knowledge repository, the object store and each source
     repository, and says how to fix what fails. Exits 1 if anything does.
+
+    It makes no commit, so branch protection does not show. Git must be 2.36 or later.
 
     \b
     Example:

@@ -32,6 +32,10 @@ def ingest(app: App, paths: tuple[str, ...], repo: str | None) -> None:
     Takes Markdown, reStructuredText and plain text, as files or folders. Ingesting again replaces what
     changed. Pages from a source repository follow its merges.
 
+    Folders are searched without hidden files and links, and a deleted document loses its page. Includes and
+    other directives are not expanded. A file is known by its path in its Git checkout, or else in the
+    folder that was given. So outside a checkout, two folders of one name count as one.
+
     \b
     Examples:
       orchestrator ingest runbooks/ wiki-export/
@@ -65,6 +69,9 @@ def harvest(app: App, repos: tuple[str, ...]) -> None:
     Only explicit markers count: a revert with its reason, a breaking change, a recorded decision, a
     `Lesson:` or `Decision:` trailer, and a finding that recurred. Nothing is recalled until it is
     accepted, and what was turned down is never proposed again.
+
+    A breaking change is `BREAKING CHANGE:`, `feat!:` or "This is a breaking change". A decision is "We
+    decided to". A revert counts if its reason names something, and its files still exist.
 
     \b
     Example:

@@ -30,9 +30,7 @@ def demand() -> None:
 @demand.command("open")
 @click.argument("demand_id", metavar="[ID]", required=False)
 @click.option("--title", metavar="TEXT", help="What is wanted, in a line.")
-@click.option(
-    "--spec", type=FILE, metavar="FILE", help="Markdown, or a GitHub, GitLab or Jira issue as JSON."
-)
+@click.option("--spec", type=FILE, metavar="FILE", help="Markdown, or a forge's or tracker's issue as JSON.")
 @click.option(
     "--repo", "repos", multiple=True, metavar="NAME", help="A repository it involves. Default: all."
 )
@@ -47,6 +45,9 @@ def open_(
     follows: str | None,
 ) -> None:
     """Open a demand, or update its spec.
+
+    Opening again leaves the status alone. A Markdown spec's title is its first line, or `title` in its
+    front matter. A follow-up has the same repositories, and an id made from its words.
 
     \b
     Example:
@@ -72,6 +73,8 @@ def link(app: App, first: str, relation: "Relation", second: str, remove: bool) 
     Each one's package then has the other's findings. A demand is not ready while one that blocks it is open.
     `A parent B` makes A the parent.
 
+    `follows` means that the first came out of the second. A cycle is refused, except of `relates`.
+
     \b
     Example:
       orchestrator demand link PROJ-7 blocks PROJ-9
@@ -92,6 +95,14 @@ def close(
     """Close a demand and commit its findings to memory.
 
     Inside a sandbox this also takes what the agent wrote on the shelf under demand/ID/.
+
+    A findings file gives one finding for each `##` section, or else each top-level list item, or else for
+    the whole text. JSON is a list of strings, or of objects with `text` and optionally `kind` and
+    `anchors`. Front matter sets those two for a whole file. `How-to:` starts a how-to. Reports such as
+    "None" or "All tests pass" are dropped.
+
+    A file that cannot be read is passed over with a warning. An unpushed findings* file stops the close
+    instead, since it would be lost with the sandbox.
 
     \b
     Example:

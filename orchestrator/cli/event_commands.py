@@ -30,6 +30,9 @@ def event(app: App, payload: str | None, catch_up: bool, since: str | None, sour
     issue opens, updates, closes or reopens its demand. A member's `Lesson:` in a comment is proposed.
     Any other event does nothing and says why.
 
+    With --json, each of `actions` is indexed, opened, updated, closed, abandoned, reopened, added_findings,
+    left_open, proposed, unchanged or ignored.
+
     \b
     Examples:
       orchestrator event                          (in a CI job)

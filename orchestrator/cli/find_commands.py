@@ -143,6 +143,8 @@ def log(app: App, ref: str | None, limit: int | None, since: str | None, diff: b
 
     REF narrows it to a path, a memory or a demand.
 
+    --diff shows 50 files of a commit, and only names generated data, binaries and files over 256 KiB.
+
     \b
     Example:
       orchestrator log rules --since 7d --diff

@@ -117,6 +117,8 @@ def edit(app: App, memory_id: str, text: str, based_on: str | None) -> None:
 
     It keeps its id, pin and sources, and is tied to the code as it is now.
 
+    If another memory has the new words, the two become that one.
+
     \b
     Example:
       orchestrator memory edit 3f2a9c41d07b "Cart.total must round once, before tax"
@@ -134,6 +136,8 @@ def import_(app: App, file: str) -> None:
 
     FILE is JSON Lines: an export, or objects with `text` and optionally `date` and `source`.
 
+    One bad line refuses the whole file. Words that are stored already only gain a source.
+
     \b
     Example:
       orchestrator memory import lessons.jsonl
@@ -148,6 +152,8 @@ def import_(app: App, file: str) -> None:
 @with_app
 def export(app: App) -> None:
     """Print every memory with every field, as JSON Lines.
+
+    Forgotten ones are included, and those of open demands are not.
 
     \b
     Example:
@@ -340,6 +346,10 @@ def unpin(app: App, ids: tuple[str, ...]) -> None:
 @with_app
 def promote(app: App, memory_id: str, topic: str, evidence: tuple[str, ...]) -> None:
     """Make a memory a fact, which the project vouches for.
+
+    Every piece of evidence must resolve. If a name could be of two kinds, put commit:, file:, demand:,
+    artifact:, memory: or record: before it. The fact goes stale when a file, symbol or record changes, or a
+    memory is withdrawn.
 
     \b
     Example:

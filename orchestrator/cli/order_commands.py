@@ -65,6 +65,10 @@ def apply(app: App, demand_id: str, file: str, dry_run: bool) -> None:
     one commit, or refused with exit code 3 and a list of every problem. Changes to rules, pins, facts
     and instructions are only proposed.
 
+    It is refused if someone else holds the claim, if a record or code that it uses has changed, if it
+    touches what was not in the order, if a source or link does not resolve, if new words are another
+    memory's, or if any text holds a credential.
+
     \b
     Example:
       orchestrator curate apply curate-3fa94c01 result.json --dry-run

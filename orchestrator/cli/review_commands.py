@@ -37,7 +37,7 @@ def review(app: App) -> None:
 
     \b
     Keys:
-      a  accept a proposal, confirm a stale or doubted memory, or keep both twins
+      a  accept a proposal, confirm a stale or wrong memory, or keep both twins
       e  edit its words in $EDITOR, and accept it
       s  supersede its twin; with no twin, write the memory that replaces it
       f  forget it; a proposal is never made again

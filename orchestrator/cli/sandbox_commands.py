@@ -107,6 +107,8 @@ def run(
     For a curation order it then applies the agent's result, and exits with 2 or 3 if there is none or
     it is refused.
 
+    A signal goes to the host's process group, which is killed five seconds later. Collecting still happens.
+
     \b
     Example:
       orchestrator sandbox run /sandbox -- --allowedTools 'Bash(make test)'

@@ -70,6 +70,8 @@ def start(
     Creates the knowledge repository if there is none (NAME-knowledge, unless --kb says where), indexes
     SOURCE, imports its agent instructions and decision records, opens the demand and provisions it.
 
+    Run again, it finds that knowledge repository, also from another worktree or after both have been moved.
+
     \b
     Example:
       orchestrator start ~/code/shop --title "Cart total ignores coupons" --host claude

@@ -9,9 +9,11 @@ import typing
 import click
 
 import orchestrator
-from orchestrator import Project
+from orchestrator import Project, limits
 from orchestrator.app.workspace import Workspace
 from orchestrator.cli import orchestrator as root
+from orchestrator.server import failures
+from orchestrator.server.verbs import verb_registry
 from tests.helpers import ROOT
 
 _NOTE = "<!-- Written by `make reference`. Change the code, not this page. -->"
@@ -140,7 +142,46 @@ def python_page():
     return "\n".join(lines).replace("\n\n\n", "\n\n") + "\n"
 
 
-PAGES = {"docs/commands.md": command_page, "docs/python.md": python_page}
+def verb_page():
+    lines = ["# Verbs", "", _NOTE, "", inspect.cleandoc(verb_registry.__doc__), ""]
+    lines += ["| Verb | Arguments | Least role | Largest answer | Does |", "|---|---|---|---|---|"]
+    for name, verb in verb_registry.VERBS.items():
+        fields = verb.takes.model_fields.items()
+        takes = ", ".join(f"`{key}`" if field.is_required() else f"[`{key}`]" for key, field in fields)
+        about = verb.description + " REST only." * verb.rest_only
+        lines.append(f"| `{name}` | {takes} | {verb.role} | {_size(verb.most_bytes)} | {about} |")
+    lines += ["", "## Errors", "", "| `error.code` | HTTP status |", "|---|---|"]
+    lines += [f"| `{code}` | {status} |" for code, status in failures.STATUSES.items()]
+    return "\n".join(lines) + "\n"
+
+
+def limit_page():
+    lines = [
+        "# Limits",
+        "",
+        _NOTE,
+        "",
+        inspect.cleandoc(limits.__doc__),
+        "",
+        "| What | At most |",
+        "|---|---|",
+    ]
+    for what, name in re.findall(r"(?m)^#: (.+)\.\n(\w+) =", inspect.getsource(limits)):
+        value = getattr(limits, name)
+        lines.append(f"| {what} | {_size(value) if name.endswith('_BYTES') else f'{value:,}'} |")
+    return "\n".join(lines) + "\n"
+
+
+def _size(count):
+    return f"{count // limits.MIB:,} MiB" if count >= limits.MIB else f"{count // limits.KIB} KiB"
+
+
+PAGES = {
+    "docs/commands.md": command_page,
+    "docs/limits.md": limit_page,
+    "docs/python.md": python_page,
+    "docs/verbs.md": verb_page,
+}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

@@ -10,9 +10,11 @@ import pytest
 
 import orchestrator
 from orchestrator.text import markdown
-from tests.helpers import ROOT, SHOP
+from tests.helpers import ROOT, SHOP, write_files
+from tests.release import reference
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FINDING = "A coupon must make the cart total smaller, but it may never go below zero."
 
 
 def fenced(text, language):
@@ -34,9 +36,12 @@ def test_the_quick_start_runs(make_repo, tmp_path):
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     (section,) = (one for one in markdown.sections(readme) if one.slug == "quick-start")
     _install, loop = fenced(markdown.line_range(readme, section.start, section.end), "sh")
-    printed = shell(loop)
+    # The tutorial's test runs a real host. This one only records, as its agent would.
+    write_files(tmp_path, {"bin/claude": f"#!/bin/sh\norchestrator memory add '{FINDING}'\n"})
+    (tmp_path / "bin/claude").chmod(0o755)
+    printed = shell(f"PATH={tmp_path}/bin:$PATH\n{loop}")
     assert "is closed, with 1 memory" in printed
-    assert "never go below zero" in (tmp_path / "home/code/shop/.knowledge/CONTEXT.md").read_text()
+    assert FINDING in (tmp_path / "home/code/shop/.knowledge/CONTEXT.md").read_text()
 
 
 def test_the_python_example_runs(project, shop, capsys):
@@ -68,3 +73,14 @@ def test_links_resolve(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_written_pages_stay_short():
+    written = (page for page in PAGES if page.relative_to(ROOT).as_posix() not in reference.PAGES)
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in written) < 22_000
+
+
+def test_nothing_says_to_install_the_project_by_its_bare_name():
+    files = [*PAGES, *(ROOT / "orchestrator").rglob("*.py"), *(ROOT / "examples").rglob("*.*")]
+    by_name = re.compile(r"knowledge-orchestrator\[|(?i:install)[- '\"`]+knowledge-orchestrator")
+    assert [file.name for file in files if by_name.search(file.read_text(encoding="utf-8"))] == []

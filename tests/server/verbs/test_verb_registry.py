@@ -1,7 +1,6 @@
 import asyncio
 import json
 import os
-import re
 import shutil
 
 import jsonschema
@@ -13,7 +12,7 @@ from orchestrator.server.calls import call
 from orchestrator.server.verbs.verb_registry import TOOLS, VERBS
 from orchestrator.text import tokens
 from tests.helpers import PROGRAM, ROOT, git
-from tests.server.serving import LESSON, as_parent_process, mcp_client, tool_calls
+from tests.server.serving import as_parent_process, mcp_client, tool_calls
 
 
 def commands(memory, findings):
@@ -145,41 +144,3 @@ def test_in_a_sandbox_reads_go_on_while_the_remote_is_down(git_server, tmp_path)
     git_server.fault = "down"
     assert asyncio.run(call(caller, VERBS["status"], {})).body["title"] == "Coupons"
     assert asyncio.run(call(caller, VERBS["claim"], {})).body["error"]["code"] == "unavailable"
-
-
-def test_the_manual_lists_each_verb_with_its_arguments_and_role():
-    manual = (ROOT / "docs/serving.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `(\w+)` \|(.*)\| (reader|writer|admin) \|", manual, re.MULTILINE)
-    listed = {name: (set(re.findall(r"\w+", takes)), role) for name, takes, role in rows}
-    assert listed == {name: (set(verb.takes.model_fields), verb.role) for name, verb in VERBS.items()}
-
-
-def test_a_recall_at_its_commit_shows_hits_as_they_were(project, server, issue):
-    token, memory = issue("reader"), project.memories.add(LESSON).id
-    first = server.ask(token, "recall", text="coupons")
-    project.memories.forget(memory)
-    assert server.ask(token, "recall", text="coupons")["hits"] == []
-    [hit] = server.ask(token, "recall", text="coupons", at=first["commit"])["hits"]
-    assert (hit["text"], hit["status"], hit["changed_since"]) == (LESSON, "active", True)
-
-
-def test_a_call_without_a_demand_says_what_to_give(server, issue):
-    assert "Name a demand" in server.error(400, issue(), "status")
-
-
-def test_no_argument_opens_a_file_of_the_server(project, memory, tmp_path, server, issue):
-    (file := tmp_path / "private.md").write_text("# Kept from callers\n")
-    token, url = issue(demand="D-1"), f"file://{file}"
-    for name in (str(file), "../private.md", url, f"shop:{file}", "shop:../private.md", "--help"):
-        for verb, arguments in (
-            ("read", {"refs": [name]}),
-            ("read", {"refs": ["."], "at": name}),
-            ("outline", {"target": name}),
-            ("locate", {"text": "cart", "repos": [name]}),
-            ("status", {"demand": name}),
-            ("criterion", {"number": 1, "evidence": name}),
-        ):
-            response = server.post(token, verb, **arguments)
-            assert response.status_code in (400, 404) and "Kept from" not in response.text, (verb, name)
-    server.ask(token, "close", findings=str(file))
-    assert "Kept from" not in str(project.memories.list())
