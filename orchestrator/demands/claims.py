@@ -15,7 +15,7 @@ def current(demand: Demand) -> Claim | None:
 
 
 def claimed(demand: Demand, actor: str, minutes: int, host: str = "", model: str = "") -> Demand:
-    """Even its holder is refused: agents often share a name, and only one of them may win."""
+    """A claimed demand is refused even to its holder: agents often share a name, and only one may win."""
     if not 1 <= minutes <= limits.CLAIM_MINUTES:
         raise BadInput(f"A claim lasts from 1 to {limits.CLAIM_MINUTES} minutes, not {minutes}.")
     if held := current(demand):
@@ -28,7 +28,7 @@ def claimed(demand: Demand, actor: str, minutes: int, host: str = "", model: str
 
 
 def handed_off(demand: Demand, actor: str, to: str, reason: str) -> Demand:
-    """The claim moves, and ends when it would have."""
+    """Give the claim to `to`. Its expiry time stays the same."""
     held = current(demand)
     if held is None:
         raise Conflict(f"Nobody holds {demand.id}, so there is nothing to hand off. Claim it instead.")
@@ -53,7 +53,7 @@ def released(demand: Demand, actor: str, reason: str, *, is_admin: bool) -> Dema
 
 
 def note_holders(draft: Draft, before: str | None, actor: str) -> None:
-    """Where a write has changed a demand that its author holds, record the time in that same commit.
+    """Update the claim's `seen` time on each demand that this write changes and `actor` holds.
 
     `before` is the tree of `demand/` that the write began with.
     """

@@ -14,7 +14,10 @@ _RULES_NUMBERS = range(1000, 10_000)
 
 
 class Check(NamedTuple):
-    """One that does not apply can still be settled: the files of a merge may make it apply at the close."""
+    """A possible criterion.
+
+    It can get a verdict before it applies, since a merge's files may make it apply.
+    """
 
     key: str
     text: str
@@ -34,7 +37,7 @@ class Criterion:
 
 
 def _numbered(snapshot: Snapshot, demand: Demand, checks: Sequence[Check]) -> dict[int, Check]:
-    """A rule's item takes its number from its words, so that it stays while other rules come and go."""
+    """A checklist item's number is a hash of its text, so it is stable when other rules change."""
     stated = spec.criteria(demand_folder.read_spec(snapshot, demand))
     numbered = {number: Check(*item) for number, item in enumerate(stated.items(), 1)}
     added: dict[str, Check] = {}

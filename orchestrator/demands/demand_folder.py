@@ -92,7 +92,7 @@ class Demand(StoredModel):
     claim: Claim | None = None
     handoffs: tuple[Handoff, ...] = ()
     links: tuple[DemandLink, ...] = ()
-    #: An agent's follow-up in a project that reviews. It is not ready until a person has reopened it.
+    #: Set on an agent's follow-up under `memory.review`. The demand is not ready until a person reopens it.
     proposed: bool = False
     #: By the key of the criterion's text.
     verdicts: dict[str, Verdict] = Field(default_factory=dict)
@@ -162,5 +162,5 @@ def read_progress(snapshot: Snapshot, demand: Demand) -> str:
 
 
 def _read(snapshot: Snapshot, path: str, limit: int) -> str:
-    # Twice the limit on the way in: a title is added, and a redaction can lengthen a text.
+    # A stored file may exceed the input limit, since a title is added and redaction can lengthen a text.
     return redact(decoding.decode(snapshot.read(path) or b"", path, 2 * limit))

@@ -43,7 +43,7 @@ def link(draft: Draft, first: Demand, relation: Relation, second: Demand) -> tup
 
 
 def unlink(draft: Draft, demand: Demand, relation: str, other_id: str) -> Demand:
-    """Only this demand's side."""
+    """Remove the link from this demand only. The caller removes the inverse link."""
     gone = (relation, other_id.casefold())
     after = demand.changed(links=tuple(one for one in demand.links if (one.type, one.id.casefold()) != gone))
     if after != demand:
@@ -52,14 +52,17 @@ def unlink(draft: Draft, demand: Demand, relation: str, other_id: str) -> Demand
 
 
 def linked(snapshot: Snapshot, demand: Demand, only: str | None = None) -> Iterator[tuple[str, Demand]]:
-    """Each relation with its other demand. That may have been deleted, or be hidden from the caller."""
+    """Each relation with the linked demand.
+
+    One that was deleted, or is hidden from the caller, is skipped.
+    """
     for one in (one for one in demand.links if only in (None, one.type)):
         with suppress(BadInput):
             yield one.type, demand_folder.load(snapshot, one.id)
 
 
 def blockers(snapshot: Snapshot, demand: Demand) -> list[str]:
-    """A blocker that was closed or abandoned is none."""
+    """The ids of the open demands that block this one."""
     return [other.id for _, other in linked(snapshot, demand, INVERSE["blocks"]) if other.status == "open"]
 
 

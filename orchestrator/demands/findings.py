@@ -30,9 +30,9 @@ _HOWTO = r"how[ -]?tos?"
 #: `How-to:` at the start of a finding, plain or in bold, and the same as a heading or a list's lead-in.
 _HOWTO_LABEL = re.compile(rf"(?:[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*)+", re.IGNORECASE)
 _HOWTO_HEADING = re.compile(rf"[#*_ ]*{_HOWTO}[*_: ]*", re.IGNORECASE)
-#: With the code blocks that follow it.
+#: A paragraph, with the code blocks that follow it.
 _PARAGRAPH = re.compile(r".+(?:\n+```.*(?:\n(?!```).*)*\n```|\n[ \t]*\S.*)*")
-#: A text of these words alone, with one of the first, says that the work is over or that there is no news.
+#: A text with only `_STATUS_REPORT` words, including one of `_OUTCOMES`, is a status report and no finding.
 _OUTCOMES = frozenset(
     """complete completed done finished fixed green implemented lgtm merged n na no none nothing ok okay pass
     passed passes passing ready resolved succeeded succeeds success successful tbd tested todo
@@ -152,7 +152,7 @@ def _items(body: str) -> list[str]:
 
 
 def _labelled_paragraphs(lines: list[str], first: int, last: int) -> list[tuple[int, int, list[str]]]:
-    """The how-tos in prose between two line numbers. Each runs to the next, or to a paragraph of words."""
+    """The how-tos in prose between two line numbers. Each is one paragraph, with its code blocks."""
     starts = [
         at
         for at in range(first, last + 1)
@@ -186,7 +186,7 @@ def _with_prose(lines: list[str], spans: list[tuple[int, int, list[str]]]) -> li
 
 
 def _prose(lines: list[str]) -> str:
-    """Without what only introduces findings: headings, a template's comments, a line ending in a colon."""
+    """The text without lead-ins: headings, a template's comments, or a lone line that ends in a colon."""
     block = _COMMENT.sub("", "\n".join(lines))
     block = re.sub(r"(?m)^#+ .*$|^.+\n=+$", "", block).strip() if "```" not in block else block.strip()
     block = "\n".join(line for line in block.split("\n") if not _HOWTO_HEADING.fullmatch(line)).strip()

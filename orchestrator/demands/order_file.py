@@ -9,7 +9,7 @@ from orchestrator.demands.demand_folder import parse_record
 from orchestrator.models import Model
 from orchestrator.store.snapshot import Draft, Snapshot
 
-#: The first release makes findings of the text files in a demand's folder, and leaves these names alone.
+#: JSON files, because the first release would take a text file in a demand's folder for findings.
 ORDER, RECEIPT, RESULT = "order.json", "receipt.json", "result.json"
 #: Starts the id of every order.
 PREFIX = "curate-"
@@ -24,12 +24,13 @@ class Record(Model):
     ref: str
     kind: Kind
     hash: str
-    #: One line, or all of an item.
+    #: One line of the record's text or, for an `Item`, the whole text.
     text: str
 
 
 class Item(Record):
-    #: A reason of the review queue, `source` for what was named, or `related` for what a wish may mean.
+    #: Why it is in the order: a reason of the review queue, `source` if it was named, or `related` if it
+    #: matches the order's `ask`.
     reason: str
     #: What the curator may do to it.
     actions: tuple[Action, ...] = ()
@@ -48,7 +49,7 @@ class Item(Record):
 
 
 class Order(Model):
-    #: A person's wish.
+    #: What the person asked the curator to do.
     ask: str = ""
     #: What was named with `--source`.
     sources: tuple[str, ...] = ()
@@ -64,7 +65,7 @@ class Order(Model):
 
 class Outcome(Model):
     ref: str
-    #: A verdict's, or `write` for a page or a rule.
+    #: The verdict's action, or `write` for a page or a rule.
     action: str
     reason: str = ""
     #: The id of the proposal that it became. Empty if it was carried out.
@@ -77,7 +78,7 @@ class Receipt(Model):
     by: str
     date: str
     applied: tuple[Outcome, ...]
-    #: The hash of each item, and the items of which the result said nothing.
+    #: `items` has the hash of each item. `unanswered` lists the items that the result did not mention.
     items: dict[str, str]
     unanswered: tuple[str, ...] = ()
     #: The files that undoing it puts back.

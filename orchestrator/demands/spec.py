@@ -12,7 +12,7 @@ from orchestrator.text.redaction import redact
 BOX = r"\[[ \xa0xX]\]"
 _TASK = re.compile(rf"{BOX}\s+(\S.*)", re.DOTALL)
 _TITLE_WIDTH = 200
-#: What an issue form has its reporter declare. "I can see my total" is a criterion.
+#: An issue form's checkboxes, such as "I have searched for duplicates". "I can see my total" is a criterion.
 _DECLARATION = re.compile(
     r"(?:yes,? )?i(?:['’]ve| have|['’]m| am|['’]d| would)? (?:already |also |carefully )?"
     r"(?:search|read\b|agree|confirm|checked|verified|acknowledge|understand|looked|tried|willing"

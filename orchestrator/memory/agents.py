@@ -10,14 +10,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Agent:
-    #: The demand that it was given, by its token or its sandbox.
+    #: The demand that the agent's token or sandbox is for.
     demand: str | None
-    #: Whether it is applying its result to a curation order, and so may judge that order's memories.
+    #: Whether the agent is applying the result of a curation order, and so may judge that order's memories.
     curates: bool = False
 
 
 def is_own(agent: Agent, actor: str, demand: "Demand") -> bool:
-    """A demand is an agent's own if it was given that one, or holds its claim."""
+    """A demand is an agent's own if the agent was assigned to it, or holds its claim."""
     from orchestrator.demands import claims
 
     claim = claims.current(demand)

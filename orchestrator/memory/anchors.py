@@ -15,7 +15,7 @@ from orchestrator.memory.source_code import Code, RepoCode, file_hash
 from orchestrator.text import decoding, display
 from orchestrator.text.redaction import redact
 
-#: The index did not have the code yet. The newest commit of its history follows.
+#: Marks code that is not indexed yet. It is followed by the newest commit in the index's history.
 _UNMERGED = "new:"
 #: The code's absence is expected: the author's own work deletes it, or it was confirmed without it.
 _DELETED = "deleted"
@@ -36,7 +36,7 @@ def parse(given: Iterable[str]) -> tuple[Anchor, ...]:
 
 
 def require(code: Code, anchor: Anchor, *, may_be_unmerged: bool) -> None:
-    """Refuse an anchor to code that is known not to exist, which is most likely a slip."""
+    """Refuse an anchor to code that is known not to exist, which is most likely a typo."""
     if anchor.repo not in code:
         known = display.one_line(", ".join(code), 500) or "none"
         raise NotFound(f"The anchor {anchor.target} names no source repository. The project has: {known}.")
@@ -64,10 +64,10 @@ def _meanings(repo: RepoCode, anchor: Anchor) -> list[str]:
 def attach(
     code: Code, memory: Memory, *, nearby: Iterable[Anchor] = (), keep: Collection[str] = ()
 ) -> Memory:
-    """`memory` with its anchors, and the code that its text names, tied to the code as it is now.
+    """`memory` with current hashes on its anchors, and on the code that its text names.
 
-    A how-to is tied only to the anchors that it was given: the files that it names change all the time.
-    In the repositories `keep`, it also stays fresh for the states that it was tied to before.
+    A how-to gets only explicit anchors, since the files that it names change all the time. In the
+    repositories named in `keep`, an anchor also keeps its earlier hashes.
     """
     given = _tied(code, memory.anchors, keep)
     if memory.kind == HOWTO:
@@ -108,7 +108,7 @@ def _tie(repo: RepoCode, anchor: Anchor, kept: tuple[str, ...]) -> Anchor:
 
 
 def _was_seen(anchor: Anchor) -> bool:
-    """Whether it is tied to some code, and does not expect that code to go."""
+    """Whether the anchor holds a hash of real code, and does not expect that code to be deleted."""
     return _DELETED not in anchor.hashes and any(not state.startswith(_UNMERGED) for state in anchor.hashes)
 
 
@@ -130,7 +130,7 @@ def is_in_place(repo: RepoCode, anchor: Anchor) -> bool:
 
 
 def place(repo: RepoCode, anchor: Anchor) -> str | None:
-    """The indexed file that holds the anchor's code: its own, or the one that it moved to unchanged."""
+    """The indexed file that holds the anchor's code, following code that was moved unchanged."""
     if is_in_place(repo, anchor):
         return anchor.path
     if not anchor.hashes:
@@ -151,7 +151,7 @@ def _homes(repo: RepoCode, anchor: Anchor) -> list[str]:
 
 
 def _new_home(repo: RepoCode, anchor: Anchor) -> str | None:
-    """Where a symbol is after its file was renamed, even if it has changed, when there is no doubt."""
+    """The only indexed file that defines the symbol, if the anchor's file is gone. The body may differ."""
     homes = [] if repo.names_in(anchor.path) else _homes(repo, anchor)
     return homes[0] if len(homes) == 1 else None
 
@@ -171,7 +171,7 @@ def stale_reason(code: Code, anchor: Anchor) -> str:
         return "" if is_fresh else f"{anchor.target} has changed"
     if _DELETED in anchor.hashes or _awaits_merge(repo, anchor) or not repo.index.commit:
         return ""
-    # A newer indexer may have found the definition around it, which is then part of its name.
+    # A newer indexer may qualify the symbol with its enclosing definition, as in `Class.method`.
     if any(repo.indexed(anchor.path).get(name) in bodies for name in _meanings(repo, anchor)):
         return ""
     home = _new_home(repo, anchor)
@@ -193,10 +193,11 @@ def change_to(anchor: Anchor, read: Callable[[str], Mapping[str, str]], new: Ite
 
 
 def _awaits_merge(repo: RepoCode, anchor: Anchor) -> bool:
-    """Whether new code is missing because it has not arrived, and not because it came and went."""
+    """Whether unindexed code still waits for its merge, as opposed to having been merged and removed."""
     since = next((s.removeprefix(_UNMERGED) for s in anchor.hashes if s.startswith(_UNMERGED)), None)
     if since is None:
         return False
     later = takewhile(lambda change: change.commit[:12] != since, repo.history)
-    # Coming and going takes two commits. One is enough to show it when the whole file is gone.
+    # Adding and then removing a symbol takes two commits to its file. If the file is missing too, one commit
+    # to it is proof enough.
     return sum(anchor.path in change.paths for change in later) < (2 if repo.indexed(anchor.path) else 1)

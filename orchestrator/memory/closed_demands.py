@@ -11,7 +11,7 @@ from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.redaction import redact
 
-#: The `kind` of such a record among the entries that search holds.
+#: The `kind` of such a record in the catalogue.
 KIND = "demand"
 #: A sweeping change says little about any one of its files. `demand.json` has them all.
 _MOST_FILES = 50
@@ -47,7 +47,7 @@ def save(draft: Draft, demand: Demand) -> None:
 
 
 def entry(path: str, data: bytes) -> Memory:
-    """The record as search holds it."""
+    """The record as an entry of the catalogue."""
     source = redact(decoding.decode(data, path, limits.MEMORY_BYTES + limits.FRONT_MATTER_BYTES))
     stated, title = frontmatter.parse(source, path)
     keys = _Keys.checked(stated, path)

@@ -46,9 +46,10 @@ def commits_since(repo: RepoCode, anchor: Anchor, date: str) -> list[str]:
 
 
 def alike_since(code: Code, memory: Memory, source_of: SourceOf) -> list[str]:
-    """Later commits to its files that share most words with it. One may have done what it warns of.
+    """Later commits to the memory's files whose subjects share the most words with its text.
 
-    A source is asked only where the index's history starts after the memory.
+    Such a commit may have fixed what the memory warns of. The source repository is read only if the index's
+    history does not reach back to the memory's date.
     """
     lines: list[str] = []
     for name, repo in code.items():
@@ -76,7 +77,7 @@ def alike_since(code: Code, memory: Memory, source_of: SourceOf) -> list[str]:
 
 
 def difference(source: Source, commit: str, anchor: Anchor) -> list[str]:
-    """A diff from the code that the anchor was tied to, to that at `commit`. Empty if that is not found."""
+    """A diff from the anchored version of the code to `commit`. Empty if that version is not found."""
     touching = source.ask(
         "--literal-pathspecs", "rev-list", f"--max-count={_MOST_VERSIONS}", commit, "--", anchor.path
     )

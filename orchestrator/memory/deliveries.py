@@ -1,4 +1,4 @@
-"""Which memories and rules each demand's agents were given. Use is counted from that when it is read."""
+"""Which memories and rules each demand's agents were given. Usage counts are derived from these lists."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from orchestrator.store.snapshot import Snapshot
 
 
 def recorded(snapshot: Snapshot, demand: Demand, refs: Sequence[str]) -> Demand:
-    """`demand` with these references too. They come from a sandbox, so only what exists is taken."""
+    """`demand` with `refs` added to `delivered`. A sandbox is untrusted, so unknown ones are dropped."""
     paths = {ref.partition("#section=")[0] for ref in refs[: limits.DELIVERED_PER_DEMAND]}
     new = sorted(path for path in paths.difference(demand.delivered) if _exists(snapshot, path))
     return demand.changed(delivered=(*demand.delivered, *new)[: limits.DELIVERED_PER_DEMAND])

@@ -1,4 +1,4 @@
-"""A demand's findings on their way into memory: kept with it while it is open, and moved by its close."""
+"""A demand's findings stay in its folder while it is open, and move to `memory/` when it closes."""
 
 import logging
 from collections.abc import Collection, Sequence
@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def as_memory(finding: Finding, actor: str, demand_id: str = "") -> Memory:
-    """A memory that is reported now, by a demand or else by `actor`. It is not yet tied to code."""
+    """A new memory from a finding, with the demand or else `actor` as its source. Anchors have no hashes."""
     if finding.kind not in memory_file.KINDS:
         shown = one_line(finding.kind, 50)
         raise BadInput(f"'{shown}' is not a kind of memory. Use one of {', '.join(memory_file.KINDS)}.")
@@ -38,7 +38,7 @@ def as_memory(finding: Finding, actor: str, demand_id: str = "") -> Memory:
 def keep(
     writer: Writer, demand: Demand, findings: Sequence[Finding], held: Collection[Finding] = ()
 ) -> list[str]:
-    """Add findings to the own memories of a demand that stays open. Those in `held` are only proposed."""
+    """Store findings in the folder of a demand that stays open. Findings in `held` are only proposed."""
     mentions.prepare(writer.code, (finding.text for finding in findings))
     arriving = _reported(writer, demand, findings, held)
     for memory in arriving:
@@ -85,7 +85,7 @@ def move_to_memory(
 
 
 def follow_merge(writer: Writer, demand: Demand, repos: Collection[str]) -> None:
-    """A demand's merge into `repos` must not make the findings stale that it reported before."""
+    """Re-anchor a demand's earlier findings after its merge into `repos`, so that they stay fresh."""
     for own in lookup.own(writer.draft, demand.id) if demand.status == "open" else ():
         if not own.is_withdrawn:
             writer.follow_merge(own, repos, _changed_files(demand))
@@ -108,7 +108,7 @@ def _changed_files(demand: Demand) -> list[Anchor]:
 
 
 def _admit_or_keep(writer: Writer, memory: Memory) -> Memory:
-    """A malformed file is never rewritten, so words that belong in one stay in their demand's folder."""
+    """Store a memory for the project. If its file is malformed, it stays in its demand's folder instead."""
     try:
         stored = writer.admit(memory)
     except BadInput as problem:

@@ -1,4 +1,4 @@
-"""What each file under `memory/`, `wiki/` or `inherited/` gives to search."""
+"""The catalogue entries that each file under `memory/`, `wiki/` or `inherited/` produces."""
 
 from orchestrator.memory import closed_demands, memory_file, memory_paths
 from orchestrator.memory.memory_file import Memory
@@ -15,7 +15,7 @@ _DOCUMENTS = (
 
 
 def of_file(path: str, data: bytes) -> list[Memory]:
-    """A memory gives itself, and a longer document one entry for each section.
+    """One entry for a memory, and one for each passage of a longer document.
 
     The result depends on nothing but the arguments. Raises `BadInput` if the file is malformed.
     """
@@ -44,19 +44,19 @@ def _of_wiki_page(path: str, data: bytes) -> list[Memory]:
 def _of_document(path: str, data: bytes) -> list[Memory]:
     from orchestrator.memory.pages import page_file, recalled
 
-    # An archived debt is found as the memory that it is, and no longer once it is paid.
+    # Archived debts are skipped: each is also a memory, and must not be found once that is forgotten.
     if not page_file.is_document(path) or (
         memory_paths.area(path) == memory_paths.PAST and path.endswith("/debts.md")
     ):
         return []
     if memory_paths.area(path) == memory_paths.PAGES:
-        # Text with no source is not recalled.
+        # This raises for a page with no source, which keeps the page out of search.
         page_file.parse(path, data)
     return recalled.entries(path, redact(decoding.decode(data, path, page_file.STORED_BYTES)))
 
 
 def repos_of(entry: Memory) -> set[str]:
-    """The source repositories that it is for, is about or was copied from. Empty for the whole project."""
+    """The repositories that an entry is scoped to, anchored in or copied from. Empty if project-wide."""
     folder = f"{memory_paths.PAGES}/repos/"
     if entry.path.startswith(folder):
         return {entry.path.removeprefix(folder).partition("/")[0]}

@@ -1,12 +1,12 @@
-"""The terms by which an entry is found, and those that a query asks for: of a title, and of the rest."""
+"""The search terms of an entry or a query, split into title terms and body terms."""
 
 from orchestrator.memory.memory_file import Memory
 from orchestrator.text.prose_terms import characters, prose_terms
 
 #: Keys of front matter under which people and their note-taking tools give a text more names.
 LABEL_KEYS = ("alias", "aliases", "tag", "tags", "keywords")
-#: Keys of a passage's `extra`: the slug of the decision that it states or explains, and the end of its text
-#: that only repeats that decision, which is not searched.
+#: Keys of a passage's `extra`: the slug of the decision that the passage belongs to, and the excerpt of that
+#: decision which is appended to its text. The excerpt is not searched.
 DECISION, REPEATED = "decision", "repeated"
 
 #: A first line that is longer than this is a paragraph, and only its start counts as a title.
@@ -21,7 +21,7 @@ def of_query(text: str) -> tuple[list[str], list[str]]:
 
 
 def of_entry(entry: Memory) -> tuple[list[str], list[str]]:
-    """Its aliases, tags and topic count as its title does."""
+    """An entry's aliases, tags and topic count as title terms."""
     text = entry.text.removesuffix(entry.extra.get(REPEATED, "")) if entry.section else entry.text
     title, body = of_query(text)
     if labels := _labels(entry):

@@ -1,4 +1,4 @@
-"""What a fact or an acceptance criterion rests on, and whether that still stands."""
+"""The evidence for a fact or an acceptance criterion, and whether it is still valid."""
 
 import hashlib
 import re
@@ -30,7 +30,7 @@ class Citation(NamedTuple):
     target: str
     #: `evidence`, `supersedes`, `demand`, `anchor` or `link`.
     role: str = "evidence"
-    #: The hash of a record when it was cited. A wiki page also has it for a memory or a file.
+    #: The target's hash when it was cited. Set for a record and, on a wiki page, for a memory or a file too.
     seen: str = ""
 
     def stored(self) -> str:
@@ -72,8 +72,8 @@ def resolve(
 ) -> Citation:
     """The one thing that `given` names. A prefix such as `demand:` says which kind is meant.
 
-    A commit is sought in the index's history, then in the checkouts, then at the registered sources.
-    Without `fetch`, a full id in a registered repository is believed instead.
+    A commit is sought in the index's history, then in the checkouts, then at the registered sources. Without
+    `fetch` the last step is skipped, and `REPO@ID` with a full id is accepted unchecked.
     """
     given = decoding.clean(given, "The evidence", _LONGEST).strip()
     if links and re.fullmatch(r"(link:)?https?://\S+", given):
@@ -148,14 +148,15 @@ def _digest(snapshot: Snapshot, ref: str) -> str:
     if data is not None and by_section:
         return section_digests(path, data).get(slug, "")
     if data is not None and memory_paths.is_wiki(path):
-        # Its front matter holds the hashes of other pages, which may cite it in turn.
+        # Only the body is hashed. Front matter holds other pages' hashes, so pages that cite each other would
+        # keep making each other stale.
         data = frontmatter.split(decoding.decode(data, path, len(data)))[1].strip().encode()
     return "" if data is None else _short_hash(data)
 
 
 @lru_cache(maxsize=512)
 def section_digests(path: str, data: bytes) -> Mapping[str, str]:
-    """By slug. A wiki cites the same documents again and again, and parsing them is slow."""
+    """The hash of each section by slug. Cached, since a wiki cites the same documents many times."""
     from orchestrator.memory.pages.passages import section_texts
 
     texts = section_texts(path, decoding.decode(data, path, len(data)))
@@ -171,7 +172,7 @@ def seen_of(memory: Memory) -> str:
 
 
 def code_of(page: Memory) -> list[Anchor]:
-    """The code among a wiki page's sources. A fact has anchors of its own for that."""
+    """The code that a wiki page cites, as anchors. Empty for a fact, whose cited files are in `anchors`."""
     found = []
     for cited in map(citation, page.evidence if memory_paths.is_wiki(page.path) else ()):
         with suppress(ValueError):
@@ -180,7 +181,7 @@ def code_of(page: Memory) -> list[Anchor]:
 
 
 def withdrawn_reason(snapshot: Snapshot, memory: Memory) -> str:
-    """What `memory` rests on, directly or through other memories, that no longer stands. Else empty."""
+    """Why some evidence of `memory`, direct or through other memories, is invalid. Empty if all is valid."""
     pending, visited = [memory], {memory.id}
     while pending:
         for cited in map(citation, pending.pop().evidence):
@@ -209,7 +210,7 @@ def _record_change(snapshot: Snapshot, cited: Citation) -> str:
 
 
 def as_fact(snapshot: Snapshot, memory: Memory, topic: str, cited: Sequence[Citation]) -> Memory:
-    """`memory` as a fact that rests on `cited`, whose files are not yet tied to their code."""
+    """`memory` as a fact with the evidence `cited`. Cited files become anchors, still without hashes."""
     topics = snapshot.config.memory.topics
     if topic not in topics:
         raise BadInput(
@@ -229,7 +230,7 @@ def as_fact(snapshot: Snapshot, memory: Memory, topic: str, cited: Sequence[Cita
 
 
 def renewed(snapshot: Snapshot, memory: Memory) -> tuple[str, ...]:
-    """Its evidence as it is now: changed records are cited afresh, and what was withdrawn is left out."""
+    """The memory's evidence with the records' current hashes, and without what was withdrawn."""
     cited = [
         c._replace(seen=_digest(snapshot, c.target)) if c.seen else c for c in map(citation, memory.evidence)
     ]

@@ -1,6 +1,6 @@
-"""Where the memories that people wrote or edited are, since their paths do not follow from their words.
+"""Find the memories that people wrote or edited, whose paths cannot be derived from their text.
 
-Only reading the files can tell, so the answer is cached, folder by folder.
+That takes reading every file, so the result is cached for each folder, by its tree id.
 """
 
 import hashlib
@@ -112,7 +112,7 @@ def _files(snapshot: Snapshot, area: Entry) -> Iterator[Entry]:
 
 
 def _is_as_stored(snapshot: Snapshot, file: Entry) -> bool:
-    """Whether its path follows from its words. This is many times faster than parsing it."""
+    """Whether a file is at the path that its text's id gives. This is many times faster than parsing it."""
     if not file.path.startswith(f"{memory_paths.BY_ID}/"):
         return False
     words = frontmatter.split(snapshot.blob(file.oid).decode(errors="replace"))[1]
@@ -120,7 +120,7 @@ def _is_as_stored(snapshot: Snapshot, file: Entry) -> bool:
 
 
 def _ids(snapshot: Snapshot, file: Entry) -> tuple[str | None, str | None]:
-    """Its id and that of its words. A malformed file has neither."""
+    """The memory's `id` and `words_id`. A malformed file has neither."""
     try:
         memory = memory_file.parse(file.path, snapshot.blob(file.oid))
     except BadInput:

@@ -1,7 +1,7 @@
-"""Which stored memory some words are, so that they are neither stored twice nor revived.
+"""Find the stored memory that has a given text, so that the text is neither stored twice nor revived.
 
-An id comes from a memory's first words. Its later words are found by an alias, which a command leaves
-when it saves a reworded memory, and by reading the files that people may have edited.
+An id is the hash of a memory's original text. After a rewording, the new text is found through an alias file
+if a command saved it, and by reading the files if a person edited it.
 """
 
 from collections import defaultdict
@@ -21,10 +21,10 @@ class StoredMemories:
         self._quick = quick
 
     def get(self, memory_id: str) -> Memory | None:
-        """The memory with this id, or whose words have or once had it.
+        """The memory with this id, or whose present or earlier text hashes to it.
 
-        One that has the words now goes first, and then one that is not withdrawn. Raises `BadInput` if the
-        file for that id is malformed.
+        A match on the present text is preferred, and then a memory that is not withdrawn. Raises `BadInput`
+        if the file for that id is malformed.
         """
         found = self._candidates(memory_id)
         return min(found, key=lambda one: (one.words_id != memory_id, one.is_withdrawn), default=None)

@@ -27,7 +27,7 @@ def own(snapshot: Snapshot, demand_id: str) -> list[Memory]:
 
 
 def own_active(snapshot: Snapshot, demand_id: str | None) -> list[Memory]:
-    """What a search in that demand sees beyond the project's memories. Nothing outside a demand."""
+    """A demand's own active memories, which a search in it adds to the project's. Empty with no demand."""
     return [memory for memory in own(snapshot, demand_id) if memory.status == "active"] if demand_id else []
 
 
@@ -67,14 +67,14 @@ def find_anywhere(snapshot: Snapshot, given: str) -> Memory | None:
 
 
 def require(snapshot: Snapshot, given: str, demand_id: str | None = None) -> Memory:
-    """Like `find_anywhere`, for a memory that must exist. That of `demand_id` goes before other demands'."""
+    """Like `find_anywhere`, but raises if there is none. `demand_id` is searched before other demands."""
     if found := (demand_id and find(snapshot, given, demand_id)) or find_anywhere(snapshot, given):
         return found
     raise unknown(snapshot, given)
 
 
 def inherited_fact(snapshot: Snapshot, given: str) -> str | None:
-    """The path of the copy with this id or path."""
+    """The path of the inherited fact with this id or path."""
     folders = (
         f"{inherited.FOLDER}/{name}/{memory_paths.INHERITED_FACTS}" for name in inherited.parents(snapshot)
     )

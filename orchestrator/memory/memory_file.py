@@ -36,7 +36,7 @@ class Anchor(NamedTuple):
     repo: str
     path: str
     symbol: str = ""
-    #: The states of the code in which the memory holds. With none, it holds while the code exists.
+    #: The hashes of the code for which the memory is fresh. With none, it is fresh while the code exists.
     hashes: tuple[str, ...] = ()
 
     @property
@@ -97,12 +97,12 @@ class Memory(Model):
     curated_in: str = ""
     #: The demands and people that it helped.
     helped: Strings = ()
-    #: Those who found it wrong since a person last vouched for it, and why.
+    #: The reason of each rater who found it wrong. Accepting or confirming the memory clears this.
     wrong: dict[str, str] = Field(default_factory=dict)
     date: str = ""
     actor: str = ""
     demand: str = ""
-    #: Who reported it: demands, people or the origins of an import. Its count is their number.
+    #: Who reported it: demands, people or the origins of an import. The memory's count is the length of this.
     sources: Annotated[Strings, AfterValidator(lambda names: tuple(dict.fromkeys(names)))] = ()
     #: The words of its source, if it was harvested from one.
     quote: str = ""
@@ -111,11 +111,11 @@ class Memory(Model):
     #: Code that its text names.
     mentions: _Anchors = ()
     topic: str = ""
-    #: What it rests on, as `evidence.resolve` spells it.
+    #: Its evidence, in the form that `evidence.Citation.stored` gives.
     evidence: Strings = ()
     supersedes: Strings = ()
     superseded_by: str = ""
-    #: Twins beside which a person chose to keep it.
+    #: The ids of twins that a person chose to keep as separate memories.
     distinct_from: Strings = ()
     forgotten_at: str = ""
     #: The status that `restore` brings back.
@@ -145,7 +145,7 @@ class Memory(Model):
 
     @property
     def hash(self) -> str:
-        """Of its exact text, for an edit to name as what it was based on."""
+        """A hash of the exact text. An edit passes it back, so that a concurrent change is detected."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:16]
 
     @property
@@ -236,7 +236,10 @@ def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Me
 
 
 def _is_peoples_own(key: str, value: object) -> bool:
-    """The first release left these keys to people, who may have put anything in them."""
+    """Whether a value is a user's own data under one of our keys, and so belongs in `extra`.
+
+    The first release does not reserve these keys, so a value of another shape is not an error.
+    """
     shapes = {
         "repos": (str, list),
         "helped": (str, list),
@@ -256,7 +259,7 @@ def _is_peoples_own(key: str, value: object) -> bool:
 
 
 def keys_of(memory: Memory) -> dict[str, Any]:
-    """Its own keys of the front matter, without those that have nothing to say."""
+    """A memory's front matter: id, kind, status and every other field that is not at its default."""
     always = {"id": memory.id, "kind": memory.kind, "status": memory.status}
     return always | memory.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_KEYS)
 
@@ -277,8 +280,8 @@ def load(snapshot: Snapshot, path: str) -> Memory | None:
 
 
 def save(draft: Draft, memory: Memory, *, moved_from: str = "") -> bool:
-    """Only `writer` calls this. Unknown keys stay as they were written. False if the file was equal."""
-    # The first release calls an unknown kind malformed, and recalls a lesson.
+    """Only `writer` calls this. Unknown keys stay as they were written. False if nothing changed."""
+    # A how-to is stored as a lesson with `howto: true`, since the first release rejects unknown kinds.
     keys = keys_of(memory) | ({"kind": "lesson", HOWTO: True} if memory.kind == HOWTO else {})
     earlier_path = moved_from or memory.path
     earlier = draft.read(earlier_path)

@@ -16,7 +16,7 @@ PAST = "memory/past"
 REPORTS = "memory/reports"
 SYSTEM_STATE = "memory/system-state.md"
 PAST_SUMMARY = "memory/past-summary.md"
-#: The first release would take a page under `memory/` for a memory.
+#: Outside `memory/`, where the first release would take each wiki page for a memory.
 WIKI = "wiki"
 #: In the folder of a parent.
 INHERITED_FACTS = "facts"
@@ -30,7 +30,7 @@ def memory_path(memory_id: str) -> str:
 
 
 def alias_path(words_id: str) -> str:
-    """Holds the id of the memory that was reworded to the words with this id."""
+    """The alias file of a text's id. It holds the id of the memory that was reworded to that text."""
     return f"{BY_ID}/{words_id[:2]}/{words_id}.alias"
 
 

@@ -17,7 +17,7 @@ _URL = re.compile(r"\b\w{2,10}://\S+")
 _PATH = re.compile(r"(?<![\w./@+-])[\w./@+-]*(?:\.[A-Za-z]\w{0,9}|/\w+|Makefile|Dockerfile)(?![\w/-])")
 _QUOTED = re.compile(r"`([^`\n]{1,200})`")
 _NAME = re.compile(r"(?<![\w/.-])(`?)([^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*)(\(|`|)")
-#: No English word has a dot, an underscore or a hump inside.
+#: A dot, an underscore or camel case marks an identifier, since no English word has them.
 _LOOKS_LIKE_CODE = re.compile(r"[._]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
 
 
@@ -73,7 +73,10 @@ def _can_be_stored(anchor: Anchor) -> bool:
 
 
 def contains(outer: Anchor, inner: Anchor) -> bool:
-    """Only the inner one is anchored, or any edit of the file or class around it would make it stale."""
+    """Whether `inner` is a symbol within the file or class `outer`.
+
+    Only `inner` is then anchored, or any edit elsewhere in `outer` would make the memory stale.
+    """
     if (outer.repo, outer.path) != (inner.repo, inner.path) or not inner.symbol:
         return False
     return not outer.symbol or inner.symbol.startswith(f"{outer.symbol}.")

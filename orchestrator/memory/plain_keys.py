@@ -1,4 +1,4 @@
-"""A short cut for the front matter that commands write, since YAML is half the cost of reading a memory."""
+"""A fast parser for the front matter that commands write. YAML is half the cost of reading a memory."""
 
 import re
 

@@ -17,13 +17,13 @@ def merged(code: Code, stored: Memory, arriving: Memory, *, by_person: bool) -> 
         memory = memory.changed(text=arriving.text, mentions=())
     memory = _with_kind(memory, arriving, by_person)
     if not by_person and not memory.demand and (memory.kind, "active") != (stored.kind, stored.status):
-        # With no demand, it would pass for a person's.
+        # Record the demand, since a how-to with none counts as written by a person.
         memory = memory.changed(demand=arriving.demand) if memory.kind == HOWTO else memory
     # Whoever reports it again vouches for it against the code as it is now.
     memory = anchors.attach(code, memory)
     given = {anchor.target: anchor for anchor in (*memory.anchors, *arriving.anchors)}
     named = {anchor.target: anchor for anchor in (*memory.mentions, *arriving.mentions)}
-    # Only a person narrows what every agent was told.
+    # Only a person can restrict a memory for all agents to one audience.
     audience = audiences.joined(stored.audience, arriving.audience) or (
         arriving.audience if by_person else ()
     )
@@ -41,7 +41,7 @@ def merged(code: Code, stored: Memory, arriving: Memory, *, by_person: bool) -> 
 
 
 def _with_kind(memory: Memory, arriving: Memory, by_person: bool) -> Memory:
-    """A kind gives way to one that says more. Only a person makes an instruction."""
+    """Change the kind to a more specific one that was reported. Only a person makes an instruction."""
     kind, earlier = arriving.kind, memory.kind
     if kind in (earlier, "scratch") or earlier == FACT or (kind == "finding" and earlier != "scratch"):
         return memory
@@ -52,7 +52,7 @@ def _with_kind(memory: Memory, arriving: Memory, by_person: bool) -> Memory:
 
 
 def _repos(stored: Memory, arriving: Memory, by_person: bool) -> tuple[str, ...]:
-    """A demand never narrows a how-to that holds everywhere."""
+    """The merged `repos`. A demand never restricts a how-to that applies to every repository."""
     if by_person or (arriving.kind == HOWTO and (stored.repos or stored.kind != HOWTO)):
         return tuple(sorted({*stored.repos, *arriving.repos}))
     return stored.repos

@@ -1,4 +1,4 @@
-"""All that a reader needs of one commit, each part made once and only when it is first used."""
+"""One commit with its catalogue, code and wiki, each loaded lazily."""
 
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Revision:
-    """It belongs to one thread. Over a draft, each part stays as it was when it was first used."""
+    """Not thread-safe. For a draft, a part that is already loaded does not see later writes."""
 
     def __init__(
         self, snapshot: Snapshot, *, home: str = "", checkouts: Checkouts | None = None, audience: str = ""

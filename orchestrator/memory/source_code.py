@@ -40,12 +40,12 @@ def _combined(bodies: list[str]) -> str:
 
 @lru_cache(maxsize=8)
 def _hashes_by_path(index_key: str | None) -> dict[str, dict[str, str]]:
-    """Shared by all who read the same index, so that a server decodes a file once and not in each request."""
+    """A process-wide cache for one index, so that a server decodes a file once and not in each request."""
     return {}
 
 
 class RepoCode:
-    """One source repository. What it reads is kept, so make a new one after the index changes."""
+    """One source repository. It caches what it reads, so make a new one after the index changes."""
 
     def __init__(self, index: RepoIndex, checkout: Path | None) -> None:
         self.index = index
@@ -82,7 +82,7 @@ class RepoCode:
         return self._checked_out[path]
 
     def names_in(self, path: str) -> set[str]:
-        """The symbols of a file in either place. They include "" if the file exists at all."""
+        """The symbols of a file in the index or the checkout. They include "" if the file exists at all."""
         return self.indexed(path).keys() | self.checked_out(path).keys()
 
     def defining(self, names: Collection[str]) -> dict[str, list[str]]:

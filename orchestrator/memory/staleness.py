@@ -27,7 +27,7 @@ def reasons(revision: Revision, memories: Sequence[Memory]) -> list[str]:
 
 
 def prepare(code: Code, memories: Sequence[Memory]) -> None:
-    """Seek all the symbols that have left their files in one pass over the index."""
+    """Prefetch, in one pass over the index, the symbols that are missing from their anchored files."""
     for name, repo in code.items():
         symbols = (a for memory in memories for a in memory.about if a.repo == name and a.symbol)
         repo.defining({anchors.short_name(a) for a in symbols if not anchors.is_in_place(repo, a)})

@@ -18,7 +18,7 @@ _NO_SOURCE = "import"
 
 class Line(NamedTuple):
     memory: Memory
-    #: It has an `id` and a `status`, as an export gives them, and is stored exactly as it is.
+    #: Whether the line has an `id` and a `status`, as in an export. Such a line is stored exactly as it is.
     is_whole: bool
 
 
@@ -30,7 +30,8 @@ def fields_of(memory: Memory) -> dict[str, object]:
 def parse(lines: str, actor: str, now: str) -> list[Line]:
     """Every line's memory, or a refusal that names the first bad line.
 
-    A line that is not a whole record gets `actor` and `now` unless it names its own.
+    Only `text` is required, and unknown keys are kept. A line that is not a whole record gets `actor` and
+    `now` unless it names its own.
     """
     defaults = {"actor": actor, "date": now}
     return [
@@ -69,7 +70,7 @@ def _line(line: str, name: str, defaults: dict[str, str]) -> Line:
     if not is_whole:
         source = keys.pop("source", None) or _NO_SOURCE
         keys = defaults | {"sources": source} | {key: value for key, value in keys.items() if value != ""}
-        # Another tool's ids would keep the same words from being counted.
+        # The id must come from the text, or a repeat of the same text would not be recognised.
         keys.pop("id", None)
         if not isinstance(keys["date"], str) or memory_file.moment(keys["date"]) is None:
             raise BadInput(f"{name}, key `date`: use ISO 8601, such as 2026-01-15 or 2026-01-15T12:00:00Z.")

@@ -1,12 +1,12 @@
-"""The one writer of memories. Every way in goes through it, inside the write, so these always hold:
+"""The only writer of memories. It runs inside the write's transaction, so these always hold:
 
-1. The same words are counted on one memory, and not stored twice.
-2. Only a person brings back what was forgotten or superseded, and withdrawing a memory takes its copies too.
+1. Repeating a memory's text adds a source to that memory, and stores no duplicate.
+2. Only a person brings back what was forgotten or superseded. Withdrawing a memory withdraws its copies.
 3. No more are pinned than the limit.
 4. Only a person gives an instruction, or changes or replaces a pin, a fact or an instruction.
-5. A curator judges any other memory as a person would, and never passes for one.
+5. A curator may judge any other memory, but is never recorded as a person who vouched for it.
 
-Each step returns the memory as it is stored, and is harmless to repeat. A refusal comes before any change.
+Each step returns the memory as it is stored, and is idempotent. A refusal comes before any change.
 """
 
 import logging
@@ -53,7 +53,7 @@ class Writer:
         self.known = StoredMemories(draft, quick=quick)
         self._imported: set[str] = set()
 
-    # Ways in
+    # Adding memories
 
     def add(self, arriving: Memory, nearby: Iterable[Anchor] = ()) -> tuple[Memory, bool]:
         """Store one memory for its demand, if it has one, or else for all. Also says whether it is new.
@@ -82,7 +82,10 @@ class Writer:
         return stored, is_new
 
     def admit(self, arriving: Memory, *, by_person: bool = False) -> Memory:
-        """Store a memory for the whole project, or count it on the one that has its words."""
+        """Store a memory for the whole project, or merge it into the stored memory with the same text.
+
+        Twins are not sought here, so that the cost of a close does not grow with the project.
+        """
         stored = self.known.get(arriving.id) or self.known.get(arriving.words_id)
         if stored is None:
             memory = arriving.changed(path=memory_paths.memory_path(arriving.id))
@@ -121,12 +124,12 @@ class Writer:
         return self._save(memory)
 
     def admit_imported(self, arriving: Memory, is_whole: bool) -> bool:
-        """Whether it was new. An import vouches for nothing: it only adds its sources to what is stored."""
+        """Store an imported memory, and say whether it was new. A known memory only gains its sources."""
         self._require_person("import memories")
         stored = self.known.get(arriving.id)
         if stored is None and not arriving.is_withdrawn:
             stored = self.known.get(arriving.words_id)
-        # An export comes back whole, even where two of its records have the same words.
+        # Importing an export restores every record, even where two of them have the same text.
         if stored and is_whole and stored.id != arriving.id and stored.id in self._imported:
             stored = None
         if stored is None:
@@ -143,7 +146,7 @@ class Writer:
     # What anyone may do to a stored memory
 
     def rate(self, memory: Memory, rater: str, *, helped: bool, reason: str = "") -> Memory:
-        """Each rater has one say, which is their latest."""
+        """Only a rater's latest rating counts."""
         if memory.is_withdrawn:
             raise Refused(f"The memory {memory.id} was {memory.status} already, so it needs no rating.")
         if helped:
@@ -155,11 +158,11 @@ class Writer:
         return self._save(memory.changed(helped=tuple(n for n in memory.helped if n != rater), wrong=wrong))
 
     def follow_merge(self, memory: Memory, repos: Iterable[str], changed: Iterable[Anchor]) -> Memory:
-        """Tie a demand's finding to that demand's own merge into `repos`."""
+        """Re-anchor a demand's finding to the code after that demand's merge into `repos`."""
         keep = self.code.keys() - set(repos)
         return self._save(anchors.attach(self.code, memory, nearby=changed, keep=keep))
 
-    # What only a person may do. A curator may take the steps that ask `_require_judge`.
+    # What only a person may do. A curator may also take the steps that call `_require_judge`.
 
     def accept(self, memory: Memory, *, beside: Memory | None = None) -> Memory:
         """Make it active, and vouch for it. `beside` is a twin that is kept too."""
@@ -176,7 +179,10 @@ class Writer:
         return self._save(self._confirmed(memory))
 
     def reword(self, memory: Memory, words: str) -> Memory:
-        """It keeps its id, pin and sources. If another memory has these words, it joins that one."""
+        """Change the text, keeping id, pin and sources.
+
+        If another memory has that text, it supersedes this.
+        """
         self._require_judge("edit a memory", memory)
         _require_not_withdrawn(memory)
         self.require_new(words, [memory])
@@ -191,7 +197,7 @@ class Writer:
         return self._save(reworded)
 
     def successor(self, memory: Memory, words: str) -> Memory:
-        """New words for the same kind of memory, about what is left of the same code. Nothing is stored."""
+        """An unsaved replacement for `memory` with new text, its kind, and the anchors that still resolve."""
         self.require_new(words, [memory])
         code = self.code
         newer = Memory(
@@ -208,7 +214,7 @@ class Writer:
         return self._signed(anchors.attach(code, newer))
 
     def merge(self, memory: Memory, *, into: Memory) -> Memory:
-        """`into` takes its place, with its sources and its pin, and the anchors that are still fresh."""
+        """`into` supersedes `memory`, and takes over its sources, its pin and its fresh anchors."""
         self._require_judge("merge memories", memory, into)
         fresh = [anchor for anchor in memory.anchors if not anchors.stale_reason(self.code, anchor)]
         tied = {anchor.target: anchor for anchor in (*into.anchors, *fresh, *into.anchors)}
@@ -218,7 +224,7 @@ class Writer:
             helped=tuple(dict.fromkeys((*into.helped, *memory.helped))),
             repos=tuple(sorted({*into.repos, *memory.repos})) if into.repos else (),
         )
-        # A merge is no verdict on the complaints about `into`.
+        # `replace` clears the `wrong` ratings of `into`, but a merge does not answer them, so they stay.
         return self._save(self.replace(memory, joined, confirms=False).changed(wrong=into.wrong))
 
     def replace(self, older: Memory, newer: Memory, *, confirms: bool = True) -> Memory:
@@ -273,14 +279,14 @@ class Writer:
         return self._save(self._within_pins(memory))
 
     def empty_if_past_grace(self, memory: Memory) -> Memory | None:
-        """Drop the text of what was forgotten long ago. The id stays, so that no replay revives it."""
+        """Drop the text of a memory forgotten long ago. A tombstone stays, so that no replay revives it."""
         self._require_person("drop a memory's text")
         forgotten = memory_file.moment(memory.forgotten_at) if memory.status == "forgotten" else None
         if not memory.text or forgotten is None or clock.now() - forgotten <= _GRACE:
             return None
         path = memory_paths.memory_path(memory.words_id)
         if memory.words_id != memory.id and self.draft.read(path) is None:
-            # It was edited or given an id by hand, so only its text showed that these words are forgotten.
+            # The memory's id is not the hash of its text, so that hash needs a tombstone of its own.
             self._save(Memory(id=memory.words_id, text="", path=path, status="forgotten"))
         return self._save(memory.changed(text="", quote="", anchors=(), mentions=(), pinned=False, wrong={}))
 
@@ -295,7 +301,7 @@ class Writer:
         )
 
     def require_new(self, words: str, own: Sequence[Memory]) -> None:
-        """A curator's words must be no other memory's, which they would change or bring back."""
+        """Refuse a curator's text if another memory has it: saving would change or revive that memory."""
         same = self.known.get(memory_file.id_of(words)) if words and self.agent else None
         if same and same.path not in (memory.path for memory in own):
             remedy = "Reject the item, or word it otherwise" if same.is_withdrawn else "Merge the two instead"
@@ -306,7 +312,7 @@ class Writer:
             self._require_person(action)
 
     def _signed(self, memory: Memory) -> Memory:
-        """No person has vouched for words that a curator chose or accepted."""
+        """For a curator, record its order and clear `accepted_by`, since no person has vouched."""
         return memory.changed(curated_in=self.agent.demand, accepted_by="") if self.agent else memory
 
     def _require_person(self, action: str) -> None:
@@ -334,7 +340,7 @@ class Writer:
         return older
 
     def _needs_a_person(self, memory: Memory, older_ids: Sequence[str]) -> bool:
-        """Whether it may not come into force by a demand's word alone. Says why."""
+        """Whether the memory is protected or replaces a protected one, and so needs a person. Logs why."""
         if protected := self._protected(older_ids):
             log.warning(
                 f"{memory.id} does not replace {protected[0].id}, which is pinned, a fact or an instruction, "
@@ -349,7 +355,7 @@ class Writer:
         return [one for one in files if one.is_protected and not one.is_withdrawn]
 
     def _found(self, ids: Sequence[str]) -> Iterable[Memory]:
-        """One that is gone or malformed is out of recall already."""
+        """The memories with these ids. A missing or malformed one is skipped, since it is not recalled."""
         for memory_id in ids:
             with suppress(BadInput):
                 yield from filter(None, [lookup.find(self.draft, memory_id)])
@@ -371,7 +377,7 @@ class Writer:
         return anchors.attach(self.code, memory.changed(evidence=valid, anchors=registered, wrong={}))
 
     def _put_in_force(self, memory: Memory, older_ids: Sequence[str], *, moved_from: str = "") -> Memory:
-        """Save it and, if it is active, take what it replaces out of recall."""
+        """Save the memory and, if it is active, mark the memories that it replaces as superseded."""
         for older in self._found(older_ids if memory.status == "active" else ()):
             if older.id != memory.id:
                 self._supersede(older, by=memory)
@@ -384,7 +390,7 @@ class Writer:
 
     @cached_property
     def _pins(self) -> set[str]:
-        """The paths of the pinned memories. Few writes ask, since this needs the catalogue."""
+        """The paths of the pinned memories. Loaded lazily, since this needs the catalogue."""
         return {memory.path for memory in Revision(self.draft).catalogue.pinned()}
 
     def _is_one_pin_too_many(self, memory: Memory) -> bool:

@@ -1,4 +1,4 @@
-"""Who gets how much of the budget. The stable blocks are paid first, and unused shares pass on."""
+"""Divide the budget among the segments. The stable blocks come first, and unused shares are passed on."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -30,15 +30,15 @@ from orchestrator.package.stable import Stable
 from orchestrator.rules.rule_file import Rule
 from orchestrator.text import tokens
 
-#: Parts of what the demand block has after its rules.
+#: Each segment's fraction of the room that the demand block has left after its rules.
 _SHARES = {"spec": 0.33, "work": 0.10, "memories": 0.24, "files": 0.19, "history": 0.07, "documents": 0.07}
-#: Who may use what the others left of their shares, in order.
+#: The order in which segments are offered the room that others left unused.
 _SECOND_HELPINGS = ("memories", "spec", "work", "files", "history", "documents")
-#: Even rules leave something of the demand block for the spec: without it the agent has no task.
+#: The most of the demand block that rules may take. Without room for the spec, the agent has no task.
 _RULES_SHARE = 3 / 4
 #: The most that the list of what is left out may take from the demand block.
 _LEFT_OUT_SHARE = 1 / 6
-#: Of the memories beyond the most that a package takes, the text names these and counts the rest.
+#: Of the relevant memories that ranked too low for the package, this many are named and the rest counted.
 _FURTHER_LISTED = 4
 _ORDER = (
     "spec",
@@ -73,7 +73,7 @@ class Layout:
 
 
 def least_budget(material: Material) -> int:
-    """What may not be cut."""
+    """The tokens of the parts that may not be cut."""
     return stable.required_tokens(material, tuple(material.maps)) + order_segments.required_tokens(material)
 
 
@@ -122,7 +122,7 @@ def _with_demand(material: Material, blocks: Stable, budget: int) -> Layout:
     fills = _fills(material, blocks)
 
     def omitted(shared: list[Placed]) -> tuple[list[Omission], list[Omission], list[Omission]]:
-        """What to list, most important first; what is only counted; and what its own segment names."""
+        """Three lists of omissions: to list (most important first), only to count, and already named."""
         placed = [*fixed, *shared, *blocks.segments]
         taken = {ref for one in placed if one.name != "stale notices" for ref in one.filled.taken}
         listed, counted, named = [], [*material.further[_FURTHER_LISTED:], *material.for_others], []
@@ -137,7 +137,7 @@ def _with_demand(material: Material, blocks: Stable, budget: int) -> Layout:
         listed += [*material.further[:_FURTHER_LISTED], *passed_over, *material.unreadable]
         return list(dict.fromkeys(listed)), counted, named
 
-    # What is left out depends on the room, and its list takes room: a trial tells how much to keep.
+    # What is left out depends on the room, and listing it takes room. A trial layout sizes that reserve.
     shared = _share_out(fills, room - least)
     listed, counted, named = omitted(shared)
     wanted = min(most, max(least, room // 2), omissions.fill(listed, len(counted), most).tokens + 2 * least)
@@ -162,7 +162,7 @@ def _heading(material: Material, room: int) -> Filled:
 
 
 def _scoped_rules(material: Material) -> tuple[list[Rule], list[Omission]]:
-    """The rules that the likely files bring in, by the rank of the file, and those that stay out."""
+    """The scoped rules that match a likely file, by that file's rank, and an omission for each other rule."""
     likely = [candidate for candidate in material.files if candidate.likely]
     ranked, passed_over = [], []
     for rule in material.rules:
@@ -193,13 +193,13 @@ def _scoped_rules(material: Material) -> tuple[list[Rule], list[Omission]]:
 def _rules_and_notices(
     material: Material, matching: list[Rule], blocks: Stable, room: int, budget: int
 ) -> list[Placed]:
-    """What is paid first in the demand block."""
+    """The segments that get room first in the demand block: scoped rules, rule sections, stale notices."""
     share = int(room * _RULES_SHARE)
     own = pack(
         _SCOPED, [rule_piece(rule) for rule in matching if not imported_rules.is_imported(rule)], share
     )
-    # Imported rules have what is left of their share, but a third of the block at least. Where that would
-    # leave the demand under a quarter of the budget, they have half of the block at most.
+    # Imported rules get the rest of their share, and at least a third of this block. They are capped so that
+    # the demand keeps a quarter of the budget, but the cap is never below half of the block.
     allowed = min(
         max(blocks.imported_room, room // 3), max(room // 2, room - budget // 4), share - own.tokens
     )
@@ -256,7 +256,7 @@ def _share_out(fills: dict[str, Fill], room: int) -> list[Placed]:
     filled = {name: fills[name](share) for name, share in shares.items()}
     unused = sum(shares[name] - filled[name].tokens for name in shares)
     for name in _SECOND_HELPINGS:
-        # The files' details are cut in silence, so they are always offered more.
+        # The files segment does not report dropped spans and tests in `cut`, so it is always offered more.
         if filled[name].cut or name == "files":
             again = fills[name](filled[name].tokens + unused)
             if again.tokens > filled[name].tokens:

@@ -116,7 +116,10 @@ def build(
     loaded: Set[str] = frozenset(),
     recording: str = RECORDING,
 ) -> Package:
-    """`fit` is a host's limit, `loaded` the paths of the rules that it has, `recording` how to record."""
+    """`fit` is a host's size limit, and `loaded` the paths of the rules that the host loads itself.
+
+    `recording` is the text that tells the agent how to record findings.
+    """
     material = gather.gather(revision, demand_id)
     return assemble(material, revision.snapshot, budget=budget, fit=fit, loaded=loaded, recording=recording)
 
@@ -174,7 +177,10 @@ def assemble(
 
 
 def overflow(snapshot: Snapshot) -> str:
-    """Why some audience's standing rules leave no room for a demand on every repository. Else empty."""
+    """An error message if some audience's always-loaded rules do not fit the budget. Otherwise empty.
+
+    It assumes the worst case, a demand that involves every repository.
+    """
     try:
         names = sorted({"", *(name for rule in load_rules(snapshot) for name in rule.audience)})
         budget = snapshot.config.package.budget
@@ -212,7 +218,7 @@ def _budget(snapshot: Snapshot, given: int | None) -> int:
 
 
 def _within(limit: Limit, material: Material, budget: int) -> Layout:
-    """The package at the largest budget found whose text the host takes whole."""
+    """Lay out the package, lowering the budget until its text is within the host's limit."""
     least = least_budget(material)
     while True:
         layout = lay_out(material, budget)

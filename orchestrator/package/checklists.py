@@ -25,7 +25,7 @@ def of_demand(snapshot: Snapshot, demand: Demand, likely: Callable[[], Files]) -
     checks: list[Check] = []
     for rule in rules:
         is_in_scope = not rule.paths or any(rule.applies_to(*file) for file in files)
-        # A rule that came after a demand had ended asks nothing of it.
+        # An ended demand gets no open criteria, since the rule may have been added after it ended.
         applies = is_in_scope and demand.status == "open"
         checks += (Check(spec.key_of(text), text, rule.path, applies) for text in rule.checklist)
     return checks

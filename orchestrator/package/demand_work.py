@@ -48,7 +48,7 @@ def own(revision: Revision, demand: Demand, unreadable: list[Omission]) -> Itera
 
 
 def of_linked(revision: Revision, demand: Demand, unreadable: list[Omission]) -> Iterator[Note]:
-    """Where a project reviews what agents write, none of that reaches another demand unread."""
+    """The linked demands and their work so far. With `memory.review`, that unreviewed work is left out."""
     snapshot = revision.snapshot
     others = [
         (relation, other) for relation, other in demand_links.linked(snapshot, demand) if not other.proposed

@@ -58,7 +58,10 @@ def start_of_state(state: str, room: int) -> Filled:
 
 
 def _end(text: str, room: int, *, from_start: bool) -> str:
-    """The most of one end of `text` that fits: whole lines, and part of a long one if they leave a gap."""
+    """The longest start or end of `text` that fits in `room`.
+
+    It has whole lines, and part of the next one if over a third of the room would stay unused.
+    """
     reach = min(len(text), room * _LONGEST_TOKEN)
     lines = _lines(text[:reach]) if from_start else _lines(text[len(text) - reach :])[::-1]
     costs = list(accumulate(map(tokens.estimate, lines), initial=0))

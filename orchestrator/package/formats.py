@@ -13,7 +13,7 @@ def anthropic_blocks(package: Package) -> list[dict[str, object]]:
 
 
 def openai_messages(package: Package) -> list[dict[str, object]]:
-    """Chat messages. The demand is a tracker's text, so it does not speak as the system."""
+    """Chat messages. The demand block holds a tracker's untrusted text, so it gets the `user` role."""
     return [
         {"role": "user" if block.name == "demand" else "system", "content": block.text}
         for block in package.blocks

@@ -26,7 +26,7 @@ from orchestrator.text.terms import terms
 
 log = logging.getLogger(__name__)
 
-#: So many files are likely, if they have this part of the best one's score.
+#: At most this many files count as likely, and each needs this fraction of the best file's score.
 _MOST_LIKELY, _LIKELY_FROM = 6, 0.6
 _SYMBOLS, _TESTS_SHOWN = 4, 4
 
@@ -48,7 +48,7 @@ def without_demand(snapshot: Snapshot, audience: str = "") -> Material:
 
 
 def standing(revision: Revision) -> Material:
-    """What a demand on every repository starts from."""
+    """The material of the stable blocks, for a demand that involves every repository."""
     repos = sorted(revision.snapshot.config.repos)
     return _with_standing(revision, repos, standing_memories.of(revision, repos))
 
@@ -132,7 +132,7 @@ def _with_standing(revision: Revision, repos: Sequence[str], always: standing_me
 
 
 def _state(revision: Revision) -> str:
-    """A malformed one is among `recall.problems`."""
+    """The system state, or empty if it is malformed. `recall.problems` reports that case."""
     try:
         return frontmatter.split(read_document(revision.snapshot, memory_paths.SYSTEM_STATE))[1]
     except BadInput:
@@ -156,7 +156,7 @@ def _candidate_files(
 
 
 def _tests_shown(likely: Sequence[FileHit]) -> dict[tuple[str, str], FileHit]:
-    """Each with the file that it stands under: two for the first, and one for each of the next."""
+    """The tests to show, each with the file that it covers: two for the best file, one for each other."""
     shown: dict[tuple[str, str], FileHit] = {}
     for rank, hit in enumerate(likely):
         for path in hit.tests[: 1 if rank else 2]:

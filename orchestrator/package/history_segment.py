@@ -1,4 +1,4 @@
-"""The history segment: what such a change usually touches too, and the earlier ones like it."""
+"""The history segment: companions of the likely files, similar commits and similar closed demands."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -20,7 +20,7 @@ _LEADS = (
     "Closed demands like this:\n",
 )
 _MOST_COMPANIONS, _MOST_DEMANDS = 4, 2
-#: The habits of so many of the likeliest files count, and with none, those of so many repositories.
+#: Companions are sought for this many of the likeliest files or, if none is likely, this many repositories.
 _LEADING = 3
 #: Characters for the files of one precedent.
 _FILES_WIDTH = 110

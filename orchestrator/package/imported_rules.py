@@ -1,4 +1,4 @@
-"""Imported rules in a package: whole while they fit, and otherwise by section. They never stop one."""
+"""Imported rules go into a package whole if they fit, and otherwise by section. They never make it fail."""
 
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -11,9 +11,10 @@ from orchestrator.rules.rule_file import Rule, name_of
 from orchestrator.text import markdown, tokens
 from orchestrator.text.display import one_line
 
-#: Parts of the room of rules that do not fit whole. The rest is for sections that bear on the demand.
+#: When the rules do not fit whole, the stable block uses this much of their room. The rest is kept for
+#: sections that are relevant to the demand.
 _STABLE_SHARE = 5 / 7
-#: A rule this short goes in whole, while such rules take no more than the second part.
+#: As fractions of the room: the largest rule that still goes in whole, and the most that such rules take.
 _SHORT_RULE, _SHORT_RULES = 1 / 10, 1 / 3
 #: The most of the demand's room that the list of the other sections takes.
 _LIST_SHARE = 0.5
@@ -41,7 +42,7 @@ def standing(rules: Sequence[Rule], room: int) -> tuple[Filled, list[RuleSection
     filled = pack(_STANDING, [rule_piece(rule) for rule in rules if rule in short], room)
     offered = [one for rule in rules if rule.path not in filled.taken for one in rule_sections.sections(rule)]
     frame = filled.text or _STANDING
-    # In a language whose orders are not recognised, a file's start is the best guess.
+    # If no section is recognised as an instruction, as in other languages, the first sections are taken.
     wanted = rule_sections.giving_orders(offered) or offered
     chosen = _fitting(wanted, int(room * _STABLE_SHARE) - tokens.estimate(frame))
     text = frame + _rendered(offered, chosen) if chosen else filled.text
@@ -49,7 +50,7 @@ def standing(rules: Sequence[Rule], room: int) -> tuple[Filled, list[RuleSection
 
 
 def for_demand(left: Sequence[RuleSection], scoped: Sequence[Rule], query: str, room: int) -> Filled:
-    """Sections of those `left`, and of `scoped` rules that were too long. All others are listed."""
+    """Choose sections for a demand from `left`, and from the oversized `scoped` rules. List the rest."""
     own = [section for rule in scoped for section in rule_sections.sections(rule)]
     offered = [*own, *left]
     if not offered:

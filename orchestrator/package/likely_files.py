@@ -70,7 +70,7 @@ def _lines(at: int, candidate: CandidateFile, several_repos: bool) -> Iterator[_
 
 
 def _test(path: str, command: str) -> str:
-    """A command that names its file says it all."""
+    """The path is left out if the command already ends with it."""
     if command.endswith(f" {path}"):
         return f"  test: {command}\n"
     return f"  test: {one_line(path, 400)}" + (f", run by {command}\n" if command else "\n")

@@ -7,12 +7,12 @@ from orchestrator.package.material import Omission
 from orchestrator.package.segment import NO_ROOM, Filled
 from orchestrator.text import markdown, tokens
 
-#: Tokens in which a map can give its commands and say something more.
+#: The least tokens in which a map is useful: its commands, and a little more.
 USEFUL = 400
 
 
 def fill(stored: Mapping[str, str], shown: Collection[str], room: int) -> Filled:
-    """The `shown` maps, lean, within equal parts of `room`. A short one leaves more to the others."""
+    """The short form of each `shown` map, in equal parts of `room`. Unused room goes to the others."""
     filled, texts = Filled(), {}
     stored = {
         name: whole and shrink.lean(whole) if name in shown else whole for name, whole in stored.items()
@@ -53,7 +53,7 @@ def _fitted(name: str, whole: str, room: int) -> str:
 
 
 def _as_section(name: str, text: str) -> str:
-    """The notes are the team's own words, from the knowledge repository."""
+    """The map is fenced, but its notes are not: the team wrote those in the knowledge repository."""
     body, has_notes, notes = text.partition("\n")[2].partition(f"\n{shrink.NOTES}\n")
     quoted = markdown.fenced(markdown.nested(body.strip("\n"), 3), "markdown") if body.strip() else ""
     own = "\n" + markdown.nested((has_notes + notes).strip("\n"), 3) if has_notes else ""

@@ -34,7 +34,7 @@ class CandidateFile:
     tests: tuple[str, ...] = ()
     #: For each of `tests`, what runs that one file. Empty where that is not known.
     commands: tuple[str, ...] = ()
-    #: The names of a likely file's relevant definitions, classes too. They bring in the memories about them.
+    #: The names of a likely file's relevant definitions, including classes. Memories about them are recalled.
     symbols: tuple[str, ...] = ()
 
 
@@ -46,11 +46,11 @@ class Note:
     ref: str
     label: str
     text: str
-    #: Why the code that it is about may have moved on. Empty when it is fresh.
+    #: Why the note is stale. Empty when it is fresh.
     stale: str = ""
     #: Short sentences for its reader, in the program's own words.
     remarks: tuple[str, ...] = ()
-    #: The repositories that a standing memory is for. Empty means all.
+    #: The repositories that an instruction, a pin or a how-to is for. Empty means all.
     repos: tuple[str, ...] = ()
 
 
@@ -80,7 +80,7 @@ class Material:
     #: The rules of other audiences, which are not among `rules`.
     for_others: tuple[Omission, ...] = ()
     pinned: tuple[Note, ...] = ()
-    #: What people have ordered, and how work is done, in the order in which they get room.
+    #: Instructions and how-tos, each in the order in which they get room.
     instructions: tuple[Note, ...] = ()
     howtos: tuple[Note, ...] = ()
     #: The text of `system-state.md`.

@@ -20,7 +20,10 @@ _COMPARED = 60
 
 
 def standing(found: Sequence[Hit], several_repos: bool) -> tuple[Note, ...]:
-    """Instructions or pins. Those for the whole project say nothing that depends on the others."""
+    """Notes for instructions or pins.
+
+    Project-wide ones are compared only with each other, so that their text is the same for every demand.
+    """
     general = [hit for hit in found if not hit.memory.repos]
     scoped = [hit for hit in found if hit.memory.repos]
     return (
@@ -30,7 +33,7 @@ def standing(found: Sequence[Hit], several_repos: bool) -> tuple[Note, ...]:
 
 
 def howtos(found: Sequence[Hit], several_repos: bool) -> tuple[Note, ...]:
-    """Being the newer twin does not lift one above those that a person accepted."""
+    """Twins are reordered only within a rank, so a newer how-to never overtakes an accepted one."""
     ranks = groupby(found, key=lambda hit: (bool(hit.memory.wrong), hit.memory.is_accepted))
     ordered = [hit for _, own in ranks for hit in _newer_first(list(own))]
     return tuple(_note(hit, _scope(hit.memory, several_repos), found) for hit in ordered)
@@ -41,7 +44,7 @@ def _scope(memory: Memory, several_repos: bool) -> str:
 
 
 def ranked(found: Sequence[Hit], beside: Sequence[Hit]) -> tuple[Note, ...]:
-    """With their origins. Those `beside` are elsewhere in the package."""
+    """Notes with each memory's date and demand. `beside` are other memories to check for twins."""
 
     def origin(memory: Memory) -> str:
         parts = (memory.date[:10], memory.demand and f"from {memory.demand}")
@@ -89,7 +92,7 @@ def _remarks(memory: Memory, others: Sequence[Memory]) -> tuple[str, ...]:
     remarks = []
     if memory.kind == HOWTO and not (memory.is_accepted or memory.pinned):
         remarks.append("No person has reviewed it.")
-    # Any writer can rate, so a rating casts no doubt on what a person vouched for, and its reason stays out.
+    # Any writer can rate, so a protected memory is not marked, and a rating's reason is never shown.
     if memory.wrong and not memory.is_protected:
         remarks.append("Rated WRONG, check before you rely on it.")
     if twin := _twin(memory, others):
@@ -100,14 +103,14 @@ def _remarks(memory: Memory, others: Sequence[Memory]) -> tuple[str, ...]:
 
 
 def _twin(memory: Memory, others: Sequence[Memory]) -> Memory | None:
-    """Apart from those that a person has told from it."""
+    """A twin of `memory` among `others`, unless a person has marked the two as distinct."""
     return twins.among(
         memory, [o for o in others if o.id not in memory.distinct_from and memory.id not in o.distinct_from]
     )
 
 
 def _newer_first(found: Sequence[Hit]) -> list[Hit]:
-    """Twins stand together, at the place of the first of them."""
+    """Group twins at the position of the first of them, newest first."""
     groups: list[list[Hit]] = []
     for hit in found[:_COMPARED]:
         own = next((group for group in groups if _twin(hit.memory, [one.memory for one in group])), None)

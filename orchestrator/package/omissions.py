@@ -11,7 +11,7 @@ _HEADING = "\n## Left out\n\nOpen any of these with `orchestrator show REF`.\n\n
 
 
 def summary(count: int) -> str:
-    """The least that is said. The budget always has room for it."""
+    """The shortest form of the segment. The budget always has room for it."""
     return f"\n{count} more left out: `orchestrator meter` lists them.\n"
 
 

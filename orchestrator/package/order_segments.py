@@ -18,7 +18,7 @@ GUIDANCE_RULE = "curation"
 
 _ITEMS = "\n## Items\n"
 _EXISTING = "\n## Pages and rules that exist\n\nRead one on the shelf before you rewrite it.\n\n"
-#: Tokens that items leave for the list of what exists, and for that of what was left out.
+#: Tokens reserved for the list of existing pages and rules, and for the list of what was left out.
 _FOR_EXISTING, _FOR_LEFT_OUT = 500, 150
 
 
@@ -49,7 +49,7 @@ def required_tokens(material: Material) -> int:
 
 
 def stable_blocks(material: Material, budget: int) -> stable.Stable:
-    """The `project` block of any package, unless that would leave no room for the instructions."""
+    """The usual stable blocks, laid out in a smaller budget if the order's instructions would not fit."""
     blocks, needed = stable.lay_out(material, budget), required_tokens(material)
     fits = blocks.tokens + needed + stable.DEMAND_FLOOR <= budget
     return blocks if fits else stable.lay_out(material, budget - needed)

@@ -40,14 +40,14 @@ _LEAST_FORCE = 0.35
 
 _READ_CHARACTERS = 20_000
 _TITLE_WEIGHT, _HEADING_WEIGHT, _QUERY_SATURATION, _LENGTH_EFFECT = 3, 3, 3, 0.75
-#: Of the best section's score.
+#: A relevant section needs this fraction of the best section's score.
 _LEAST_SHARE = 0.35
 
 
 class RuleSection(NamedTuple):
     rule: Rule
     slug: str
-    #: Its own heading last.
+    #: The headings above the section, ending with its own.
     trail: tuple[str, ...]
     text: str
 
@@ -75,7 +75,7 @@ def sections(rule: Rule) -> tuple[RuleSection, ...]:
 
 
 def giving_orders(offered: Sequence[RuleSection]) -> list[RuleSection]:
-    """Those that tell an agent what to do, the most forceful first. The others describe."""
+    """The sections that give instructions and do not just describe, the most imperative first."""
     return sorted((one for one in offered if _force(one) >= _LEAST_FORCE), key=lambda one: -_force(one))
 
 
@@ -85,9 +85,9 @@ def _force(section: RuleSection) -> float:
     prose = [line for line, is_fenced in lines if not is_fenced]
     orders = sum(bool(_MODAL.search(x) or _IMPERATIVE.match(x) or _COMMAND.search(x)) for x in prose)
     commands = sum(bool(_COMMAND.match(line)) for line, is_fenced in lines if is_fenced)
-    # A line of an example is short, and says less against the section than a line of description.
+    # A line of example code is short, so it dilutes the score a third as much as a line of prose.
     weight = len(prose) + commands + (len(lines) - len(prose) - commands) / 3
-    # The outermost heading is the file's title, which says the same of every section.
+    # Skip the outermost heading: it is the file's title, which every section shares.
     origin, headings = section.rule.origin, section.trail[1:][-2:] or section.trail
     return (
         (orders + commands) / max(1, weight)
@@ -97,7 +97,7 @@ def _force(section: RuleSection) -> float:
 
 
 def bearing_on(offered: Sequence[RuleSection], query: str) -> list[RuleSection]:
-    """Those that share telling words with `query`, best first. Its first line counts most."""
+    """The sections that match `query` by BM25, best first. The query's first line counts most."""
     title, _, body = query[:_READ_CHARACTERS].partition("\n")
     counts = Counter(term for term in terms(title) * _TITLE_WEIGHT + terms(body) if term not in EVERYDAY)
     field = Field()

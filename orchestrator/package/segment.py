@@ -23,7 +23,7 @@ class Filled:
     taken: list[str] = field(default_factory=list)
     #: What did not fit.
     cut: list[Omission] = field(default_factory=list)
-    #: References of those in `cut` that its own text names.
+    #: The references in `cut` that `text` already names.
     listed: set[str] = field(default_factory=set)
 
     @property
@@ -89,7 +89,7 @@ def note_piece(note: Note) -> Piece:
 
 
 def instruction_piece(note: Note) -> Piece:
-    """A person's order is no mere information, so it has no fence."""
+    """An instruction is meant to be obeyed, so it is not fenced as information."""
     return Piece(note.ref, f"{_label(note)}\n{markdown.nested(note.text, 4)}", one_line(note.text, 70))
 
 
@@ -98,5 +98,5 @@ def _label(note: Note) -> str:
 
 
 def stale_piece(note: Note) -> Piece:
-    """For a memory of a stable block, which must not change with the code."""
+    """A stale notice for a memory in a stable block, whose own text must not change with the code."""
     return Piece(note.ref, f"- {markdown.code(note.ref)}: {markdown.code(note.stale)}\n", "that it is stale")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from orchestrator.text import tokens
 from orchestrator.text.fences import without_fences
 
-#: Within a line, a comment is more likely the reporter's own HTML.
+#: Only comments on lines of their own. An inline comment is more likely the reporter's own HTML.
 _COMMENT = re.compile(r"^ {0,3}<!--(?:(?!<!--|-->).){0,4000}+-->[ \t]*$", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(
     r"""[\s*-]{0,12}(?:set[ ])?(?:
@@ -21,7 +21,7 @@ _ENTRY = re.compile(
 _BETWEEN = re.compile(r"[\s=-]*|\s*[\w ]{1,30}:\s*")
 _VERSION = re.compile(r"\d\.\d+\.\d")
 _VARIABLE = re.compile(r"(?:set )?[A-Z][A-Z\d_]+=")
-#: Without these, a list of versions may be the very change that is wanted.
+#: One of these words must be near a list of versions. Otherwise the list may be the requested change.
 _CUE = re.compile(
     r"environment|envinfo|installed|show_versions|system|platform|pip (?:freeze|list)|conda list|go env"
     r"|^\W*(?:versions?|os)\W*(?::|$)",
@@ -67,7 +67,7 @@ def _commented(spec: str) -> Iterator[int]:
 
 
 def _environments(lines: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """The first and last line of each."""
+    """The first and last line of each pasted list of versions or environment variables."""
 
     def belongs(at: int) -> bool:
         return len(lines[at]) < 300 and bool(_ENTRY.fullmatch(lines[at]) or _BETWEEN.fullmatch(lines[at]))
@@ -75,7 +75,8 @@ def _environments(lines: Sequence[str]) -> Iterator[tuple[int, int]]:
     # The first line is the title.
     for is_run, run in groupby(range(1, len(lines)), key=belongs):
         entries = [at for at in run if not _BETWEEN.fullmatch(lines[at])] if is_run else []
-        # Sentences such as "Expected: ..." may stand on either side.
+        # Trim the run to its versions and variables, since a line such as "Expected: ..." also looks like an
+        # entry.
         telling = [at for at in entries if _VERSION.search(lines[at]) or _VARIABLE.match(lines[at])]
         entries = [at for at in entries if telling and telling[0] <= at <= telling[-1]]
         if len(entries) >= _LEAST_ENTRIES and len(telling) >= max(_LEAST_VERSIONS, len(entries) // 3):

@@ -19,13 +19,13 @@ from orchestrator.package.segment import (
 )
 from orchestrator.rules.rule_file import Rule
 
-#: Kept for the `demand` block whatever else there is: the longest id, and a count of what is left out.
+#: Tokens always reserved for the `demand` block: enough for the longest id and a count of what is left out.
 DEMAND_FLOOR = 180
-#: Parts of the whole budget. Rules may go over theirs: it only tells the meter when to warn.
+#: Fractions of the whole budget. Rules may exceed their share, which only tells the meter when to warn.
 _RULES_SHARE, _INSTRUCTIONS_SHARE, _IMPORTED_SHARE, _MAPS_SHARE = 1 / 4, 1 / 8, 0.7, 1 / 3
-#: What imported rules leave of the budget for maps and the demand, and what maps leave for the demand.
+#: The fractions of the budget that imported rules leave for maps and the demand, and maps for the demand.
 _AFTER_IMPORTED, _AFTER_MAPS = 0.15, 1 / 4
-#: What maps get of the budget even then, which is enough for their commands.
+#: Maps do not shrink below this fraction to make room for the demand. It is enough for their commands.
 _LEAST_MAPS_SHARE = 1 / 16
 _HOWTO_TOKENS, _STATE_TOKENS = 600, 200
 #: With more repositories than this, those that hold the likely files go first where room is short.
@@ -55,7 +55,7 @@ def is_standing(rule: Rule) -> bool:
 
 
 def required_rules(material: Material, repos: Sequence[str]) -> list[Rule]:
-    """Those that are never cut: the standing rules that the team wrote here."""
+    """The rules that are never cut: always loaded, not scoped by path, and not imported."""
     return [rule for rule in _standing(material, repos) if not imported_rules.is_imported(rule)]
 
 
@@ -64,7 +64,7 @@ def required_tokens(material: Material, repos: Sequence[str]) -> int:
 
 
 def lay_out(material: Material, budget: int) -> Stable:
-    """Each segment is paid from what the earlier ones left. The required ones are paid even if over."""
+    """Each segment gets room from what earlier ones left. Required ones go in even over the budget."""
     blocks = _Blocks(material, budget)
     blocks.fill_project()
     blocks.fill_repos()
@@ -108,7 +108,7 @@ class _Blocks:
         self._foremost = [name for name in self._repos if name in with_files or not narrows]
 
     def fill_project(self) -> None:
-        """It is the same for every demand, so it allows for the rules of every repository."""
+        """This block must be the same for every demand, so it reserves room for all repositories' rules."""
         material = self._material
         self._spare = max(0, self._budget - required_tokens(material, material.all_repos))
         self._instructions("instructions", "Instructions", [n for n in material.instructions if not n.repos])
@@ -147,7 +147,7 @@ class _Blocks:
         self._place(name, room, pack(f"\n## {heading}\n", list(map(instruction_piece, notes)), room))
 
     def _pins(self, name: str, heading: str, notes: Sequence[Note]) -> None:
-        # That one is stale is said in the demand block, since it changes with the code.
+        # Staleness changes with the code, so it is reported in the demand block, and this block stays stable.
         pieces, room = [note_piece(replace(note, stale="")) for note in notes], self._spare // 2
         self._place(name, room, pack(f"\n## {heading}\n", pieces, room))
 
@@ -165,7 +165,7 @@ class _Blocks:
         )
 
     def _imported(self, name: str, repos: Sequence[str]) -> None:
-        """Those that are for `repos` alone or, with none, for the whole project."""
+        """Place the imported rules scoped to `repos` or, if that is empty, the project-wide ones."""
         leaving = max(0, int(self._budget * _AFTER_IMPORTED) - DEMAND_FLOOR)
         room = max(0, min(self.stable.imported_room, self._spare - leaving))
         standing = _standing(self._material, repos)

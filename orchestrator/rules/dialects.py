@@ -15,7 +15,7 @@ class Scope(NamedTuple):
 
 
 _HOSTS = host_registry.every()
-#: When files say the same, the earlier dialect names the rule. `AGENTS.md` is no one host's.
+#: Of files with the same text, the one of the earliest dialect names the rule. `AGENTS.md` is host-neutral.
 DIALECTS = (
     Dialect(r"AGENTS\.md"),
     *sorted((d for host in _HOSTS for d in host.dialects), key=lambda d: (bool(d.glob_keys), d.is_outdated)),

@@ -131,7 +131,7 @@ def _without_imports(source: SourceFiles, path: str, body: str) -> tuple[str, li
         target = posixpath.normpath(posixpath.join(posixpath.dirname(path), name))
         return target if source.resolve(target) in source.paths else ""
 
-    # A link that was checked out where there are none is a file that holds its target.
+    # On a system without symbolic links, Git checks a link out as a file that holds its target.
     if body.strip() and "\n" not in body.strip() and (linked := find(body.strip())):
         return "", [linked]
     plain, done = [], 0

@@ -58,7 +58,7 @@ def keys_of(
     description: str | None,
     audience: Sequence[str] | None = None,
 ) -> dict[str, object]:
-    """The keys of an edit. One that is None stays as it is, and an empty one goes."""
+    """The front matter keys that an edit sets. None leaves a key unchanged, and an empty value removes it."""
     keys: dict[str, object] = {}
     if description is not None:
         keys["description"] = (
@@ -104,7 +104,7 @@ def edit(
     over = current if current and earlier and not (own_keys or is_whole) else content
     composed = frontmatter.compose(keys, trimmed(body), over=over)
     refuse_credentials(composed, "The rule")
-    # Under `rules/`, an `audience` that was there before this edit is somebody's own key.
+    # Under `rules/`, an existing `audience` key is a user's own metadata, and must not move the rule.
     had_key = current and earlier and "audience" in frontmatter.parse(current, path)[0]
     if "audience" in keys or is_for_audience(path) or not had_key:
         has_audience = audience_of(frontmatter.parse(composed, path)[0], "The rule")
@@ -162,7 +162,7 @@ def _check_base(path: str, based_on: str, current: str | None, earlier: Rule | N
 
 
 def check_free(snapshot: Snapshot, path: str) -> None:
-    """Whether a rule or a wiki page can be at `path` in every clone."""
+    """Raise `Conflict` unless a rule or a wiki page can be stored at `path` on every file system."""
     folder, _, name = path.rpartition("/")
     if not snapshot.has_room_for(folder) or snapshot.names(path):
         raise Conflict(f"{path} needs a folder where a file is, or the other way round. Use another name.")

@@ -29,7 +29,7 @@ from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.tokens import estimate
 
-#: The part of the budget up to which the first release has room for always-loaded rules, and for a demand.
+#: The first release loads always-loaded rules whole. Up to this fraction of the budget, a demand still fits.
 _WHOLE_SHARE = 0.7
 #: What a package spends on a rule's heading.
 _HEADING_TOKENS = 20
@@ -99,7 +99,10 @@ class _Import:
         self.entries = {path: self._resumed(path, entry) for path, entry in stored.rules.items()}
 
     def _resumed(self, path: str, entry: Entry) -> Entry:
-        """An edit that was made since a conflict settles it, unless it only undid the earlier edit."""
+        """The entry for a new import.
+
+        A later edit settles a conflict, unless it only undid the first edit.
+        """
         if entry.conflict and entry.conflict.blob != self._draft.oid(path) and self._is_touched(path, entry):
             entry = entry.settled()
         return entry.model_copy(update={"conflict": None, "unreadable": ""})
@@ -130,7 +133,7 @@ class _Import:
             )
             path = earlier.get(source) or next(moved, None)
             if path is None:
-                # With its dot, `AGENTS.md` would be loaded by a host that walks into the shelf.
+                # The slug has no dots: a host that walks into the shelf would load a file named `AGENTS.md`.
                 slug = re.sub(r"\W+", "-", source.lower()).strip("-")[-60:]
                 path = f"{self._folder}/{slug}.md"
                 if path in paths or path in self.entries:
@@ -185,7 +188,7 @@ class _Import:
             return ImportedRule(path, entry.source, "kept")
         blob = self._draft.oid(path) or ""
         entry = entry.model_copy(update={"conflict": Unmerged(text=text, keys=keys, blob=blob)})
-        # Nothing out of date is served in place of a deleted rule, so that is said only once.
+        # A deleted rule cannot give agents outdated text, so its conflict is reported once and then settled.
         self.entries[path] = entry if blob else entry.settled()
         deleted = (
             f"It was deleted here, and {entry.source} has changed. `rule import --force` brings it back."
@@ -253,5 +256,5 @@ def _keys_of(rule: Rule) -> _Keys:
 
 
 def _own_description(description: str, body: str) -> str:
-    """A description that is only the first line follows the text, and is not a key."""
+    """Empty for the default description, which is derived from the text and so is not stored as a key."""
     return "" if description == default_description(body) else description

@@ -33,7 +33,8 @@ class Unmerged(StoredModel):
     #: Hashes of its text and keys. Empty if the source is gone.
     text: str
     keys: str
-    #: The id of the rule's file at the time. Once the file is another, a person has settled the conflict.
+    #: The blob id of the rule's file at the time. A different id means that a person has settled the
+    #: conflict.
     blob: str
 
 
@@ -42,16 +43,17 @@ class Entry(StoredModel):
     #: Hashes of the text and the keys in the source.
     text: str
     keys: str
-    #: The first release wrote a large rule as on-demand, whatever its source said.
+    #: The hash of the keys as written. It can differ from `keys`: the first release makes a large rule
+    #: on-demand.
     written_keys: str
     conflict: Unmerged | None = None
     #: Why the source could not be read the last time.
     unreadable: str = ""
-    #: Whether it is kept in the second file, which the first release does not read.
+    #: Whether the entry is stored in `ledger-2.json`, which the first release does not read.
     is_apart: bool = Field(default=False, exclude=True)
 
     def settled(self) -> "Entry":
-        """The rule as it stands now answers the source's version that it conflicted with."""
+        """The entry with its conflict resolved: the source's version counts as seen, and the rule stays."""
         if not self.conflict:
             return self
         seen = {"text": self.conflict.text, "keys": self.conflict.keys, "conflict": None}
@@ -136,13 +138,16 @@ def settle(draft: Draft, path: str) -> None:
 
 
 def belongs_apart(instruction: Instruction) -> bool:
-    """The first release does not find `GEMINI.md`, and deletes the rules whose source it does not find."""
+    """Whether the entry goes in `ledger-2.json`.
+
+    The first release does not look for `GEMINI.md`, and deletes the rules whose source it does not find.
+    """
     return any(posixpath.basename(file) == "GEMINI.md" for file in instruction.files)
 
 
 def save(draft: Draft, name: str, ledger: Ledger) -> None:
-    # An empty ledger says that a registered repository's first instruction file is wanted. The first release
-    # would delete that too.
+    # An empty ledger makes a registered repository's future instruction files get imported. It goes in
+    # `ledger-2.json`, since the first release would delete an empty `ledger.json`.
     is_waiting = not ledger.rules and not ledger.location
     for apart in (False, True):
         rules = {path: entry for path, entry in ledger.rules.items() if entry.is_apart == apart}

@@ -29,7 +29,8 @@ NAME = r"\w(?:[\w .-]{0,78}\w)?(?:/\w(?:[\w .-]{0,78}\w)?){0,7}"
 
 Load = Literal["always", "on-demand"]
 
-#: Other keys are people's own. Ignoring one of these would put a scoped rule in every package.
+#: Near misses of our keys, which are errors: ignoring one would put a scoped rule in every package. Any other
+#: unknown key is allowed.
 _MISTAKEN_KEYS = {
     **dict.fromkeys(("path", "paths", "glob", "globs", "applyto"), "paths"),
     **dict.fromkeys(("repo", "repos", "repository", "repositories"), "repos"),
@@ -56,7 +57,7 @@ class Rule:
     repos: tuple[str, ...]
     #: None once someone has changed the text, since the source no longer says the same.
     origin: Origin | None
-    #: Of the whole file. An edit can name it as what it was based on.
+    #: A hash of the whole file. An edit passes it as `based_on`, so that a concurrent change is detected.
     hash: str
     #: The kinds of agent that it is for. With none, it is for all.
     audience: tuple[str, ...] = ()
@@ -126,13 +127,13 @@ def entries(snapshot: Snapshot) -> list[Entry]:
 
 
 def _files(snapshot: Snapshot) -> list[Entry]:
-    """A document in `audiences/` that names no audience is no rule: the folder may be older than that use."""
+    """A file in `audiences/` is a rule only if it names an audience: a project may keep other files there."""
     files = (entry for entry in inherited.walk(snapshot, FOLDER, FOR_AUDIENCES) if is_rule_path(entry.path))
     return [one for one in files if not is_for_audience(one.path) or names_audience(snapshot.blob(one.oid))]
 
 
 def names_audience(data: bytes) -> bool:
-    """Also for a file that is malformed, which must be reported and not passed over."""
+    """Whether a file has an `audience` key. A text search, so that a malformed rule is still reported."""
     return re.search(r"""(?m)^["']?audience["']?[ \t]*:""", data.decode(errors="replace")) is not None
 
 
@@ -187,7 +188,7 @@ def audience_of(written: Mapping[str, Any], path: str) -> tuple[str, ...]:
 
 
 def checklist_of(written: Mapping[str, Any]) -> tuple[str, ...]:
-    """Anything but a list of texts is somebody's own key, as it was in the first release."""
+    """The `checklist` items. A value that is not a list of strings is a user's own metadata, and ignored."""
     items = written.get("checklist")
     items = list(map(_as_typed, items)) if isinstance(items, list) else [None]
     if not all(isinstance(item, str) for item in items):
@@ -263,7 +264,7 @@ def rule_path(name: str, snapshot: Snapshot | None = None) -> str:
 
 
 def default_description(body: str) -> str:
-    """The first line that is not a comment, or a title that only repeats a file name."""
+    """The first line that is neither a comment nor a title that only repeats a file name."""
     silent = r"(?ms)<!--.*?-->|^#+ +[\w.-]+\.md *$"
     return display.headline(re.sub(silent, "", body[:4000])) or display.headline(body)
 

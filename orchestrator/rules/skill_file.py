@@ -19,7 +19,7 @@ FOLDER, FILE = "skills", "SKILL.md"
 
 _NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _DESCRIPTION_CHARACTERS = 1024
-#: A host fills these in before it looks for commands, and they may be empty.
+#: Placeholders such as `$ARGUMENTS`. A host expands them, perhaps to nothing, before it looks for commands.
 _ARGUMENTS = r"(?:\$\{?\w+\}?(?:\[\d+\])?)*+"
 _COMMAND = re.compile(rf"(?<!\S){_ARGUMENTS}!{_ARGUMENTS}`|(?:[`~]{_ARGUMENTS}){{3}}[ \t]*!")
 #: OpenCode would also run what follows `println!` in backticks, up to the next backtick.

@@ -19,7 +19,7 @@ from orchestrator.store.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 _OWN_REFS = ("refs/heads", "refs/tags")
-#: A commit and its parents, then what a copy of it has too.
+#: A commit and its parents, then its author time, author and subject, which survive a rebase.
 _TOLD = ("--no-commit-header", "--format=%H %P:%at %an %s")
 
 
@@ -75,7 +75,11 @@ class Replay:
         return top
 
     def _replayed(self, commit: str, parent: str | None, top: str, original: str | None = None) -> str:
-        """An agent that has rebased or amended holds a copy of an `original`. Only what it added counts."""
+        """Apply the changes of `commit` to `top`, and return the new top.
+
+        If `commit` is a rebased or amended copy of the removed commit `original`, only its differences from
+        `original` are applied.
+        """
         before, after, now = (Snapshot(self._objects, one, "") for one in (parent, commit, top))
         base = Snapshot(self._objects, original, "") if original else before
         changes: dict[str, bytes | None] = {}
@@ -94,7 +98,7 @@ class Replay:
         unpushed.keep(self._shelf, top, "were stashed on the old history")
 
     def _set_aside(self, merge: str) -> None:
-        """What was typed into a merge cannot be told from what it took from the old history."""
+        """Save a merge's own changes as a diff. They are not replayed, since they may hold removed text."""
         if typed := self._shelf.run("diff-tree", "--cc", "--no-commit-id", "--no-textconv", merge).strip():
             name = f"{unpushed.KEPT}-{merge[:12]}.diff"
             disk.write_atomically(self._shelf.path.with_name(name), typed + b"\n")

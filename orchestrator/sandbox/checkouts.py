@@ -57,7 +57,8 @@ def _changed(top: Path, start: Checkout) -> list[str]:
     def since(commit: str | None) -> list[str]:
         return [p for p in _differing(top, commit) if start.uncommitted.get(p) != digest_file(top / p)]
 
-    # What the agent pulled is other people's work. If nothing else is left, its own has been merged.
+    # Measure from the merge base, to leave out commits that the agent pulled. If that leaves nothing, the
+    # agent's work has been merged, so measure from the start.
     with suppress(git.GitFailed):
         fork = git.line("merge-base", "HEAD", f"refs/remotes/origin/{start.branch}", cwd=top)
         git.run("merge-base", "--is-ancestor", start.commit or fork, fork, cwd=top)

@@ -7,7 +7,7 @@ from orchestrator.sandbox.lock import Lock
 
 
 def delivered(root: Path, lock: Lock | None) -> tuple[str, ...]:
-    """By the package as its hosts got it, and then by the file hook."""
+    """What each host's package held, followed by what the file hook showed."""
     if lock is None:
         return ()
     packages = [lock.held_by(host) for host in lock.given] or [lock.held_by(None)]

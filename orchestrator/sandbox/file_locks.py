@@ -11,7 +11,7 @@ def require_posix() -> None:
 
 
 def lock(descriptor: int) -> None:
-    """Wait for other holders. Closing the descriptor lets go, and so does being killed."""
+    """Wait for an exclusive lock. It is released when the descriptor is closed or the process dies."""
     import fcntl
 
     fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -21,7 +21,7 @@ _MOST_OF_A_FILE = 8
 
 
 def encoded(revision: Revision, material: Material, repos: Collection[str], held: Set[str]) -> bytes:
-    """For `file_hook` to read. What every host's package `held` is left out."""
+    """The table that `file_hook` reads. It omits `held`, the references in every host's package."""
     rules = [
         rule for rule in material.rules if rule.paths and rule.load == "always" and rule.path not in held
     ]
@@ -42,7 +42,7 @@ def encoded(revision: Revision, material: Material, repos: Collection[str], held
 
 
 def _by_file(revision: Revision, repos: Collection[str], held: Set[str]) -> dict[str, list[Memory]]:
-    """Those that their authors anchored to the file come before those that name it, each newest first."""
+    """The memories of each file: explicit anchors before mentions, and each group newest first."""
     memories = [
         memory
         for memory in revision.catalogue.recallable()

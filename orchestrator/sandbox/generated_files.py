@@ -43,7 +43,7 @@ class GeneratedFiles:
         return None
 
     def says_all(self, path: str, text: str) -> bool:
-        """Whether the JSON file at `path` holds all of `text`, as it does after a host has added to ours."""
+        """Whether the JSON file at `path` has every setting in `text`. A host may have added its own."""
         with suppress(OSError, ValueError, RecursionError):
             found = json.loads(agent_files.head(self.root, path, limits.CONFIG_BYTES) or b"")
             return generated_marker.says_all(found, json.loads(text))
@@ -64,7 +64,7 @@ class GeneratedFiles:
             )
 
     def ignore_files(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """A `.gitignore` beside each of `paths` that a tracked `!pattern` brings back after `exclude`."""
+        """A `.gitignore` beside each of `paths` that a tracked `!pattern` un-ignores despite `exclude`."""
         if not self.enclosing:
             return {}
         listed: dict[str, list[str]] = {}

@@ -29,7 +29,7 @@ def is_generated(data: bytes) -> bool:
 
 
 def was_edited(data: bytes) -> bool:
-    """Whether a sealed file has changed since it was sealed."""
+    """Whether a generated file no longer matches the checksum in its marker."""
     seals = list(_SEAL.finditer(data))
     if not seals:
         return False
@@ -38,7 +38,7 @@ def was_edited(data: bytes) -> bool:
 
 
 def says_all(found: object, wanted: object) -> bool:
-    """Whether one JSON value has all that another has."""
+    """Whether the JSON value `found` is a superset of `wanted`."""
     if isinstance(found, dict) and isinstance(wanted, dict):
         return all(key in found and says_all(found[key], value) for key, value in wanted.items())
     if isinstance(found, list) and isinstance(wanted, list):

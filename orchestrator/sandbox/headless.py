@@ -13,7 +13,7 @@ from orchestrator.sandbox.lock import Lock, digest
 
 log = logging.getLogger(__name__)
 
-#: The digest of the lock that a run began with, for the host's hooks.
+#: Holds the digest of the lock at the start of a run, so that the host's hooks notice an edited lock.
 _LOCK_VARIABLE = "ORCHESTRATOR_LOCK"
 
 

@@ -10,7 +10,7 @@ from orchestrator.hosts.host_protocol import Host
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.text.redaction import redact
 
-#: From the host, its call and the sandbox's root. Nothing is printed for an empty one.
+#: Computes a hook's answer from the host, its call and the sandbox's root. An empty answer is not printed.
 Answer = Callable[[Host, hook_calls.Call, Path], Mapping[str, object]]
 
 

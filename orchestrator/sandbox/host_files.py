@@ -91,7 +91,7 @@ class _Placed(NamedTuple):
     settings: Settings
     #: None if each of its paths is taken.
     path: str | None
-    #: A file that is not ours to write already says all of it.
+    #: Whether a file that we may not overwrite already has all of these settings.
     is_there: bool
 
 
@@ -146,7 +146,10 @@ def _add_skills(plan: Plan, generated: GeneratedFiles, hosts: Sequence[Host], sn
 
 
 def _package_path(generated: GeneratedFiles, host: Host, setup: Setup, shared: Sequence[str]) -> str | None:
-    """The first that is free and that the host will load. One that another host would load too comes last."""
+    """The first package path that is writable and that the host will load.
+
+    A path that another chosen host would also load comes last, unless a header can hide it from that host.
+    """
     for path in sorted(host.package_paths, key=lambda p: p in shared and p not in host.private_headers):
         needed = [file for file in host.settings(setup._replace(package=path)) if "package" in file.gives]
         if not generated.obstacle(path) and all(file.path for file in _place(generated, needed)):

@@ -12,7 +12,7 @@ from pathlib import Path
 from orchestrator.hosts.host_protocol import Launch
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-#: Container runtimes kill ten seconds after they ask, and collecting needs the rest.
+#: Container runtimes send SIGKILL ten seconds after SIGTERM, and collecting needs the rest of that time.
 _GRACE_SECONDS = 5.0
 _STDERR = 2
 
@@ -24,7 +24,8 @@ def ended(launch: Launch, folder: Path, *, quiet: bool) -> Iterator[int]:
     A signal to stop goes to the host, and interrupts neither the wait nor the `with` block.
     """
     with _held_signals() as received:
-        # In a session of its own, it gets each signal once, and so do the processes that it starts.
+        # In its own session, the host and its children get each signal once: from us, and not also from the
+        # terminal.
         host = subprocess.Popen(
             launch.command,
             cwd=folder,

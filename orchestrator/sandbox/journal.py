@@ -10,8 +10,9 @@ from typing import Literal
 from orchestrator import limits
 from orchestrator.sandbox import agent_files, file_locks, sandbox_paths
 
-#: A reference that the file hook showed or only named, a file that it has dealt with, the stop hook's
-#: question and its reminder, and the digests of the progress and of everything that was last collected.
+#: `shown`, `named`: a reference that the file hook showed in full, or only named. `opened`: a file that it
+#: has handled. `asked`, `reminded`: the stop hook's question and its reminder. `progress`, `collected`:
+#: digests of the progress, and of everything, as last collected.
 Kind = Literal["shown", "named", "opened", "asked", "reminded", "progress", "collected"]
 
 

@@ -17,7 +17,7 @@ from orchestrator.text import decoding
 if TYPE_CHECKING:
     from orchestrator.package.build import Package
 
-#: The lock is in the agent's reach, and these are passed to Git.
+#: Validated, since the agent can edit the lock and these ids are passed to Git.
 _ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 
@@ -33,7 +33,7 @@ class Options(Model):
 class Given(Model):
     """What one host's agent has."""
 
-    #: The rules and memories in its package, or in files that it loads. None if it is left to `CONTEXT.md`.
+    #: The rules and memories in its package, or in files that it loads. None if it must read `CONTEXT.md`.
     held: tuple[str, ...] | None
     #: How it is told to record.
     recording: str

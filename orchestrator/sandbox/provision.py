@@ -1,4 +1,4 @@
-"""Provisioning: everything is prepared out of sight, and then renamed into place, the lock last."""
+"""Provisioning: everything is built in a staging folder, and then renamed into place, the lock last."""
 
 import logging
 import os
@@ -162,7 +162,10 @@ class Provisioning:
     def _starting_points(
         self, root: Path, checkouts: Mapping[str, Path], clones: Mapping[str, Path], earlier: Lock | None
     ) -> dict[str, Checkout]:
-        """A refresh keeps the earlier ones, or the agent's work so far would no longer count as a change."""
+        """Each checkout's baseline.
+
+        A refresh keeps the old one, so that earlier work still counts as changed.
+        """
         kept = earlier.checkouts if earlier and earlier.demand == self._demand.id else {}
         points = {}
         for name, top in sorted(checkouts.items()):

@@ -15,7 +15,8 @@ def tips(shelf: ShelfGit) -> list[str]:
     followed = shelf.ask("symbolic-ref", "--quiet", f"{ORIGIN}/HEAD") or f"{ORIGIN}/HEAD"
     earlier = shelf.ask("rev-list", "--walk-reflogs", f"-{_MOST_FETCHES}", "--end-of-options", followed, "--")
     known = [*filter(None, map(shelf.resolve, (PROVISIONED, f"{ORIGIN}/HEAD"))), *(earlier or "").split()]
-    # A pull by URL moves no ref. The program never commits on a shelf, and amending changes the committer.
+    # A pull by URL updates no remote ref, so also look for this program's own commits. It never commits on a
+    # shelf, so they are published, unless the committer differs from the author, as after an amend.
     ours = (f"--grep=^{OPERATION}: ", "--format=%H%x00%an %at%x00%cn %ct")
     for line in (
         shelf.ask(

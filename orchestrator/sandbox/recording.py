@@ -12,7 +12,7 @@ _HOWTO = "starting a how-to with `How-to:`"
 
 
 def instructions(abilities: Container[Ability], program: Command) -> str:
-    """The sentences of the guide. They name no demand, so that a prompt cache can keep them."""
+    """The package's sentences on how to record. They name no demand, so that a prompt cache can keep them."""
     if "server" in abilities:
         return (
             f"Call `remember` of the `{NAME}` MCP server, with kind `howto` for a how-to. Its `recall`, "

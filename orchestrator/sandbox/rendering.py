@@ -14,7 +14,8 @@ from orchestrator.store.snapshot import Snapshot
 
 class Rendered(NamedTuple):
     text: str
-    #: The rules and memories in it, and the rules that the host has anyway. None for a pointer.
+    #: The rules and memories in it, and the rules that the host loads itself. None if it only points to
+    #: `CONTEXT.md`.
     held: tuple[str, ...] | None
 
 
@@ -29,7 +30,7 @@ class Renderer:
     checkouts: Mapping[str, Path]
 
     def render(self, loaded: Loaded, fit: Limit | None = None, recording: str = RECORDING) -> Rendered:
-        """The package without the rules that were imported from `loaded` files, and where the clones are."""
+        """The package without the rules imported from `loaded` files, plus a note on where the clones are."""
         clones = [f"`{name}/`" for name, top in sorted(self.checkouts.items()) if top.parent == self.root]
         note = f"\nEach repository's paths start in its folder here: {', '.join(clones)}.\n" if clones else ""
         room = Limit(fit.size - fit.measure(note), fit.unit) if fit else None

@@ -37,7 +37,7 @@ class Upstream:
         return self.store.name
 
     def has_removed(self, commit: str) -> bool:
-        """Whether a commit that was published is no longer. No, if the history is out of reach."""
+        """Whether a published commit has been removed from the history. False if that cannot be checked."""
         try:
             if commit == self.commit or ancestry.contains(self.store, self.commit, commit):
                 return False
@@ -90,7 +90,7 @@ def _create(shelf: ShelfGit, upstream: Upstream) -> None:
 
 
 def _refresh(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
-    # The agent's configuration can name commands, so it is out of the way until the work is done.
+    # The agent's Git configuration can name commands to run, so it is moved aside during the refresh.
     config, aside = shelf.git_dir / "config", shelf.git_dir / "config.aside"
     if config.exists():
         config.rename(aside)
@@ -149,7 +149,7 @@ def _init(shelf: ShelfGit) -> None:
 
 
 def _fetch(shelf: ShelfGit, upstream: Upstream, *depth: str) -> None:
-    """Objects arrive in a pack of the shelf's own, so nothing done to it can reach the store."""
+    """Fetch into a pack of the shelf's own, so that the shelf shares no file with the store."""
     settings = ("-c", "protocol.version=2", "-c", "protocol.file.allow=always", "-c", "fetch.unpackLimit=1")
     options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--update-shallow")
     # The user's `safe.directory` may be what allows the store to be read.
@@ -158,7 +158,10 @@ def _fetch(shelf: ShelfGit, upstream: Upstream, *depth: str) -> None:
 
 
 def _hide_links(shelf: ShelfGit) -> None:
-    """Git has written each symbolic link as a file that holds its target, which could pass for knowledge."""
+    """Remove symbolic links.
+
+    Git checks each out as a file holding its target, which could pass for knowledge.
+    """
     if links := shelf.links():
         shelf.run("update-index", "--skip-worktree", "-z", "--stdin", paths=links)
         for link in links:

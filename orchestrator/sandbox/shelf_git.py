@@ -1,4 +1,4 @@
-"""Git commands on a shelf, out of reach of anything that the agent or the knowledge could configure."""
+"""Git commands on a shelf, isolated from any hook or setting that the agent or the knowledge supplies."""
 
 import os
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     "core.symlinks=false",
-    # Staging links each file, which changes its ctime.
+    # Staging hard-links each file, which changes its ctime.
     "core.trustctime=false",
     "gc.auto=0",
     "maintenance.auto=false",
@@ -46,7 +46,8 @@ class ShelfGit:
         return not any(p in leads_out or p.is_symlink() or not (p.is_file() or p.is_dir()) for p in inside)
 
     def run(self, *args: str, paths: Iterable[str] = (), user_config: bool = False) -> bytes:
-        # Named outright: from a shelf that has lost its `.git`, Git would find the checkout around it.
+        # Both paths are explicit. Otherwise, if the shelf has lost its `.git`, Git would use the checkout
+        # around it.
         place = (f"--git-dir={self.git_dir}", f"--work-tree={self.path}")
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         stdin = b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -32,7 +32,7 @@ def warn_of_findings(root: Path, snapshot: Snapshot, demand_id: str, *, is_curre
 def _is_uncollected(shelf: Path, path: str, snapshot: Snapshot, demand_id: str) -> bool:
     try:
         written = set(findings.parse(decoding.read_file(shelf / path, limits.FINDINGS_FILE_BYTES), path))
-        # The close that is still to come takes what was pushed.
+        # Findings that were pushed are safe: the demand's close will read them.
         if demand_folder.load(snapshot, demand_id).status == "open":
             written -= set(findings.read_committed(snapshot, path))
         known = StoredMemories(snapshot, quick=True)

@@ -15,7 +15,8 @@ from orchestrator.sandbox import file_locks, sandbox_paths
 _ATTEMPTS = 3
 _OBJECTS = "/.git/objects/"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-#: How a file system says that it cannot exchange these folders. Overlays answer EXDEV for an image's.
+#: The errors of a file system that cannot exchange two folders. Overlayfs gives EXDEV for a lower layer's
+#: folder.
 _CANNOT_EXCHANGE = (errno.ENOSYS, errno.EINVAL, errno.ENOTSUP, errno.EXDEV)
 #: A finished folder that waits for the old one to be moved away.
 _READY = f"{sandbox_paths.STAGING}/ready"
@@ -23,7 +24,7 @@ _READY = f"{sandbox_paths.STAGING}/ready"
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    """Lock a folder itself, which leaves no file in a person's checkout. A killed holder lets go."""
+    """Lock the folder itself, which leaves no lock file in a checkout. The lock ends with the process."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         file_locks.lock(descriptor)
@@ -50,7 +51,7 @@ def recover(root: Path) -> None:
         _remove(live)
         ready.rename(live)
     if ready.is_dir():
-        # Half deleted, it must not be taken for a finished folder.
+        # Rename it first, so that a half-deleted folder is never taken for a finished one.
         ready.rename(tempfile.mkdtemp(dir=ready.parent))
     _remove(root / sandbox_paths.STAGING)
 
@@ -78,7 +79,7 @@ def publish(root: Path, staged: Path) -> None:
         new.rename(live)
     elif not _exchange(new, live):
         new.rename(root / _READY)
-        # From here on, `recover` goes forward.
+        # Once the lock file is gone, `recover` completes an interrupted replacement instead of discarding it.
         (root / sandbox_paths.LOCK).unlink(missing_ok=True)
         shutil.move(live, staged / "old")
         (root / _READY).rename(live)
@@ -107,7 +108,8 @@ def _entries(folder: str | Path) -> Iterator[os.DirEntry[str]]:
 def _fingerprint(folder: Path) -> set[tuple[str, int, int, int]]:
     found = set()
     for entry in _entries(folder):
-        # Git touches an object that it would have written again, and the copy shares its objects.
+        # Git updates the mtime of an object that it already has, and the copy's objects are hard links to
+        # these.
         if _OBJECTS in entry.path.removeprefix(str(folder)):
             continue
         with suppress(FileNotFoundError):
@@ -144,7 +146,7 @@ def _link(source: str, target: str) -> None:
 def _remove(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
-        # Its owner made the shelf read-only.
+        # The shelf may have been made read-only.
         with suppress(OSError):
             for entry in _entries(folder):
                 if entry.is_dir(follow_symlinks=False):

@@ -61,7 +61,7 @@ class SurroundingCheckout:
         return True
 
     def exclude(self, root: Path, paths: Iterable[Path]) -> None:
-        """Make `paths` the lines of the sandbox `root` in `info/exclude`, which linked worktrees share."""
+        """Set this sandbox's block in `info/exclude` to `paths`. Linked worktrees share that file."""
         label = self._pattern(root) + (f" in {self.git_dir.name}" if self.git_dir != self.common_dir else "")
         opening, closing = f"# orchestrator sandbox {label}\n", "# end of orchestrator sandbox\n"
         block = opening + "".join(sorted({self._pattern(path) + "\n" for path in paths})) + closing

@@ -28,14 +28,14 @@ class Edits:
     paths: list[str]
     #: The commit that they are edits of.
     base: str
-    #: Whether lines that the knowledge has lost since then go even where the agent wrote next to them.
+    #: Whether lines that the knowledge has removed since `base` are dropped even next to the agent's edits.
     drops_removed_lines: bool = False
 
 
 def edited(shelf: ShelfGit) -> list[str]:
     """The files that are not as they were committed."""
     status = shelf.listed("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
-    # Git does not look at the path of a hidden link, and a nested repository stays where it is.
+    # `git status` misses a file at the path of a skip-worktree link. A nested repository is left where it is.
     links = [link for link in shelf.links() if (shelf.path / link).is_file()]
     return links + [entry[3:] for entry in status if not entry.endswith("/")]
 
@@ -71,7 +71,7 @@ def keep_branch(shelf: ShelfGit, branch: str, published: Sequence[str]) -> None:
 
 
 def restore(shelf: ShelfGit, old: Path, edits: Edits) -> None:
-    """Make the edits again. Where the knowledge changed the same lines, the agent's file stands."""
+    """Reapply the edits. Where the knowledge changed the same lines, the agent's version of the file wins."""
     if not edits.paths:
         return
     moved_on = set(shelf.listed("diff-tree", "-r", "--name-only", "-z", edits.base, "HEAD", "--"))

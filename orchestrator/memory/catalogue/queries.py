@@ -40,7 +40,7 @@ class Candidate(NamedTuple):
 
 
 class _Postings(NamedTuple):
-    """The entries that hold a term, and what it adds to the BM25 score of each. Integers add up exactly."""
+    """The entries that hold a term, and its BM25 score in each, as integers so that sums are exact."""
 
     numbers: Sequence[int]
     shares: Sequence[int]
@@ -94,7 +94,8 @@ class Catalogue:
     def anchored(self, places: Collection[str], most: int | None = None) -> list[Memory]:
         """Recallable entries about these places: `REPO:PATH`, a hash of code, or a path in a text.
 
-        Of the given anchors to one file, and of the mentions of one, `most` are taken, by id.
+        For each file, at most `most` entries with an explicit anchor and `most` with a mention are returned,
+        lowest ids first.
         """
         condition = """number IN (
             SELECT entry FROM (
@@ -105,7 +106,7 @@ class Catalogue:
         return self._entries(condition, json.dumps(list(places)), most)
 
     def wiki_pages(self, paths: Sequence[str] | None = None) -> "list[WikiPage]":
-        """These, or else all the well-formed ones by path."""
+        """The pages at `paths`, or by default every well-formed page, sorted by path."""
         if paths is None:
             paths = [row[0] for row in self._rows("SELECT path FROM wiki ORDER BY path")]
         return list(self._kept.get("wiki", paths, self._read_wiki).values())
@@ -126,7 +127,7 @@ class Catalogue:
         return dict(self._database.execute(query, (folder,)))
 
     def totals(self, topic: str) -> dict[str, Total]:
-        """Of files by `area`, of each `corpus` and its `title` lines, or of memories by `status`."""
+        """Counts and sizes by name. `topic` is `area` (files), `corpus`, `title` or `status` (memories)."""
         query = "SELECT name, count, size FROM totals WHERE topic = ? AND name IS NOT NULL ORDER BY name"
         return {name: Total(items, size) for name, items, size in self._rows(query, topic)}
 
@@ -146,7 +147,10 @@ class Catalogue:
         return ranked[:limit]
 
     def _highest(self, scores: dict[int, int], limit: int) -> list[int]:
-        """The first `limit`, and a few that tie with the last. Numbers vary between builds, so ids decide."""
+        """The numbers of the `limit` best entries, and perhaps a few that tie with the last.
+
+        A large tie is broken by id, since entry numbers vary between builds.
+        """
         if len(scores) <= limit:
             return list(scores)
         least = sorted(scores.values())[-limit]
@@ -158,7 +162,7 @@ class Catalogue:
         return above + tied
 
     def _read_postings(self, corpus: str, terms: list[str]) -> Iterator[tuple[str, _Postings]]:
-        # One row for each term, since threads that take turns at every row are slow.
+        # The matches are aggregated into one row: fetching row by row makes threads contend for the GIL.
         query = f"""
             WITH scored AS MATERIALIZED (
                 SELECT rowid AS number, CAST(bm25({corpus}, 2, 1) * -1e12 AS INTEGER) AS share
@@ -191,7 +195,7 @@ class Catalogue:
         return self._database.execute(query, (json.dumps(terms),))
 
     def _rows(self, query: str, *values: str) -> list[Any]:
-        """For the small queries that every search makes."""
+        """A query's rows, cached. For the small queries that every search makes."""
 
         def read(_: object) -> list[tuple[tuple[str, ...], list[Any]]]:
             return [(values, self._database.execute(query, values).fetchall())]
@@ -204,14 +208,14 @@ class Catalogue:
 
 
 def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
-    """The catalogue of `snapshot`: from the cache, else made from the diff to one that is there."""
+    """The catalogue of `snapshot`: from the cache, or built by applying a diff to a cached one."""
     folder = cache / f"memories-{__version__}-{tables.VERSION}"
     tree = "_".join(snapshot.oid(name) or "" for name in tables.FOLDERS)
     database = databases.open_stored(folder, tree)
     if database is None:
         folder.mkdir(parents=True, exist_ok=True)
-        # The lock only keeps readers that start together from all doing the same work. Its holder may have
-        # to repair the repository's cache under the writers' lock, so a writer never waits for this one.
+        # The lock only stops concurrent readers from building the same catalogue. A writer skips it to avoid
+        # a deadlock: the holder may need the writers' lock to repair the repository's cache.
         with nullcontext() if isinstance(snapshot, Draft) else disk.locked(folder / "build.lock"):
             database = databases.open_stored(folder, tree) or _built(snapshot, folder, tree)
     return Catalogue(database)

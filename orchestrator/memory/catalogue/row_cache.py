@@ -1,6 +1,6 @@
-"""What a process has already read from a catalogue. A server so decodes each row once for each commit.
+"""An in-process cache of catalogue rows, so that a server decodes each row once for each commit.
 
-A stored database never changes, and its file's name holds its checksum, so nothing here can be out of date.
+A stored database never changes, and its file's name holds its checksum, so nothing needs invalidating.
 """
 
 import sqlite3
@@ -12,7 +12,7 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _DATABASES = 8
-#: For each kind of value.
+#: The cache of one kind of value is emptied when it grows past this.
 _MOST_KEPT = 20_000
 
 
@@ -25,7 +25,7 @@ class RowCache:
     def get(
         self, kind: str, keys: Collection[K], read: Callable[[list[K]], Iterable[tuple[K, V]]]
     ) -> dict[K, V]:
-        """The value of each key that has one. `read` is given the keys that are not at hand."""
+        """The value of each key that has one. `read` is called with the keys that are not cached."""
         kept = self._kinds.get(kind)
         if kept is None or len(kept) > _MOST_KEPT:
             kept = self._kinds[kind] = {}

@@ -7,9 +7,9 @@ from orchestrator.errors import BadInput
 from orchestrator.memory import closed_demands, entries, entry_terms, evidence, memory_paths, mentions
 from orchestrator.memory.memory_file import Memory
 
-#: Bodies of text that are ranked apart, so that one does not shift the statistics of the other.
+#: Each corpus has its own full-text index, so that it does not skew the term statistics of the others.
 MEMORIES, PASSAGES, DEMANDS = CORPORA = "memories", "passages", "demands"
-#: Those that a search of memory reads.
+#: The corpora that a search of memory reads.
 RECALLABLE = (MEMORIES, PASSAGES)
 
 #: Paths and contents.
@@ -17,7 +17,7 @@ Batch = list[tuple[str, bytes]]
 
 
 class Rows(NamedTuple):
-    """By table. All but those of `files` and `wiki` start with their entry's number in the batch."""
+    """Rows for each table. Except in `files` and `wiki`, a row starts with its entry's index in the batch."""
 
     files: list[tuple[object, ...]]
     entries: list[tuple[object, ...]]
@@ -39,7 +39,7 @@ def of(batch: Batch) -> Rows:
         if is_wiki and not problem:
             rows.wiki.append(_wiki_row(path, data))
         for entry in found:
-            # What a wiki page cites is in its one row, and not repeated for each section.
+            # A wiki page's citations are stored once, in its `wiki` row, and not for each section.
             number, cited = len(rows.entries), [] if is_wiki else evidence.citations(entry)
             rows.entries.append(_row(number, entry, is_memory))
             rows.citations.extend((number, one.kind, one.target, one.role) for one in cited)
@@ -84,11 +84,11 @@ def _row(number: int, entry: Memory, is_memory: bool) -> tuple[object, ...]:
 
 
 def _places(entry: Memory) -> list[tuple[str, str, bool]]:
-    """What each of its anchors is found by, the anchor's file, and whether the author gave it."""
+    """For each anchor: its lookup keys (file and hashes), with its file and whether it is explicit."""
     if _corpus(entry) not in RECALLABLE:
         return []
     if not entry.about:
-        # It was written by hand, or before its code was indexed.
+        # An entry has no anchors if it was written by hand, or before its code was indexed.
         return [(path, path, False) for path in mentions.full_paths_in(entry.text)]
     return [
         (place, anchor.file, anchor in entry.anchors)

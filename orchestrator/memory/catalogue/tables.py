@@ -64,7 +64,7 @@ def create(database: sqlite3.Connection) -> None:
 
 
 def update(database: sqlite3.Connection, snapshot: Snapshot, since: Sequence[str | None]) -> None:
-    """Bring tables that hold the trees `since` of the `FOLDERS` to those of `snapshot`."""
+    """Update the tables to `snapshot`. `since` has the tree id that they reflect for each of `FOLDERS`."""
     changes = [
         one for folder, tree in zip(FOLDERS, since, strict=True) for one in snapshot.changes(folder, tree)
     ]

@@ -17,7 +17,7 @@ from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, display, frontmatter, markdown
 from orchestrator.text.redaction import redact
 
-#: `past-summary.md` keeps the newest cycles that fit in this, and always the last one.
+#: `past-summary.md` keeps as many recent cycles as fit in this many words, and always the newest.
 _PAST_WORDS = 1500
 _MOST_TITLES = 30
 
@@ -55,7 +55,7 @@ def read_document(snapshot: Snapshot, path: str) -> str:
 
 
 def archive(draft: Draft, slug: str, summary: str | None, debts: Sequence[Memory]) -> Archived:
-    """The state and the debts are copied, so they stay in force."""
+    """The system state and the debts are copied and not moved, so they stay in force."""
     demands = chronicle.current(draft, demand_folder.load_all(draft))
     carried = tuple(debt.ref for debt in debts)
     namesakes = [n for n in chronicle.archives(draft) if n.partition("_")[2].casefold() == slug.casefold()]
@@ -97,7 +97,7 @@ def _nested(words: str) -> str:
 
 
 def _titles(demands: Sequence[Demand]) -> str:
-    """Search finds these in the chronicle."""
+    """The default summary: the latest demands' titles. It is not searched, since the chronicle has them."""
     lines = [f"- {chronicle.title(demand)}" for demand in demands[-_MOST_TITLES:]]
     if len(demands) > _MOST_TITLES:
         lines.insert(
@@ -112,7 +112,7 @@ def _register(debts: Sequence[Memory]) -> str:
 
 
 def _shortened(newest: str, earlier: str) -> tuple[str, str]:
-    """The next `past-summary.md`, and the end of the last one for which it has no room."""
+    """The new text of `past-summary.md`, and the older cycles that do not fit in it."""
     earlier = frontmatter.split(earlier)[1].strip()
     starts = [heading.start for heading in markdown.headings(earlier) if heading.level == 1]
     parts = [

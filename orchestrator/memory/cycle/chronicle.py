@@ -11,7 +11,8 @@ from orchestrator.text.display import one_line
 
 #: Past this, the story is too long to read in one sitting, and `status` asks for an archive.
 WORD_LIMIT = 3000
-#: In an archive: the closes that it covers. A list, and not a date, since runners' clocks differ.
+#: The file in an archive that lists the closes it covers. A cut-off date would not do: runners' clocks
+#: differ.
 COVERED = "demands.tsv"
 _MOST_FILES = 5
 
@@ -22,14 +23,14 @@ def archives(snapshot: Snapshot) -> list[str]:
 
 
 def last_archive(snapshot: Snapshot) -> str | None:
-    """Names do not order those of one day, but the summary of the past has the newest on top."""
+    """The newest archive. Archives of the same day are ordered by `past-summary.md`, newest on top."""
     lines = (snapshot.read(memory_paths.PAST_SUMMARY) or b"").decode(errors="replace").splitlines()
     heights = {line.removeprefix("# "): height for height, line in enumerate(reversed(lines), 1)}
     return max(archives(snapshot), key=lambda name: (name[:10], heights.get(name, 0)), default=None)
 
 
 def current(snapshot: Snapshot, demands: Sequence[Demand]) -> list[Demand]:
-    """Those of `demands` that ended in this cycle. One that is reopened and closed again comes back."""
+    """The `demands` that ended in this cycle. An archived demand counts again if it is closed again."""
     lists = (snapshot.read(f"{memory_paths.PAST}/{name}/{COVERED}") or b"" for name in archives(snapshot))
     archived = {line for listed in lists for line in listed.decode(errors="replace").splitlines()}
     ended = [demand for demand in demands if demand.status != "open" and _close(demand) not in archived]

@@ -33,7 +33,7 @@ class Message(NamedTuple):
 
 
 def messages(source: Source, tip: str) -> list[Message]:
-    """Those of the ten years up to `tip`, newest first. Older ones speak of code that has moved on."""
+    """The messages of the ten years up to `tip`, newest first. Older ones describe outdated code."""
     bounds = (f"--max-count={_MOST_COMMITS}", f"--max-age={max(0, source.commit(tip).time - _TEN_YEARS)}")
     shape = ("--date-order", "--encoding=UTF-8", "--no-commit-header", "--format=%x00%H %ct%n%B")
     listed = source.git("rev-list", *bounds, *shape, tip)
@@ -49,7 +49,7 @@ def candidates(name: str, source: Source, tip: str, history: list[Message]) -> I
     tree = source.tree(tip)
     undone: list[str] = []
     for commit, time, message in history:
-        # What a reverted commit said no longer holds, and what it reverted is back.
+        # Skip a reverted commit. If it was itself a revert, the commit that it reverted counts again.
         if commit.startswith(tuple(undone)):
             continue
         undone += markers.reverted_commits(message)
@@ -61,7 +61,8 @@ def candidates(name: str, source: Source, tip: str, history: list[Message]) -> I
         is_about_code = any(role_of(file.path) == "source" for file in files)
         date = clock.stamp(datetime.fromtimestamp(min(time, int(clock.now().timestamp())), UTC))
         for marked in markers.in_commit(redact(message)[:_READ_CHARACTERS]):
-            # A phrase in prose is weak evidence. It counts only beside code that is still there.
+            # A phrase in prose is weak evidence, so it counts only if the commit changed source that still
+            # exists.
             if marked.in_prose and not is_about_code:
                 continue
             if marked.marker == "revert" and _has_passed(source, commit, changed, remaining):
@@ -70,14 +71,17 @@ def candidates(name: str, source: Source, tip: str, history: list[Message]) -> I
 
 
 def _has_passed(source: Source, commit: str, changed: list[str], remaining: list[str]) -> bool:
-    """Whether a revert only mended CI, or all the files that it left have gone since."""
+    """Whether a revert is irrelevant: its remaining files are all CI files, or were all deleted later."""
     if remaining:
         return all(path.startswith(_CI) for path in remaining)
     return not source.tree(commit).keys().isdisjoint(changed)
 
 
 def _involved(name: str, paths: Collection[str], message: str) -> list[Anchor]:
-    """Only the files of the most telling role, code first, and first those that the message names."""
+    """Anchors for the paths of the first of `_ROLES` that occurs.
+
+    Files in a known language come first, then files that the message names.
+    """
     plain = [path for path, stored in zip(paths, storable(paths), strict=True) if path == stored]
     roles = {path: role_of(path) for path in plain if not holds_secrets(path) and "#" not in path}
     best = next((role for role in _ROLES if role in roles.values()), None)

@@ -17,7 +17,7 @@ from orchestrator.store.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 _FEWEST_DEMANDS = 2
-#: The newest demands stand for the rest.
+#: A lesson cites at most this many demands, the newest.
 _MOST_CITED = 20
 
 
@@ -35,7 +35,7 @@ def noted(snapshot: Snapshot, demand: Demand) -> Iterator[Candidate]:
 
 
 def recurred(findings: Sequence[Memory], closed: Mapping[str, Demand]) -> Candidate | None:
-    """A lesson in place of findings that say the same, if several demands reported them."""
+    """A lesson that supersedes twin findings, if several closed demands reported them."""
     reporters = {source for finding in findings for source in finding.sources if source in closed}
     if len(reporters) < _FEWEST_DEMANDS:
         return None

@@ -15,7 +15,7 @@ _FEWEST_WORDS_OF_REASON = 3
 
 _FLAGS = re.IGNORECASE | re.MULTILINE | re.VERBOSE
 
-#: Spares most messages all the patterns below.
+#: A cheap prefilter, so that most messages skip the patterns below.
 _ANY_MARKER = re.compile("revert|breaking|incompatible|lesson|decision|decided|agreed|!: ")
 _KEY = r"lessons?(?:[ -]learn(?:ed|t))? | decision | breaking[ -]changes?"
 _ANY_KEY = rf"\**(?:{_KEY} | \w+(?:-\w+)*-(?:by|id|on|to) | refs | fixes | closes):"
@@ -40,7 +40,7 @@ _DECIDED = re.compile(
 _HEDGE = re.compile(r"(?:\b(?:not|no|non|never|without|would|could|might|if) | n't)\b", _FLAGS)
 
 _REVERT_SUBJECT = re.compile(r"(?:^|[:\]-][ ]) (?:partially[ ]|partly[ ])? revert(?:s|ed)?\b", _FLAGS)
-#: One of the commits that were squashed into this one, which undid another of them.
+#: A revert that a squash merge lists among its commits. It undid only a commit of the same branch.
 _SQUASHED_REVERT = re.compile(r"^\*[ ]revert\b", _FLAGS)
 _REVERTED = re.compile(r"\bThis reverts (?:commit )?([0-9a-f]{7,64})\b")
 _COMMITS = r"(?:[ ]commits?)?:? (?:(?:[\s,*-]|and\b)* (?:[0-9a-f]{7,64}\b | \[?[\w./-]{0,80}\#\d+\]?))+"
@@ -116,7 +116,7 @@ def _revert(subject: str, body: str, message: str) -> Marked | None:
     paragraphs = _paragraphs(_WHAT_IS_REVERTED.sub("", _TRAILER.sub("", body)))
     reason = _NO_REASON.sub("", "\n".join(paragraphs))
     cause = _GIVES_CAUSE.search(re.sub(r'".*"', "", subject))
-    # Scripts without spaces count by their letters.
+    # In scripts without spaces, each character counts as a word.
     words = re.findall(r"[\u2e80-\ud7ff]|[^\W\d]{2,}", f"{cause[0] if cause else ''} {reason}".lower())
     if len(words) < _FEWEST_WORDS_OF_REASON or VAGUE.issuperset(terms(" ".join(words))):
         return None
@@ -135,7 +135,7 @@ def _in_prose(subject: str, paragraphs: list[str]) -> Marked | None:
             ]
             if _HEDGE.search(lead):
                 continue
-            # A heading or a bare label says what it marks in the paragraph after it.
+            # After a heading or a short label, the content is in the next paragraph.
             taken = paragraphs[at : at + 2] if len(paragraph.split()) < 8 else [paragraph]
             if len(" ".join(taken).split()) < 8:
                 taken = [*paragraphs[:at][:1], *taken]
@@ -158,7 +158,7 @@ def _proposal(subject: str, paragraphs: list[str]) -> str:
 
 
 def _unwrapped(paragraph: str) -> str:
-    """Lists and code keep their lines."""
+    """Join hard-wrapped lines, except in lists and code."""
     return (
         paragraph
         if "```" in paragraph

@@ -1,4 +1,4 @@
-"""A marker's words as a memory that waits for review."""
+"""Turn marked text into a proposed memory."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

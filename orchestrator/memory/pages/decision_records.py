@@ -15,7 +15,7 @@ FOLDER = (
     r"|architectur(?:e|al)[-_]decisions)"
 )
 
-#: A record can be about a template, as `0007-template-engine.md` is. A template's name says nothing else.
+#: A template's file name has only these words. `0007-template-engine.md` is a real record.
 _TEMPLATE_WORDS = re.compile(
     r"m?adrs?|architectur(?:e|al)|decisions?|records?|templates?|\d+|x+|n+|md"
     r"|bare|blank|default|empty|full|long|minimal|new|short|simple"
@@ -31,17 +31,17 @@ _DECISION = re.compile(
     r"|chosen (?:option|solution|approach)|decis[ãa]o|d[ée]cisi[óo]ne?|entscheidung"
     r"|решение|决策|决定|決定|결정)[\s*_]*(?:[:\uff1a].*|\(.*\))?"
 )
-#: These head a decision only in what is known to be a record, and has no heading of the kind above.
+#: Fallback headings for the decision, used only in a known record that has no `_DECISION` heading.
 _OUTCOME = re.compile(r"(?i)decisions|outcome|resolution|conclusion|(?:proposed )?solution|proposal")
-#: MADR has these below the decision.
+#: The MADR template nests these sections under the decision, but they are not part of it.
 _AFTERMATH = re.compile(r"(?i)(?:positive |negative )?consequences|confirmation|validation")
 _SHOWN_CHARACTERS = 700
 
 
 class Decision(NamedTuple):
-    #: Of its section.
+    #: The slug of the decision's section.
     slug: str
-    #: What to add to a passage: the decision's start, under its heading. Empty for its own passages.
+    #: The decision's heading and start, to append to a passage. Empty for the decision's own passages.
     addition: str
 
 
@@ -68,14 +68,14 @@ def decisions(path: str, headed: Sequence[Section], passages: Sequence[Passage])
     """
     is_record = _is_record(path, headed)
     if _title(headed) and all(section.level > 1 for section in headed[1:]):
-        # The title heads everything, even if it reads "Decision: Use one queue".
+        # Drop the title from each trail, or "Decision: Use one queue" would make the whole file the decision.
         passages = [passage._replace(trail=passage.trail[1:]) for passage in passages]
     found = _under(_DECISION, passages) or (_under(_OUTCOME, passages) if is_record else {})
     headings = {around: own[0].trail[len(around)] for around, own in found.items()}
     shown = {around: Decision(one.slug, _start(one, found[around])) for around, one in headings.items()}
     decided = {one.slug: Decision(headings[around].slug, "") for around in found for one in found[around]}
     if is_record and len(found) == 1:
-        # A record of one decision is about it all through, wherever that stands.
+        # In a record with one decision, every passage belongs to it, however deeply it is nested.
         shown = {(): next(iter(shown.values()))}
     for passage in passages:
         above = (passage.trail[:depth] for depth in range(len(passage.trail), -1, -1))
@@ -85,7 +85,7 @@ def decisions(path: str, headed: Sequence[Section], passages: Sequence[Passage])
 
 
 def _under(heading: re.Pattern[str], passages: Sequence[Passage]) -> dict[tuple[Section, ...], list[Passage]]:
-    """The passages of the first section with such a heading in each place, by the headings above it."""
+    """The passages of the first matching section under each parent, keyed by the headings above it."""
     found: dict[tuple[Section, ...], list[Passage]] = {}
     for passage in passages:
         titles = [_bare(section.title) for section in passage.trail]

@@ -21,7 +21,7 @@ _KINDS = "Markdown, reStructuredText or plain text"
 
 
 class _Batch(NamedTuple):
-    """What one argument gave."""
+    """The documents that were read for one path argument."""
 
     folder: Path
     #: False if only one file of the folder was named.
@@ -87,7 +87,7 @@ class Files:
 
 
 def _name_of(folder: Path, sources: Collection[str]) -> str:
-    """What a folder is called on every machine, with no part of the place where this one keeps it."""
+    """A name for the folder that is the same on every machine, so it omits the local path above it."""
     if in_checkout := _name_in_checkout(folder):
         return in_checkout
     parts = [part.lstrip(".") or "root" for part in folder.parts[1:]] or ["root"]
@@ -108,7 +108,11 @@ def _name_in_checkout(folder: Path) -> str | None:
 
 
 def _gone(batch: _Batch, name: str, locks: dict[str, Lock]) -> dict[str, Lock]:
-    """The pages of the folder `name` whose files are no longer in it."""
+    """The pages of the folder `name` whose files are no longer in it.
+
+    Outside a checkout, a folder is known only by its name. If it brings new files and shares no document with
+    the stored pages, it is probably another folder, and is refused.
+    """
     own = {page: lock for page, lock in locks.items() if lock.source.startswith(f"{name}/")}
     paths = {page: lock.source.removeprefix(f"{name}/") for page, lock in own.items()}
     gone = {page: own[page] for page, path in paths.items() if not os.access(batch.folder / path, os.F_OK)}
@@ -124,7 +128,7 @@ def _gone(batch: _Batch, name: str, locks: dict[str, Lock]) -> dict[str, Lock]:
 
 
 def _placed(documents: dict[str, Document], locks: dict[str, Lock]) -> dict[str, Document]:
-    """Each document by its page. One that has a page keeps it, so that references to it stay good."""
+    """The documents by page path. An ingested document keeps its path, so that references stay valid."""
     homes = {lock.source: page for page, lock in locks.items()}
     placed = {homes[source]: document for source, document in documents.items() if source in homes}
     for source, document in documents.items():

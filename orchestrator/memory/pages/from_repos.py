@@ -1,4 +1,4 @@
-"""Pages that follow a source repository."""
+"""Pages that are copied from a source repository, and updated whenever its index is."""
 
 import logging
 import posixpath

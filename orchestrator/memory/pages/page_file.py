@@ -14,7 +14,7 @@ from orchestrator.text import decoding, frontmatter
 
 #: Pages from files on someone's machine, and pages that follow a source repository.
 FROM_FILES, FROM_REPOS = f"{memory_paths.PAGES}/files", f"{memory_paths.PAGES}/repos"
-#: The front matter comes on top, and a redaction can lengthen a text.
+#: Larger than the limit on a document, since front matter is added and redaction can lengthen a text.
 STORED_BYTES = 2 * limits.PAGE_BYTES
 
 DOCUMENT_SUFFIXES = (".md", ".markdown", ".mdx", ".rst", ".rest", ".txt", ".text")
@@ -25,13 +25,14 @@ class Lock(Model):
 
     #: `FOLDER/PATH` for a file, or `REPO:PATH`. It is the same on every machine.
     source: str
-    #: Of the origin's bytes.
+    #: The hash of the original document's bytes.
     sha256: str
-    #: Of the stored text, which is redacted and has plain line ends. It shows an edit by hand.
+    #: The hash of the stored text, which is redacted and has LF line ends. It reveals an edit by hand.
     text_sha256: str
-    #: The origin's id in its repository, which spares a merge from reading unchanged documents.
+    #: The document's Git blob id, which lets an update skip unchanged documents without reading them.
     blob: str = ""
-    #: What its links would name if the documents that they lead to had been ingested too.
+    #: The page paths of linked documents that exist at the source but were not ingested. `verify` allows
+    #: these links.
     elsewhere: Strings = ()
 
 
@@ -44,7 +45,7 @@ def is_page(path: str) -> bool:
 
 
 def page_path(origin: str) -> str:
-    """The page for a path below `memory/pages/` that still has the document's own name."""
+    """Add `.md` to a document's path. The earlier ending stays, since it says how headings are found."""
     if origin.lower().endswith(".md"):
         return origin
     return f"{origin}.md" if is_document(origin) else f"{origin}.txt.md"

@@ -1,4 +1,4 @@
-"""What `verify` asks of pages, and of the links in any file under `memory/`."""
+"""The checks that `verify` runs on pages, and on the links in any file under `memory/`."""
 
 import logging
 from collections.abc import Iterator
@@ -31,5 +31,5 @@ def problems(snapshot: Snapshot, path: str, data: bytes) -> Iterator[str]:
     if not path.startswith(f"{page_file.FROM_REPOS}/"):
         yield from (f"It links to {target}, which does not exist. {remedy}" for target in missing)
     elif missing:
-        # Any merge there can bring such a link, and no change to the knowledge can mend it.
+        # Only a warning: any merge in the source can break a link, and only the source can fix it.
         log.warning(f"{path} links to what does not exist: {', '.join(missing)}. Correct it in its source.")

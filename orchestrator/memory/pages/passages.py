@@ -45,7 +45,10 @@ class Structure:
         self.headed = markdown.sections(text, found)
 
     def passages(self) -> Iterator[Passage]:
-        """All the text, in order. A section's first passage has its slug, and the next `slug.2`."""
+        """All the text, in order. A section's first passage has its slug, and the next `slug.2`.
+
+        The text before the first heading has the slug `top`.
+        """
         starts = [section.start for section in self.headed] + [len(self._lines) + 1]
         top = "top.1" if any(section.slug == "top" for section in self.headed) else "top"
         yield from self._cut(top, (), 1, starts[0] - 1)
@@ -86,7 +89,7 @@ def section_texts(path: str, text: str) -> dict[str, str]:
 
 
 def _blanked(text: str, rest: str) -> str:
-    """`rest`, which ends `text`, at the same line numbers."""
+    """`rest`, a suffix of `text`, padded with blank lines so that it keeps its line numbers."""
     return "\n" * text.count("\n", 0, len(text) - len(rest)) + rest
 
 
@@ -112,7 +115,7 @@ def _without_roles(title: str) -> str:
 
 
 def _cuts(lines: list[str], has_fences: bool) -> list[int]:
-    """The index at which each passage starts: between paragraphs, or between lines where one runs on."""
+    """The line index at which each passage starts: between paragraphs, or within a very long one."""
     cuts, size = [0], 0
     remaining = sum(len(line.encode()) + 1 for line in lines)
     for at, (line, is_fenced) in enumerate(with_fences(lines) if has_fences else ((x, False) for x in lines)):

@@ -1,4 +1,4 @@
-"""A long document as the entries that search holds: one for each passage, under the headings above it."""
+"""A long document as catalogue entries: one for each passage, under the headings above it."""
 
 import posixpath
 import re
@@ -11,7 +11,7 @@ from orchestrator.text.display import one_line
 
 #: The `kind` of such an entry.
 KIND = "page"
-#: Marks a section that repeats what search holds in another form.
+#: Keeps a passage out of search, as when it repeats text that is indexed elsewhere.
 NOT_SEARCHED = "<!-- not searched -->"
 
 _STATUS_LINE = re.compile(
@@ -43,7 +43,7 @@ def entries(path: str, text: str) -> list[Memory]:
     passages = list(outline.passages())
     title = _title(path, outline)
     tags = ", ".join(_LABELS.findall(outline.front_matter[:4000])).strip()
-    # The context of a decision, alone, reads as a problem that is still open.
+    # Each passage gets the start of its decision. Alone, the context would read as an open problem.
     decided = decision_records.decisions(path, outline.headed, passages) if is_page else {}
     # A decision that no longer holds must say so in whichever of its sections is recalled.
     status = _status(outline, passages) if is_page else ""
@@ -90,9 +90,9 @@ def _is_status(passage: Passage) -> bool:
 
 
 def _status(outline: Structure, passages: list[Passage]) -> str:
-    """The word by which a decision record says that it is not in force. Else empty."""
+    """The status of a decision record that is not in force, such as `superseded`. Otherwise empty."""
     opening = "\n".join([outline.front_matter, *(p.text[:1000] for p in passages[:1] if len(p.trail) < 2)])
     stated = [*_STATUS_LINE.findall(opening), *(passage.text for passage in passages if _is_status(passage))]
-    # A status is often a log, whose last word counts. A link's title is about another decision.
+    # A status is often a list of changes, so the last one counts. Links are cut off: they name other records.
     words = _VERDICT.findall(" ".join(re.sub(r"\[.*", "", line) for line in stated).lower())
     return words[-1] if words and words[-1] not in _IN_FORCE else ""

@@ -18,12 +18,12 @@ class PageEdge(NamedTuple):
     #: As in `evidence.Citation`. A relation's role is its type.
     kind: str
     role: str
-    #: What states a relation.
+    #: For a relation, the source that supports it.
     source: str = ""
 
 
 def of(wiki: "Wiki", page: WikiPage) -> Iterator[PageEdge]:
-    """A link or a relation that leads nowhere is no edge, and nor is a relation with no source."""
+    """A page's edges, without broken links, broken relations, and relations that have no source."""
     path = page.path
     for relation in page.relations:
         with suppress(BadInput):

@@ -27,9 +27,9 @@ def name_key(name: str) -> str:
 
 
 def named_in(text: str, entities: Mapping[str, Sequence[str]]) -> list[str]:
-    """The paths of those with a name that is in `text`, as whole words or in the plural, in order.
+    """The paths of the entities that `text` names, as whole words or in the plural, in the text's order.
 
-    A longer name takes its words, so "general ledger" does not also name "ledger".
+    The longest name wins an overlap, so "general ledger" does not also name "ledger".
     """
     known = [(key, path) for path, names in entities.items() for key in map(name_key, names) if key]
     words = f" {' '.join(_WORD.findall(text[:_READ_CHARACTERS].casefold()))} " if known else ""
@@ -54,7 +54,7 @@ class Wiki:
 
     def target(self, written: str, beside: str = "") -> str:
         """What `[[written]]` means on the page at `beside`: a path, with `#section=` for a heading."""
-        # In a table the bar has a backslash.
+        # Inside a Markdown table, the `|` is escaped with a backslash.
         first, _, second = (part.strip(" \\") for part in written.partition("|"))
         try:
             return self._with_section(first, beside)
@@ -71,7 +71,7 @@ class Wiki:
         return page
 
     def sharing_a_name(self, page: WikiPage) -> list[tuple[str, str]]:
-        """Each of its names that another page claims too, with that page."""
+        """Each of the page's names that another page also claims, with that page's path."""
         return [
             (name, other)
             for name in _claimed(page)
@@ -86,7 +86,7 @@ class Wiki:
         return list(page_edges.of(self, self.pages[path]))
 
     def edges_to(self, whole: str) -> list[PageEdge]:
-        """To a record, a memory, a demand or a source file, and to its sections or symbols."""
+        """The edges to a record, memory, demand or source file, including its sections or symbols."""
         return self._by_target.get(whole, [])
 
     @cached_property
@@ -133,7 +133,7 @@ class Wiki:
 
 
 def _claimed(page: WikiPage) -> list[str]:
-    """The names that must be its alone. Two ordinary pages may well both be called "Overview"."""
+    """A page's names that must be unique. Only an entity's title counts: many pages may be "Overview"."""
     return [name for name in (page.names if page.entity else page.aliases) if name_key(name)]
 
 

@@ -31,7 +31,7 @@ def read(snapshot: Snapshot, path: str) -> str:
 
 
 def as_memory(page: WikiPage) -> Memory:
-    """The whole page, for what is asked of memories: whether it is stale, and how it is listed."""
+    """The whole page as a `Memory`, so that the code for staleness and listing works on it."""
     text = f"{page.title}\n\n{page.lead}".strip()
     return Memory(id=id_of(page.path), text=text, path=page.path, kind="page", evidence=page.cited)
 
@@ -110,7 +110,7 @@ def confirm(draft: Draft, path: str) -> WikiPage:
 
 
 def with_sources(draft: Draft, page: WikiPage, renewed: dict[str, str]) -> WikiPage:
-    """Write each of its sources in another form, or not at all where that is empty."""
+    """Replace each of the page's sources with its value in `renewed`. An empty value removes it."""
     if all(old == new for old, new in renewed.items()):
         return page
     text = read(draft, page.path)
@@ -128,7 +128,7 @@ def with_sources(draft: Draft, page: WikiPage, renewed: dict[str, str]) -> WikiP
 
 
 def _renewed(revision: Revision, source: str) -> str:
-    """A memory that was superseded gives way to the one that replaced it."""
+    """A source with its current hash, following `superseded_by` for a memory. Empty if it is gone."""
     cited, seen = evidence.citation(source), set()
     with suppress(BadInput):
         while cited.kind == "memory" and cited.target not in seen:

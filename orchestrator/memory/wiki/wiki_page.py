@@ -33,7 +33,7 @@ _SPELLINGS = {
 
 
 def _unbracketed(value: Any) -> Any:
-    """`[[Name]]` without quotes is a list in a list to YAML."""
+    """YAML parses an unquoted `[[Name]]` as a nested list."""
     while isinstance(value, list) and len(value) == 1:
         value = value[0]
     return value.strip().removeprefix("[[").removesuffix("]]") if isinstance(value, str) else value
@@ -53,7 +53,7 @@ def spelled_out(source: str) -> str:
 
 
 def anchor_of(written: str) -> Anchor:
-    """Unlike a memory's, it may be a folder, or `REPO:/` for a whole repository. Those end in `/`."""
+    """Parse an entity's anchor. It may also be a folder, ending in `/`, or `REPO:/` for a repository."""
     if not written.endswith("/"):
         return parse_anchor(written)._replace(hashes=())
     inside = parse_anchor(re.sub(r":/$", ":", written) + "file")

@@ -1,4 +1,4 @@
-"""What `verify` asks of a wiki page, and `curate apply` of one that a curator wrote."""
+"""The checks on a wiki page that `verify` and `curate apply` run."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from orchestrator.text.display import one_line
 
 
 def problems(revision: Revision, page: WikiPage) -> Iterator[str]:
-    """A sentence for each."""
+    """A sentence for each problem of the page."""
     if not page.sources:
         yield "It names no source. List the documents, memories, code or URLs behind it under `sources`."
     for source in page.cited:
