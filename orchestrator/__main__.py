@@ -5,7 +5,7 @@ import sys
 
 def main() -> None:
     match sys.argv[1:]:
-        # This follows most of an agent's tool calls, and loading the command line would double its time.
+        # This hook runs after most of an agent's tool calls, and importing the CLI would double its time.
         case ["sandbox", "hook", "file", "--host", host] if not host.startswith("-"):
             from orchestrator.sandbox import file_hook, hook_process
 

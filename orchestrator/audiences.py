@@ -10,7 +10,7 @@ NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
 
 
 def clean(given: str) -> str:
-    """Empty for none."""
+    """The normalised name of an audience, or empty for none."""
     name = given.strip().lower()
     if name and not NAME.fullmatch(name):
         raise BadInput(
@@ -21,12 +21,12 @@ def clean(given: str) -> str:
 
 
 def clean_all(given: Iterable[str]) -> tuple[str, ...]:
-    """Each may also be a list with commas."""
+    """The sorted, distinct audiences. Each string may be a list with commas."""
     return tuple(sorted({clean(name) for listed in given for name in listed.split(",")} - {""}))
 
 
 def reaches(own: Collection[str], audience: str) -> bool:
-    """What has no audience of its `own` is for every agent."""
+    """Whether a record for the audiences `own` is given to `audience`. With none, it is for every agent."""
     return not own or audience in own
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple, Self
 
-#: `C#/` is a folder, and a name that starts or ends with the mark is a file's.
+#: The `#` that starts a symbol. One before a slash, as in `C#/`, or at either end is part of the path.
 _SYMBOL_MARK = re.compile(r"(?<=.)#(?=[^/])")
 
 
@@ -16,7 +16,7 @@ class CodeRef(NamedTuple):
 
     @classmethod
     def of_file(cls, written: str, repos: Container[str] | None = None) -> Self:
-        """From `REPO:PATH`. Given the `repos` that exist, from `[REPO:]PATH`."""
+        """Parse `REPO:PATH`. With `repos`, a prefix that is none of them is taken as part of the path."""
         repo, colon, path = written.partition(":")
         if not colon or (repos is not None and repo not in repos):
             repo, path = "", written

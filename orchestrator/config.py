@@ -96,7 +96,7 @@ class MemorySettings(_Table):
 class DemandSettings(_Table):
     #: A demand cannot be closed while an acceptance criterion is open.
     require_criteria: bool = False
-    #: The field of a Jira issue that holds them.
+    #: The field of a Jira issue that holds the acceptance criteria.
     criteria_field: str = Field(default="", pattern=r"^(customfield_[0-9]+)?$")
 
 

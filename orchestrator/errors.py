@@ -1,7 +1,7 @@
 """Every failure that the program expects, with its exit code.
 
-A message is a sentence that names the cause, the file or option, and what to do. One that a server's caller
-can get names no option of the command line.
+A message is a sentence that names the cause, the file or option, and what to do. A message that can reach a
+server's caller names no command-line option.
 """
 
 from orchestrator.text.redaction import redact
@@ -59,12 +59,12 @@ class Unavailable(OrchestratorError):
 
 
 class OverBudget(OrchestratorError):
-    """What may not be cut does not fit in the package."""
+    """The content that may not be cut exceeds the package's budget."""
 
     code = "over_budget"
     exit_code = 5
 
 
 def needs_extra(what: str, extra: str) -> str:
-    """The remedy does not name the package, which no public index holds."""
+    """The message for a missing extra. It installs from a clone, since the package is on no public index."""
     return f"{what} needs the `{extra}` extra. In a clone of orchestrator, run `pip install '.[{extra}]'`."

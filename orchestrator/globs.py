@@ -6,7 +6,7 @@ from itertools import islice
 
 from orchestrator.errors import BadInput
 
-#: Once their `{a,b}` are expanded.
+#: The most patterns allowed, after `{a,b}` is expanded.
 _MOST = 500
 _SPECIAL = re.compile(
     r"""
@@ -21,9 +21,9 @@ _SPECIAL = re.compile(
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """A test for repository-relative paths.
 
-    As in `.gitignore`, a pattern with no inner slash matches at any depth, a directory matches
-    everything below it, and `!` excludes. `{a,b}` gives alternatives. Web frameworks name folders
-    `[id]`, `[[...slug]]` and `(group)`, so brackets also match themselves, and parentheses only do.
+    As in `.gitignore`, a pattern with no inner slash matches at any depth, a directory matches everything
+    below it, and `!` excludes. `{a,b}` gives alternatives. Web frameworks name folders `[id]`, `[[...slug]]`
+    and `(group)`, so brackets also match literally, and parentheses are always literal.
     """
     if not patterns:
         return lambda path: False

@@ -33,7 +33,7 @@ def send(site: str, url: str, headers: Mapping[str, str], data: bytes | None) ->
 
 
 def is_address(url: str) -> bool:
-    """Whether it is one of the web, with no user, password or query."""
+    """Whether `url` is an HTTP or HTTPS address with no user, password or query."""
     try:
         parts = urlsplit(url)
         is_web = parts.scheme in ("http", "https") and parts.port != 0

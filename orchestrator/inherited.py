@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from orchestrator.store.snapshot import Entry, Snapshot
 
 FOLDER = "inherited"
-#: Says where a parent is and what was copied. A folder without one is somebody's own.
+#: Says where a parent is and what was copied. A folder without this file is not treated as a parent.
 RECORD = "parent.json"
 
 
@@ -30,7 +30,7 @@ def walk(snapshot: Snapshot, *folders: str) -> list[Entry]:
 
 
 def overridden(entries: Iterable[Entry], name_of: Callable[[str], str]) -> dict[str, str]:
-    """Each copy among what `walk` gave that loses to an earlier file of its name, with that file."""
+    """Map each inherited file in `entries` that is overridden to the earlier file of that name which wins."""
     first: dict[str, str] = {}
     winners = {path: first.setdefault(name_of(path).casefold(), path) for path, _ in entries}
     return {path: winner for path, winner in winners.items() if winner != path and parent_of(path)}

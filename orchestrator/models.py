@@ -9,7 +9,7 @@ from orchestrator.errors import BadInput
 
 
 def as_tuple(strings: Sequence[str]) -> tuple[str, ...]:
-    """One string stands for a list of it, never for its characters."""
+    """Treat a single string as one item, and not as a sequence of characters."""
     if isinstance(strings, str):
         return (strings,) if strings else ()
     return tuple(strings)
@@ -19,7 +19,7 @@ def _listed(value: Any) -> Any:
     return as_tuple(value) if isinstance(value, str) else value
 
 
-#: A list that people may also write as its only item.
+#: A list of strings, which may also be written as a single string.
 Strings = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 

@@ -40,7 +40,7 @@ class Started:
 
 
 class Start:
-    """Its inputs are checked first, so that bad ones leave nothing behind."""
+    """One run of `start`. Its inputs are checked first, so that bad ones leave nothing behind."""
 
     def __init__(self, source: str, title: str | None, spec: str | None, demand_id: str | None) -> None:
         self._ticket = read_ticket(title, spec)
@@ -71,7 +71,7 @@ class Start:
         return Started(workspace.store.branch.location, indexed, rules, pages, sandbox)
 
     def _register(self, workspace: Workspace) -> tuple[str, bool]:
-        """The source's name, and whether this is its first start: only that one imports anything."""
+        """The source's name, and whether this is its first start. Rules and pages are imported only then."""
         snapshot = workspace.read()
         if known := self.places.registered(workspace, snapshot):
             return known, not ids.stored_ids(snapshot)

@@ -35,5 +35,8 @@ def render(template: str, **values: object) -> str:
 
 
 def fill(template: str, **values: object) -> str:
-    """Like `render`, for a file with only `{name}` fields. A package would spend long on importing Jinja."""
+    """Like `render`, for a file with only `{name}` fields.
+
+    It spares building a package the slow import of Jinja.
+    """
     return (shipped("templates") / template).read_text(encoding="utf-8").format_map(values)

@@ -27,14 +27,14 @@ def path_below(site: str, address: str) -> str:
     is_web = address.lower().startswith(("http://", "https://"))
     if host != its_host or (is_web and _port(site) != _port(address)):
         return ""
-    # Over SSH, a forge that is served in a folder has no such folder.
+    # A forge may be served under a path prefix, which its SSH addresses do not have.
     if folder and is_web:
         path = path.removeprefix(f"{folder}/") if path.startswith(f"{folder}/") else ""
     return "" if {"", ".", ".."} & set(path.split("/")) else path
 
 
 def _port(url: str) -> str:
-    """Empty for a usual one."""
+    """The URL's port. Empty if it has none, or 80 or 443."""
     found = re.match(r"[^/]*//[^/]*:(\d+)(?:/|$)", url)
     return found[1] if found and found[1] not in ("80", "443") else ""
 

@@ -1,7 +1,7 @@
-"""Work on every core.
+"""A pool of worker processes, to use every core.
 
-Most of the work is Python, so it takes processes. They are started as plain programs: `multiprocessing`
-either forks, which is unsafe beside threads, or imports the caller's script again.
+Most of the work is Python code, so threads would contend for the GIL. Workers are started as plain programs:
+`multiprocessing` either forks, which is unsafe beside threads, or imports the caller's script again.
 """
 
 import gc
@@ -35,14 +35,17 @@ class Died(Exception):
 
 
 class Pool(Generic[B, R]):
-    """One process for each thread that asks. `program` is Python code that calls `serve`."""
+    """One worker process for each thread that calls `ask`. `program` is Python code that calls `serve`."""
 
     def __init__(self, program: str) -> None:
         self._program = program
         self._processes: dict[int, subprocess.Popen[bytes]] = {}
 
     def map(self, run: Callable[[B], R], batches: Iterable[B], count: int) -> Iterator[R]:
-        """What `run`, which calls `ask`, gives for each batch, in order. Few are in memory at a time."""
+        """Yield `run(batch)` for each batch, in order.
+
+        `run` calls `ask`. Only a few batches are queued at a time.
+        """
         waiting: deque[Future[R]] = deque()
         with ThreadPoolExecutor(count) as threads:
             try:
@@ -59,7 +62,7 @@ class Pool(Generic[B, R]):
                         process.kill()
 
     def ask(self, batch: B) -> R:
-        """Raises `Died`."""
+        """Send a batch to this thread's worker, and return its result. Raises `Died` if the worker fails."""
         thread = threading.get_ident()
         process = self._processes[thread] = self._processes.get(thread) or self._start()
         assert process.stdin and process.stdout
@@ -68,7 +71,7 @@ class Pool(Generic[B, R]):
             process.stdin.flush()
             result: R = pickle.load(process.stdout)
             return result
-        # Closing its pipes also ends a worker that is alive but made no sense.
+        # Closing the pipes also ends a worker that is still alive but sent unreadable output.
         with suppress(OSError), self._processes.pop(thread):
             pass
         raise Died(process.wait())
@@ -85,8 +88,8 @@ class Pool(Generic[B, R]):
 
 
 def serve(work: Callable[[B], R]) -> None:
-    """A worker's life. It ends when its parent does, however that dies."""
-    # Results hold no cycles, and looking for them among so many small objects is slow.
+    """A worker's main loop. It ends when its pipes close, so it exits however its parent dies."""
+    # Collect garbage rarely: results have no reference cycles, and scanning so many small objects is slow.
     gc.set_threshold(100_000)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     with suppress(EOFError, pickle.UnpicklingError):

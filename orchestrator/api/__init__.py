@@ -1,1 +1,1 @@
-"""The areas of `Project`. Each method that writes makes one commit or none."""
+"""The areas of `Project`. A write is one commit or none. Catching up and updating parents make several."""

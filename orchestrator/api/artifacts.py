@@ -63,7 +63,7 @@ class Artifacts:
         return self._workspace.write(refer)
 
     def get(self, ref: str, output: File) -> Artifact:
-        """Download to a path or an open binary file. Nothing reaches it unless the SHA-256 is right."""
+        """Download to a path or an open binary file. Nothing is written there unless the SHA-256 matches."""
         snapshot = self._workspace.read()
         artifact = artifact_refs.resolve(snapshot, ref)
         contents = self._contents(snapshot)
@@ -75,7 +75,7 @@ class Artifacts:
         return artifact
 
     def url(self, ref: str) -> ArtifactLink:
-        """A `file:` address, or for S3 a signed one that anyone can use for an hour."""
+        """A `file:` URL or, for S3, a signed URL that anyone can use for an hour."""
         snapshot = self._workspace.read()
         artifact = artifact_refs.resolve(snapshot, ref)
         contents = self._contents(snapshot)
@@ -94,7 +94,7 @@ class Artifacts:
 
 
 def _media_type(name: str) -> str:
-    # A table of its own holds only Python's types, so the answer does not depend on the machine's.
+    # A new table holds only Python's built-in types, so the answer is the same on every machine.
     table = mimetypes.MimeTypes()
     table.add_type("text/plain", ".log")
     media_type, compression = table.guess_type(f"/{name}", strict=False)
@@ -105,7 +105,7 @@ def _media_type(name: str) -> str:
 
 @contextmanager
 def _rereadable(file: File) -> Iterator[BinaryIO]:
-    """The key comes from the bytes, so they are read twice. A stream's are kept on disk meanwhile."""
+    """A seekable file, since the bytes are read twice: to hash and to upload. A stream is copied to disk."""
     with ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
             try:
@@ -122,7 +122,7 @@ def _rereadable(file: File) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _held_back(output: File) -> Iterator[BinaryIO]:
-    """A file whose bytes reach `output` only if the block ends well."""
+    """A temporary file whose bytes reach `output` only if the block raises nothing."""
     with ExitStack() as stack:
         if isinstance(output, str | os.PathLike):
             path = Path(output)

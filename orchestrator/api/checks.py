@@ -33,7 +33,7 @@ class Checks:
         self._workspace = workspace
 
     def verify(self) -> Verification:
-        """Check every file of the newest commit, and each artifact's object if a store is at hand."""
+        """Check every file of the newest commit, and each artifact's object if a store is available."""
         snapshot = self._workspace.read()
         problems = list(verify_knowledge.problems(snapshot))
         unchecked = []

@@ -56,9 +56,10 @@ class Code:
         repo: str | None = None,
         checkout: str | os.PathLike[str] = ".",
     ) -> Impact:
-        """What a change bears on: importers, tests, missing companions, rules and memories.
+        """What a change affects: importers, tests, missing companions, rules and memories.
 
-        Give `paths` from the repository's top, or as `diff` the revision that `checkout` branched from.
+        Give either `paths` from the repository's root, or as `diff` the revision that `checkout` branched
+        from.
         """
         from orchestrator.app.impact.assessing import assess
         from orchestrator.app.impact.checkout_diff import impact_of

@@ -1,4 +1,4 @@
-"""Start from what a team already knows, and keep it small and true. Each part is imported when first used."""
+"""Ingest, harvest, review and archive knowledge. Each part is imported when first used."""
 
 import os
 from collections.abc import Sequence
@@ -29,7 +29,10 @@ class Curation:
         self._fetched: Fetched = {}
 
     def ingest(self, *paths: str | os.PathLike[str], repo: str | None = None) -> "Ingested":
-        """Keep files and folders as pages. With `repo`, they are globs, and the pages follow its merges."""
+        """Store files and folders as pages.
+
+        With `repo`, `paths` are globs in that repository, and its merges update the pages.
+        """
         from orchestrator.app import ingestion
 
         if repo is not None:
@@ -45,7 +48,7 @@ class Curation:
         return harvest(self._workspace, as_tuple(repos))
 
     def review(self) -> "list[ReviewItem]":
-        """What waits for a person: what is proposed, rated wrong, stale, and then twins."""
+        """The review queue: proposals first, then memories rated wrong, stale items and twins."""
         from orchestrator.app import review
 
         return review.items(self._workspace)
@@ -57,21 +60,21 @@ class Curation:
         return review.changes_to_code(self._workspace, item, self._fetched)
 
     def settle(self, verdicts: "Sequence[ReviewVerdict]") -> "list[Reviewed]":
-        """Carry out verdicts in one commit. One that can no longer be followed does not stop the rest.
+        """Apply verdicts in one commit. A verdict that cannot be applied does not stop the rest.
 
-        `item.verdict(action, text="")` makes one from an item of `review()`. The action is `accept`,
-        `forget`, `edit` with the new text, or `supersede`: with a text, that replaces the item, and
-        without one, the item replaces its twin.
+        Make one with `item.verdict(action, text="")` on an item of `review()`. The action is `accept`,
+        `forget`, `edit` with the new text, or `supersede`. With a text, `supersede` replaces the item with a
+        new memory. Without one, the item replaces its twin.
         """
         from orchestrator.app import review
 
         return review.settle(self._workspace, verdicts)
 
     def open(self, *, sources: Sequence[str] = (), ask: str | None = None) -> "OpenedOrder":
-        """Open a demand for an agent to curate: the review queue, documents to digest, or a wish.
+        """Open an order for an agent to review the queue, digest `sources`, or do what `ask` says.
 
-        It holds as many items as its package has room for. If the same order is open and nobody holds
-        it, that one is returned. With nothing to do, `id` is None and nothing is committed.
+        It holds as many items as fit its package. If the same order is open and unclaimed, that order is
+        returned. With nothing to do, `id` is None and nothing is committed.
         """
         from orchestrator.app import review
         from orchestrator.app.orders.opening import Plan
@@ -94,7 +97,7 @@ class Curation:
     def apply(self, order: str, result: str, *, dry_run: bool = False) -> "AppliedOrder":
         """Check a curator's result, which is JSON text, then carry it out and close the order in one commit.
 
-        `Refused` lists every problem. The same result again does nothing, and so does a `dry_run`.
+        `Refused` lists every problem. Applying the same result again changes nothing. `dry_run` only checks.
         """
         from orchestrator.app.orders import applying, result_file
 
@@ -105,7 +108,7 @@ class Curation:
         )
 
     def archive(self, slug: str, *, summary: str | None = None) -> "Archived":
-        """End the cycle in one commit. Without `summary`, the demands' titles sum it up."""
+        """End the cycle in one commit. The default `summary` lists the demands' titles."""
         from orchestrator.memory.cycle import archive
         from orchestrator.memory.memory_file import clean_text
         from orchestrator.memory.revision import Revision

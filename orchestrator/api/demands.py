@@ -46,8 +46,8 @@ class Demands:
     ) -> DemandSummary:
         """Open a demand, or update its text. `spec` is Markdown, or the JSON of a tracker's issue.
 
-        Without `repos` it involves every repository. A follow-up to the demand `follows` is linked to that
-        one, has its repositories, and needs no id.
+        Without `repos` it involves every repository. With `follows` it is a follow-up: it is linked to that
+        demand, takes its repositories by default, and needs no id.
         """
         from orchestrator.app.follow_ups import open_follow_up
         from orchestrator.app.transitions import open_demand
@@ -76,7 +76,10 @@ class Demands:
         return self._workspace.write(change)
 
     def link(self, first: str, relation: Relation, second: str, *, remove: bool = False) -> DemandDetails:
-        """Say that `first` `blocks`, is the `parent` of, `relates` to or `follows` `second`, or undo it."""
+        """Link two demands, or unlink them with `remove`.
+
+        Read it as "`first` `relation` `second`". The relation is `blocks`, `parent`, `relates` or `follows`.
+        """
         if relation not in get_args(Relation):
             raise BadInput(f"'{relation}' is not a link. Use one of {', '.join(get_args(Relation))}.")
 
@@ -101,7 +104,7 @@ class Demands:
     ) -> "Closed":
         """Close a demand and commit its findings (Markdown or JSON), with those on the sandbox's shelf.
 
-        `merged` gives the merge commit in each repository, which is indexed in the same commit.
+        `merged` maps repository names to merge commits. Their indexes are updated in the same commit.
         """
         from orchestrator.app.transitions import close_demand
 
@@ -141,8 +144,8 @@ class Demands:
     ) -> Collected:
         """Keep findings (Markdown or JSON) and progress with a demand, without closing it.
 
-        `delivered` names the memories and rules that the agent was given.
-        If the demand has ended meanwhile, the findings go to memory: an agent's as proposals.
+        `delivered` names the memories and rules that the agent was given. If the demand has already ended,
+        the findings become memories, and an agent's are only proposed.
         """
         from orchestrator.app.transitions import Closing, check_findings, collect_findings
 
@@ -187,9 +190,9 @@ class Demands:
         host: str = "",
         model: str = "",
     ) -> DemandDetails:
-        """Hold a demand for a while. Refused while anyone holds it. `host` and `model` say who is working.
+        """Claim a demand for `minutes`. Refused while anyone holds it. `host` and `model` say who is working.
 
-        With no id, it picks the oldest ready demand in the same commit, or raises `Conflict` if none is.
+        With no id, it claims the oldest ready demand, or raises `Conflict` if none is ready.
         """
         actor, said = self._workspace.actor, [_label(host, "The host"), _label(model, "The model")]
 
@@ -299,7 +302,7 @@ class Demands:
     def _edit(
         self, demand_id: str | None, subject: str, edit: Callable[[Draft, Demand], Demand]
     ) -> DemandDetails:
-        """Change an open demand, or the first ready one, in a commit whose subject has `{}` for its id."""
+        """Change an open demand or, with no id, the first ready one. `{}` in `subject` stands for its id."""
 
         def change(draft: Draft) -> DemandDetails:
             demand = ready_demands.first(draft) if demand_id is None else demand_folder.load(draft, demand_id)

@@ -41,7 +41,7 @@ class Events:
     ) -> Handled:
         """Act on the parsed body of a webhook, in one commit. `source` is a checkout to take objects from.
 
-        `headers` tell who sent it more surely than the body does. No signature is checked.
+        `headers` identify the forge or tracker more reliably than the body does. No signature is checked.
         """
         lowered = {name.lower(): value for name, value in (headers or {}).items()}
         delivery = Delivery(payload, lowered, criteria_field=self._workspace.criteria_field)
@@ -52,7 +52,7 @@ class Events:
         return self._act(forge_registry.event_of_job(os.environ, self._workspace.criteria_field), source)
 
     def catch_up(self, *, since: str = "14d", source: str | os.PathLike[str] | None = None) -> Handled:
-        """Ask the forges and trackers whose tokens the environment holds for what was missed.
+        """Apply missed events from each forge and tracker that has a token in the environment.
 
         `since` is a span such as `30d`, or a date. Open issues with the label are read whatever their age.
         """

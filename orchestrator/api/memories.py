@@ -66,11 +66,13 @@ class Memories:
         repos: Sequence[str] = (),
         audience: Sequence[str] = (),
     ) -> AddedMemory:
-        """Remember `text`: for `demand` alone until it closes (in a sandbox, its own), else for all.
+        """Remember `text`.
 
-        With `proposed`, a memory outside a demand waits for review, and revives nothing. `repos` are the
-        repositories that a how-to, an instruction or a later pin is for. With an `audience`, only those
-        kinds of agent are given it.
+        With `demand`, or in a sandbox, it is private to that demand until the demand closes.
+
+        With `proposed`, a memory outside a demand waits for review, and does not restore a forgotten memory
+        with the same text. `repos` limits a how-to, an instruction or a later pin to those repositories.
+        `audience` limits it to those kinds of agent.
         """
         from orchestrator.demands.findings import Finding, labelled
         from orchestrator.memory.demand_findings import as_memory
@@ -108,9 +110,9 @@ class Memories:
         )
 
     def edit(self, memory: str, text: str, *, based_on: str | None = None) -> EditedMemory:
-        """Give a memory new words. It keeps its id, pin and sources, and is no longer stale.
+        """Replace a memory's text. It keeps its id, pin and sources, and stops being stale.
 
-        With `based_on`, its hash as it was read, a memory whose text has changed since is not edited.
+        `based_on` is the hash that you read. If the text has changed since, `Conflict` is raised.
         """
         words = memory_file.clean_text(text)
 
@@ -147,11 +149,11 @@ class Memories:
         return self._write(change)
 
     def accept(self, *memories: str) -> ChangedMemories:
-        """Make proposed memories active, apply proposed changes, and vouch for agents' how-tos."""
+        """Make proposed memories active, apply proposed changes, and mark agents' how-tos as reviewed."""
         return self._each("Accept", memories, lambda writer, one: writer.accept(one), _is_proposed_change)
 
     def confirm(self, *memories: str) -> ChangedMemories:
-        """Vouch for memories or wiki pages as things are now: they are no longer stale or rated wrong."""
+        """Confirm that memories or wiki pages still hold. This clears staleness and `wrong` ratings."""
         return self._each("Confirm", memories, lambda writer, one: writer.confirm(one), _is_wiki_page)
 
     def pin(self, *memories: str, repos: Sequence[str] = ()) -> ChangedMemories:
@@ -159,7 +161,7 @@ class Memories:
         return self._each("Pin", memories, lambda writer, one: writer.pin(one, as_tuple(repos)))
 
     def unpin(self, *memories: str) -> ChangedMemories:
-        """Recall pinned memories only when they are relevant."""
+        """Unpin memories, so that they are recalled only when they are relevant."""
         return self._each("Unpin", memories, lambda writer, one: writer.unpin(one))
 
     def promote(self, memory: str, *, topic: str, evidence: Sequence[str]) -> ChangedMemories:
@@ -171,9 +173,10 @@ class Memories:
     def rate(
         self, memory: str, verdict: str, *, demand: str | None = None, reason: str = ""
     ) -> ChangedMemories:
-        """Say that a memory `helped` or was `wrong`, for `demand` (in a sandbox, its own) or else yourself.
+        """Rate a memory as `helped` or `wrong`.
 
-        A wrong one waits for review, where the reason is shown.
+        The rating is recorded for `demand`, else for the sandbox's demand, else for you. A memory rated wrong
+        enters the review queue, which shows `reason`.
         """
         _require_one_of("rating", verdict, ("helped", "wrong"))
         why = clean_reason(reason)
@@ -185,7 +188,10 @@ class Memories:
         )
 
     def forget(self, *memories: str) -> ChangedMemories:
-        """Take memories out of recall, or turn proposals down. `restore` undoes it."""
+        """Take memories out of recall, or reject proposals.
+
+        `restore` brings back a memory, but not a proposed change.
+        """
         return self._each(
             "Forget", memories, lambda writer, one: writer.forget(one), _is_proposed_change, keeps=False
         )
@@ -233,8 +239,8 @@ class Memories:
     ) -> MemorySearch:
         """Active memories that match `text` or are anchored to `files` (`[REPO:]PATH`), best first.
 
-        It also sees the own memories of `demand`, or the sandbox's. `retrievers` replace the built-in ones.
-        `repos` leaves out what belongs only to other repositories.
+        Memories private to `demand`, or to the sandbox's demand, are included. `retrievers` replace the
+        built-in ones. `repos` leaves out what belongs only to other repositories.
         """
         text, files = clean(text, "The query", limits.SPEC_BYTES).strip(), as_tuple(files)
         if not text and not files:
@@ -282,8 +288,8 @@ class Memories:
     ) -> builtins.list[ListedMemory]:
         """The active and proposed memories, or those with `status` (which may be `all`), newest first.
 
-        With `demand`, those that it reported. Its own, and a sandbox's, are included. `repos` leaves
-        out what belongs only to other repositories.
+        `demand` selects the memories that this demand reported. Memories private to it, or to the sandbox's
+        demand, are included. `repos` leaves out what belongs only to other repositories.
         """
         _require_one_of("status", status, (*get_args(memory_file.Status), "all"))
         _require_one_of("kind", kind, (*memory_file.KINDS, memory_file.FACT))
@@ -308,7 +314,7 @@ class Memories:
         ]
 
     def export(self) -> Sequence[dict[str, object]]:
-        """Every field of every memory, by id. As JSON Lines, `import_lines` takes them back."""
+        """Every field of every memory, by id. Written as JSON Lines, they can be read by `import_lines`."""
         from orchestrator.memory import transfer
 
         revision = self._workspace.revision()
@@ -346,7 +352,10 @@ class Memories:
         is_other: Callable[[Snapshot, str], bool] | None = None,
         keeps: bool = True,
     ) -> ChangedMemories:
-        """`verb` starts the commit's subject. A name that `is_other` than a memory is kept or dropped."""
+        """Apply `step` to each named memory, in a commit whose subject starts with `verb`.
+
+        `is_other` recognises a proposed change or a wiki page, which is accepted if `keeps` and else removed.
+        """
 
         def one(writer: "Writer", name: str) -> Memory:
             if is_other and is_other(writer.draft, name):
@@ -390,7 +399,7 @@ def _all(snapshot: Snapshot) -> Sequence[Memory]:
 
 
 def _concerning(snapshot: Snapshot, repos: Sequence[str]) -> Callable[[Memory], bool]:
-    """A test for what is for these repositories, about their code, or tied to none."""
+    """A filter for memories that are for these repositories, about their code, or tied to no repository."""
     for name in repos:
         snapshot.config.repo(name)
     return lambda memory: not repos or not (own := repos_of(memory)) or not own.isdisjoint(repos)

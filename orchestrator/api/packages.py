@@ -20,5 +20,8 @@ class Packages:
     def meter(
         self, demand_id: str | None = None, *, budget: int | None = None, audience: str | None = None
     ) -> Meter:
-        """Where a package's tokens go, even if its rules do not fit. With no demand, what every one gets."""
+        """Where a package's tokens go, even if its rules do not fit.
+
+        With no demand, it measures what all packages share.
+        """
         return measure(self._workspace.revision(audience=audience), demand_id, budget)

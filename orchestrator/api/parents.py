@@ -22,7 +22,10 @@ class Parents:
         self._workspace = workspace
 
     def add(self, name: str, location: str | os.PathLike[str]) -> ParentState:
-        """Copy the project-wide rules, skills and facts at a path or Git URL, and allow it here."""
+        """Inherit from a path or Git URL: copy its project-wide rules, skills and facts.
+
+        The location is also allowed for later updates on this machine.
+        """
         parent_file.check_name(name)
         shown = without_credentials(os.fspath(location))
         if not shown.strip() or not shown.isprintable():
@@ -35,7 +38,7 @@ class Parents:
         return taken
 
     def update(self, *, allow: Sequence[str] = ()) -> list[ParentState]:
-        """Copy each parent's newest commit. One that fails keeps its copy, and has the state `unknown`.
+        """Copy each parent's newest commit. A parent that fails keeps its copy, and gets the state `unknown`.
 
         A parent is fetched only if it is in `allow` or `ORCHESTRATOR_PARENTS`, or was added on this machine.
         """

@@ -106,7 +106,7 @@ def _validate(name: str, source: str, branch: str) -> None:
 
 
 def _refuse_lookalike(config: Config, name: str) -> None:
-    """Their index folders would be one and the same on macOS and Windows."""
+    """Names that differ only in case would share an index folder on macOS and Windows."""
     for other in config.repos:
         if other.casefold() == name.casefold():
             raise Conflict(

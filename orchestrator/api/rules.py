@@ -35,11 +35,11 @@ class Rules:
         reason: str = "",
         audience: Sequence[str] | None = None,
     ) -> SavedRule:
-        """Add the rule `name`, or replace its text. A key that is None stays as it is; an empty one goes.
+        """Add the rule `name`, or replace its text. A key given as None is kept, and an empty one is removed.
 
-        With `based_on`, the hash of the rule as it was read, a rule that has changed since is not replaced.
-        With `branch`, the commit starts a new branch of that name, for a pull request. With `propose`,
-        it waits in the review queue with its `reason`, and no package loads it.
+        `based_on` is the hash that you read: a rule that has changed since is not replaced. With `branch`,
+        the commit starts a new branch of that name, for a pull request. With `propose`, the rule waits in the
+        review queue with its `reason`, and no package loads it.
         """
         from orchestrator.package.build import overflow
 
@@ -73,14 +73,14 @@ class Rules:
         return parse_rule(path, snapshot.read(path) or b"")
 
     def remove(self, name: str) -> SavedRule:
-        """Delete a rule. One that was imported stays away until an import with `force`."""
+        """Delete a rule. An imported rule is not imported again, except with `force`."""
         return self._workspace.write(lambda draft: remove_rule(draft, name))
 
     def import_from(self, source: str, *, force: bool = False) -> RuleImport:
-        """Import the instructions for agents of a registered repository, a folder or a Git URL.
+        """Import the agent instruction files of a registered repository, a folder or a Git URL as rules.
 
-        What a person has edited or deleted since an earlier import stays so, unless `force` is set.
-        From then on, the rules of a registered repository follow each update of its index.
+        People's edits and deletions since an earlier import are kept, unless `force` is set. A registered
+        repository's rules are then refreshed at each update of its index.
         """
         from orchestrator.app import rule_updates
 

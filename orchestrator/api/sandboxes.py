@@ -37,9 +37,9 @@ class HostRun:
     command: list[str]
     #: What the host needs in its environment, beyond the caller's.
     environment: dict[str, str]
-    #: The host's, or 128 plus the signal that ended it. None for a dry run.
+    #: The host's exit code, or 128 plus the signal that ended it. None for a dry run.
     exit_code: int | None = None
-    #: What was collected after it.
+    #: Ids of the findings that were collected after the run.
     memories: Sequence[str] = ()
     #: For a curation order, what became of its result.
     order: AppliedOrder | None = None
@@ -50,7 +50,8 @@ class Sandboxes:
 
     def __init__(self, workspace: Workspace) -> None:
         file_locks.require_posix()
-        # Inside a sandbox, reads fall back to its shelf. That must not pass for the newest knowledge.
+        # Inside a sandbox, reads can fall back to its shelf, which must not be mistaken for the newest
+        # knowledge.
         self._workspace = replace(workspace, sandbox=None)
 
     def provision(
@@ -84,7 +85,7 @@ class Sandboxes:
         try:
             return provisioning.into(root)
         except git.GitFailed:
-            # The shelf needs every object, so it can meet damage in the cache that the package did not.
+            # The shelf needs every object, so it can hit cache damage that building the package did not.
             if not isinstance(branch, RemoteBranch):
                 raise
             branch.rebuild()
@@ -114,16 +115,16 @@ class Sandboxes:
         dry_run: bool = False,
         quiet: bool = False,
     ) -> HostRun:
-        """Run a sandbox's host headless, and collect when it has ended, however that came about.
+        """Run a sandbox's host headless, and collect afterwards, even if the host fails or is interrupted.
 
-        `arguments` go to the host, and `quiet` sends its output to standard error. A failure to
-        collect is raised if the host succeeded, and is otherwise a warning. The same goes for
-        applying the result, if the sandbox's demand is a curation order.
+        `arguments` go to the host, and `quiet` sends its output to standard error. A failure to collect is
+        raised if the host succeeded, and is otherwise a warning. The same goes for applying the result, if
+        the sandbox's demand is a curation order.
         """
         from orchestrator.app.collecting import Collection
 
         root = sandbox_paths.require_root(Path(directory))
-        # Read only now, since the agent can edit it.
+        # Read before the host runs, since the agent can edit the lock.
         lock = read_lock(root)
         is_order = sandbox_result.holds_order(root, lock.demand)
         if is_order and prompt is None:
@@ -162,7 +163,7 @@ class Sandboxes:
         if self._workspace.server:
             return collecting.send_to(self._workspace.server, outgoing)
         collecting.require_project(self._workspace, outgoing.project)
-        # Whoever collects, the words are the agent's.
+        # The findings have only an agent's authority, even if a person collects them.
         return Demands(replace(self._workspace, agent=Agent(outgoing.demand))).collect(
             outgoing.demand,
             findings=outgoing.findings,
@@ -188,7 +189,7 @@ def _options(
         )
     if mcp and find_spec("mcp") is None:
         log.warning(needs_extra("`orchestrator serve`", "server"))
-    # `assemble` refuses a budget below 1, in the words that `package` uses.
+    # Not validated here: `assemble` refuses a budget below 1, with the same message as `package`.
     return Options.model_construct(
         budget=defaults.budget if budget is None else budget,
         hosts=tuple(name for name in host_registry.NAMES if name in chosen),

@@ -40,7 +40,7 @@ class Shown:
     stale_reason: str = ""
     cites: list[Link] = field(default_factory=list)
     cited_by: list[Link] = field(default_factory=list)
-    #: For a memory: what an edit can name as what it was based on.
+    #: For a memory: the hash of its text, for an edit's `based_on`.
     hash: str = ""
 
 
@@ -80,7 +80,7 @@ class Records:
     ) -> list[LogEntry]:
         """The newest commits, or those that touched a path, a memory or a demand.
 
-        `since` is a span such as `7d`, or a date. With `diff`, each has what it changed there.
+        `since` is a span such as `7d`, or a date. With `diff`, each entry has its diff, limited to `ref`.
         """
         if not 1 <= limit <= 1_000_000:
             raise BadInput(f"The limit is {limit}. Give a number of commits from 1 to 1,000,000.")
@@ -130,7 +130,7 @@ def _unknown(ref: str) -> NotFound:
 
 
 def paths_of(snapshot: Snapshot, ref: str) -> list[str]:
-    """Where the history of a path, a memory or a demand is."""
+    """The paths whose history `log` shows for a path, a memory or a demand."""
     path = _path(ref)
     if not path or snapshot.oid(path):
         return [path or "."]

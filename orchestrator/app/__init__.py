@@ -1,1 +1,1 @@
-"""Use cases that span layers. Each one that writes makes one commit or none."""
+"""Use cases that span layers."""

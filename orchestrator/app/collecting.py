@@ -34,7 +34,7 @@ Send = Callable[[Outgoing], Collected]
 
 
 class Collection:
-    """One reading of a sandbox. The caller vouches for `lock`."""
+    """The findings and progress in a sandbox, read once. The caller must have checked `lock`."""
 
     def __init__(self, root: Path, lock: Lock) -> None:
         self._root, self._journal = root, Journal(root, lock.demand)
@@ -46,7 +46,7 @@ class Collection:
             progress = read_progress(shelf, lock.demand)
         except BadInput as problem:
             self._unreadable.append(problem)
-        # Sent again, it would replace what the agent has saved by other means since.
+        # Resending the same progress would overwrite any that the agent has saved by other means since.
         if progress and [digest(progress.encode())] == self._journal.values("progress")[-1:]:
             progress = None
         self.outgoing = Outgoing(lock.project, lock.demand, tuple(findings), progress, delivered(root, lock))
@@ -57,14 +57,14 @@ class Collection:
         return bool(self.outgoing.progress) or [self._digest] != self._journal.values("collected")[-1:]
 
     def send(self, by: Send) -> Collected:
-        """Sends what can be read, and only then raises for what cannot."""
+        """Send what could be read, and then raise if any file was unreadable."""
         try:
             collected = by(self.outgoing)
         except OrchestratorError as problem:
             raise Unavailable(
                 f"{problem} Nothing was sent: keep {self._root}, and run `sandbox collect` on it."
             ) from None
-        # A sandbox that is read-only by now is still collected.
+        # The send has succeeded, so a journal that cannot be written is no failure.
         with suppress(OSError):
             self._journal.add("collected", self._digest)
             if self.outgoing.progress:
@@ -99,7 +99,7 @@ def send_to(server: Server, outgoing: Outgoing) -> Collected:
 
 
 def send_before_close(server: Server, sandbox: Sandbox, demand_id: str) -> None:
-    """A close takes what is on the shelf, which a server cannot see."""
+    """Send the shelf's findings first: a close includes them, and the server cannot see the shelf."""
     lock = read_lock(sandbox.root)
     findings = tuple(read_shelf(sandbox.shelf, demand_id).added)
     given = delivered(sandbox.root, lock) if demand_id.casefold() == lock.demand.casefold() else ()

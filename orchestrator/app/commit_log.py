@@ -24,7 +24,7 @@ class LogEntry:
     date: str
     actor: str
     subject: str
-    #: The first of the paths that it changed, and how many there are in all.
+    #: The first `_PATHS_SHOWN` paths that it changed, and how many there are in all.
     paths: list[str]
     changed: int
     #: A unified diff, if one was asked for.
@@ -41,10 +41,10 @@ def read_log(
     skip: int = 0,
     with_paths: bool = True,
 ) -> list[LogEntry]:
-    """The newest commits up to `tip` that touched any of `paths`, or anything if there are none.
+    """The newest commits up to `tip` that touched any of `paths`. With no `paths`, all commits count.
 
-    Without `with_paths`, the time that it takes does not depend on the size of the commits. Where the
-    history is out of reach there is a warning, and the last commit at hand shows no paths.
+    Without `with_paths`, the cost does not depend on the size of the commits. If a shallow clone cannot be
+    deepened, there is a warning, and its oldest commit lists no paths.
     """
     period = [f"--since={clock.stamp(since)}"] if since else []
     options = [*_OPTIONS, f"-{limit}", f"--skip={skip}", *period, *["--name-only"] * with_paths]
@@ -63,7 +63,7 @@ def read_log(
             raise
         lack = "Older commits are out of reach, and are left out."
         log.warning(f"{lack} {problem}", extra={"notice": lack})
-    # To Git, a commit without its parents has added every file.
+    # Git reports a commit at a shallow boundary as adding every file.
     whole = (replace(one, paths=[], changed=0) if one.commit in boundary else one for one in entries)
     return [entry for entry in whole if not (paths and entry.commit in boundary)]
 

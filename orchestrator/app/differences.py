@@ -25,7 +25,7 @@ class FileChange:
 
     @property
     def unshown(self) -> str:
-        """Why it has no `hunks`. Empty if it has."""
+        """Why no diff is shown for this file. Empty if one is."""
         versions = (self.before or b"", self.after or b"")
         top, _, part = [*self.path.split("/"), "", ""][:3]
         if top == "index" and part in (

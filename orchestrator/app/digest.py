@@ -20,7 +20,7 @@ _SHOWN = 5
 @dataclass(frozen=True)
 class SomeMemories:
     count: int
-    #: The first of them.
+    #: The first `_SHOWN` of them.
     memories: tuple[ListedMemory, ...]
 
 
@@ -29,7 +29,7 @@ class Digest:
     project: str
     commit: str
     since: str
-    #: Active memories that date from the period, newest first. The other lists do not depend on it.
+    #: Active memories that date from the period, newest first. The other lists ignore the period.
     learned: SomeMemories
     #: How many demands were closed in the period.
     closed_demands: int

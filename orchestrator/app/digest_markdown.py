@@ -51,6 +51,6 @@ def _section(title: str, some: SomeMemories, remark: Callable[[ListedMemory], st
 
 
 def _plain(words: str) -> str:
-    """One line, in which only code spans keep their meaning, and which mentions nobody."""
+    """`words` on one line, with Markdown escaped except for code spans, and @-mentions disabled."""
     line = re.sub(r"(?<![\w`])@(?=\w)", "@\u2060", one_line(words, 200))
     return _CODE_OR_MARK.sub(lambda found: found[1] or f"\\{found[0]}", line)

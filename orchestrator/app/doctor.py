@@ -95,7 +95,7 @@ def _write_access(branch: Branch) -> str:
         if not os.access(branch.objects.git_dir, os.W_OK):
             raise Refused(f"This user may not write to {branch.objects.git_dir}. Check its permissions.")
         return "This user may write to it."
-    # A push of what is there already passes through the host's access check, and sends nothing.
+    # Pushing the current tip goes through the Git host's access check, and changes nothing.
     with branch.writing():
         if tip := branch.write_tip():
             branch.publish(tip, tip)

@@ -17,7 +17,10 @@ Found = tuple[str, Sandbox | None]
 
 
 def find(given: str | None) -> Found | None:
-    """The location to use. A shelf is never it: what is written there dies with the sandbox."""
+    """The knowledge location and the sandbox.
+
+    The location is never a shelf, which is deleted with its sandbox.
+    """
     given = given or os.environ.get("ORCHESTRATOR_KB")
     if not given:
         return _around(Path.cwd())
@@ -52,7 +55,7 @@ def _around(here: Path) -> Found | None:
 
 
 def _sandbox_at(folder: Path) -> Found | None:
-    """For the top of a sandbox, or of its shelf."""
+    """The location and sandbox, if `folder` is the root of a sandbox or of its shelf."""
     root = folder.parent.parent if folder.match(sandbox_paths.SHELF) else folder
     return _read_lock(root) if (root / sandbox_paths.LOCK).is_file() else None
 
@@ -65,7 +68,7 @@ def _read_lock(root: Path) -> Found:
         isinstance(lock.get(key), str) for key in ("location", "demand")
     ):
         raise BadInput(f"{path} names no location and demand. Delete it and provision the sandbox again.")
-    # The environment's spelling of the same repository may hold the credential that the lock lacks.
+    # Prefer the environment's URL for the same repository: it may hold a credential, which a lock never does.
     usual = os.environ.get("ORCHESTRATOR_KB", "")
     location = usual if usual and same_repository(usual, lock["location"]) else lock["location"]
     match lock.get("options"):

@@ -28,10 +28,10 @@ def open_follow_up(
     *,
     in_sandbox: bool,
 ) -> Demand:
-    """Its id follows from its words unless one is given, so asking again opens no second one."""
+    """Open a follow-up. Its default id has a hash of its text, so repeating the call opens no duplicate."""
     if agent and not (agents.is_own(agent, actor, earlier) or earlier.closed_by == actor):
         raise Refused(f"Only the agent of {earlier.id} can open a follow-up to it. Claim it first.")
-    # A token for one demand cannot see which ids are taken.
+    # A token for one demand must not learn which other ids exist, as a conflict would reveal.
     if agent and agent.demand and given_id is not None:
         raise Refused("A follow-up to your demand gets its id from the server. Leave the id out.")
     digest = hashlib.sha256(f"{spec.title}\n{spec.text}".encode()).hexdigest()[:6]

@@ -18,9 +18,9 @@ from orchestrator.search.memories import by_words, pairs, twins
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text.display import plural
 
-#: Findings that share this much of their terms are one finding in other words.
+#: Findings that share this fraction of their terms count as the same finding.
 _SAME_FINDING = 0.7
-#: Looser than a twin: a commit message and a person's note on one subject differ in their wording.
+#: Lower than for twins: a commit message and a person's note on one subject differ in their wording.
 _LOOKS_ALIKE = 0.3
 _MOST_SIMILAR = 3
 
@@ -35,7 +35,7 @@ class Proposal:
     #: `REPO@COMMIT` or demands.
     sources: tuple[str, ...]
     anchors: tuple[str, ...]
-    #: References of what is already recalled and looks like it.
+    #: References of the active memories that resemble it.
     similar: tuple[str, ...]
 
 
@@ -44,7 +44,7 @@ class Harvested:
     proposals: tuple[Proposal, ...]
     #: How many commits were read.
     commits: int
-    #: How many markers were proposed before, whatever became of them.
+    #: How many candidates were skipped as proposed before, whether they were accepted or not.
     known: int
 
 
@@ -83,7 +83,8 @@ def _in_demands(snapshot: Snapshot, stored: Catalogue) -> Iterator[Candidate]:
     ]
     groups = {finding.id: [finding] for finding in findings}
     for newer, older in pairs.twin_pairs(findings, _SAME_FINDING):
-        # Only direct twins of the first, or a chain of small differences would join unlike findings.
+        # Group only direct twins of the oldest finding, or a chain of small differences would join unrelated
+        # ones.
         if older.id in groups:
             groups[older.id] += groups.pop(newer.id, [])
     yield from filter(None, (from_demands.recurred(group, closed) for group in groups.values()))
@@ -99,7 +100,10 @@ def _merged(found: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _is_known(writer: Writer, stored: Catalogue, memory: Memory) -> bool:
-    """By its words, or by its origin: a later version may word the same marker differently."""
+    """Whether it was proposed before, even if it was then forgotten.
+
+    Its source commits are compared as well as its text, since a later release may word it differently.
+    """
     try:
         if writer.known.get(memory.id):
             return True
@@ -120,7 +124,7 @@ def _propose(writer: Writer, stored: Catalogue, candidate: Candidate, actor: str
 
 
 def look_alikes(stored: Catalogue, memory: Memory) -> list[Memory]:
-    """What is recalled already and shares many of its words, closest first."""
+    """The active memories that share many words with `memory`, closest first."""
     others = (found.memory for found in by_words.scored(stored, memory.text, 2 * _MOST_SIMILAR))
     overlaps = [(twins.overlap(memory.text, other.text), other) for other in others if other.id != memory.id]
     overlaps.sort(key=lambda pair: -pair[0])

@@ -1,4 +1,4 @@
-"""An update of an index, with all that follows the source repository in the same commit."""
+"""An index update that also refreshes the source's pages and imported rules, in the same commit."""
 
 import logging
 import os
@@ -22,11 +22,11 @@ T = TypeVar("T")
 
 class UpdateWithDocuments(Update):
     follows_rules = True
-    #: Whether the last `apply` changed any.
+    #: Whether the last `apply` changed any imported rule.
     moved_rules = False
 
     def apply(self, draft: Draft) -> Indexed:
-        """The pages and rules that came from the repository move to the same commit as its index."""
+        """Update the index, and bring the repository's pages and imported rules to the same source commit."""
         indexed = super().apply(draft)
         if draft.config.repo(self.name).pages:
             from orchestrator.memory.pages.from_repos import follow_merge
@@ -40,7 +40,7 @@ class UpdateWithDocuments(Update):
         return indexed
 
     def _merged_source(self, snapshot: Snapshot) -> Source | None:
-        """A caller can name any commit, but only what the team has merged may give orders."""
+        """The source, or None if the commit is not on the tracked branch: only merged rules count."""
         request = self._request
         if request.commit is None and request.merged is None:
             return self.source
@@ -72,7 +72,10 @@ def prepare_update(
 def write_updates(
     workspace: Workspace, updates: Sequence[UpdateWithDocuments], change: Callable[[Draft], T]
 ) -> T:
-    """Commit a `change` that applies `updates`. A host that protects `rules/` holds back only the rules."""
+    """Commit a `change` that applies `updates`.
+
+    If the Git host rejects it, retry without the rule changes.
+    """
     try:
         return workspace.write(change)
     except Rejected:

@@ -34,7 +34,7 @@ class MemoryInfo:
     evidence: tuple[str, ...]
     #: The repositories that a how-to, an instruction or a pin is for. Empty means all.
     repos: tuple[str, ...]
-    #: How many rated it so. A person's `accept` or `confirm` answers those who found it wrong.
+    #: How many rated it so. A person's `accept` or `confirm` clears the `wrong` ratings.
     helped: int
     wrong: int
     #: The kinds of agent that it is for. Empty means all.
@@ -47,7 +47,7 @@ class ListedMemory(MemoryInfo):
     twin: str | None
     #: How many demands were given it.
     used: int
-    #: Of its text. An edit can name it as what it was based on.
+    #: The hash of its text, for an edit's `based_on`.
     hash: str
 
 
@@ -67,7 +67,7 @@ class MemorySearch:
     #: The knowledge commit that was read.
     commit: str
     hits: tuple[MemoryHit, ...]
-    #: Why a way of ranking was not used.
+    #: Why a retriever was skipped.
     notices: tuple[str, ...]
 
 
@@ -79,7 +79,7 @@ class AddedMemory:
     created: bool
     #: How many sources have reported it.
     count: int
-    #: The demand that alone sees it until it closes, if any.
+    #: The demand that it is private to until that demand closes, if any.
     demand: str | None
     anchors: tuple[str, ...]
     #: The reference of a memory that says nearly the same.
@@ -88,7 +88,7 @@ class AddedMemory:
 
 @dataclass(frozen=True)
 class EditedMemory:
-    #: That of another memory, if that one had the new words already.
+    #: Another memory's id, if that memory already had the new text and the two were merged.
     id: str
     status: str
     text: str
@@ -105,7 +105,7 @@ class MemoryImport:
 
 @dataclass(frozen=True)
 class ChangedMemories:
-    #: As they are now.
+    #: The memories after the change.
     memories: tuple[MemoryInfo, ...]
 
 

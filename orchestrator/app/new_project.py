@@ -40,7 +40,8 @@ def initialise(
             _check_names(draft.config, account, project, branch.location)
             return
         for path, content in _template(names).items():
-            # An uncommitted configuration is not passed over: the write is refused, and says why.
+            # Other files on disk are skipped. An uncommitted configuration is not, so that the write is
+            # refused with the reason.
             on_disk = working and path != CONFIG_PATH and (working / path).exists()
             if draft.oid(path) is None and not on_disk:
                 draft.put(path, content)

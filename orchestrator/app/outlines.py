@@ -34,7 +34,7 @@ class Outline:
     notices: tuple[str, ...] = ()
 
     def rows(self) -> list[tuple[str, str]]:
-        """For each definition, its lines, and its signature with what it is for."""
+        """For each definition, its line range, and its signature with its documentation."""
         return [
             (
                 f"{s.start}-{s.end}",

@@ -19,7 +19,8 @@ from orchestrator.store.snapshot import Draft, Snapshot
 
 log = logging.getLogger(__name__)
 
-#: The first release loads every file under `rules/`, and recalls every one under `memory/`.
+#: A folder of its own, since version 1.0 loads every file under `rules/` and recalls every one under
+#: `memory/`.
 FOLDER = "proposed"
 #: The `kind` of a proposal where it is listed among memories.
 KIND = "change"
@@ -32,7 +33,7 @@ class Proposal(Model):
     #: A rule, a wiki page or a memory.
     ref: str
     action: Action | Literal["write"]
-    #: All of the file for `write`, and otherwise a verdict's words.
+    #: The whole file for `write`, and otherwise the verdict's new text.
     text: str = ""
     other: str = ""
     #: The hash of each record that it changes. Empty for a file that is new.
@@ -72,7 +73,7 @@ def is_path(path: str) -> bool:
 
 
 def hash_of(snapshot: Snapshot, ref: str) -> str:
-    """Of a file, or of the words of a memory. Empty if there is none, or it was withdrawn."""
+    """The hash of a file, or of a memory's text. Empty if it does not exist or was withdrawn."""
     if "/" in ref and not memory_paths.is_memory(ref):
         data = snapshot.read(ref)
         return "" if data is None else digest(data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))

@@ -51,7 +51,10 @@ def _words(snapshot: Snapshot, ref: str) -> str:
 
 
 def apply(writer: Writer, proposal: Proposal) -> Memory:
-    """Returns it as it is listed. Its file may have been edited by hand, so it is checked like any edit."""
+    """Apply a proposal, and return it as a memory for listing.
+
+    Its file may have been edited by hand, so it is checked like any edit.
+    """
     draft, ref = _of_a_person(writer).draft, proposal.ref
     if problem := conflict(Revision(draft), proposal):
         raise Conflict(f"{problem} Discard the proposal, or make its change by hand.")

@@ -13,12 +13,12 @@ from orchestrator.store.snapshot import Draft
 from orchestrator.text import decoding
 from orchestrator.text.redaction import redact
 
-#: What a memory says. Its sources and ratings are a record of what happened, and stay.
+#: The fields restored besides the text and the pin. Sources and ratings record what happened, so they stay.
 _RESTORED = {"kind", "topic", "evidence", "anchors", "repos", "audience"}
 
 
 def is_restorable(path: str) -> bool:
-    """What people write. The settings, the index and the demands' records have commands of their own."""
+    """Only files that people write. The settings, the index and the demands have commands of their own."""
     if path.startswith(f"{memory_paths.FOLDER}/"):
         return path.lower().endswith(".md") and memory_paths.area(path) != memory_paths.CLOSED_DEMANDS
     name = [*path.split("/"), ""][1]
@@ -30,9 +30,10 @@ def is_restorable(path: str) -> bool:
 
 
 def restore(workspace: Workspace, path: str, at: str, *, seen: str) -> bool:
-    """Make `path` as it was in the commit `at`. `seen` is the id of the file that is to be replaced.
+    """Make `path` as it was in the commit `at`. Returns False if there was nothing to change.
 
-    False if there was nothing to change.
+    `seen` is the blob id of the version that the caller saw. If the file has changed since, that is a
+    conflict.
     """
     earlier = workspace.read(at)
     data = earlier.read(path)

@@ -1,4 +1,4 @@
-"""What waits for a person's judgement, and that judgement in one commit."""
+"""The review queue, and applying a person's verdicts in one commit."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 Reason = Literal["proposed", "wrong", "stale", "twin"]
 Action = Literal["accept", "edit", "supersede", "forget"]
-#: Each source by its name and indexed commit, so that a review fetches it once.
+#: A cache of sources by name and indexed commit, so that a review fetches each once.
 Fetched = dict[tuple[str, str], Source | None]
 
 
@@ -65,7 +65,8 @@ class ReviewItem(MemoryInfo):
 class ReviewVerdict:
     item: ReviewItem
     action: Action
-    #: The new words for `edit`. For `supersede`, those of a replacement; without any, it replaces its twin.
+    #: The new text for `edit`. For `supersede`, the replacement's text, or empty for the item to replace its
+    #: twin.
     text: str = ""
 
     @property
@@ -115,7 +116,10 @@ def besides_memories(revision: Revision) -> list[tuple[Memory, str, None]]:
 
 
 def in_order(states: Iterable[tuple[Memory, str, Memory | None]]) -> list[Pending]:
-    """Those that need a person, out of memories that each come with why it is stale and its older twin."""
+    """The review queue, sorted by reason.
+
+    Each of `states` is a memory, why it is stale, and its older twin.
+    """
     found = []
     for memory, stale, twin in states:
         reason: Reason = "wrong" if memory.wrong else "stale" if stale else "twin"

@@ -49,7 +49,7 @@ def open_rule_source(config: Config, source: str) -> tuple[Provider, SourceFiles
 
 
 def _provider(config: Config, *locations: str) -> Provider:
-    """The registered repository at one of `locations`, or else the last of them."""
+    """The registered repository at one of `locations`, or else an unregistered one at the last."""
     for location in locations:
         for name, repo in config.repos.items():
             if same_repository(repo.source, location):
@@ -58,7 +58,7 @@ def _provider(config: Config, *locations: str) -> Provider:
 
 
 def _own(paths: Iterable[str]) -> list[str]:
-    """Without other projects' files, key files, and names that cannot be stored as they are."""
+    """`paths` without vendored files, key files, and names that cannot be stored as they are."""
     given = list(paths)
     plain = (path for path, stored in zip(given, storable(given), strict=True) if path == stored)
     return [path for path in plain if not holds_secrets(path) and role_of(path) != "vendored"]

@@ -1,4 +1,4 @@
-"""Import rules on request, and bring them along with each merge."""
+"""Import rules on request, and update them at each merge."""
 
 import logging
 from collections.abc import Callable
@@ -37,7 +37,7 @@ def import_from(workspace: Workspace, source: str, force: bool) -> RuleImport:
 
 
 def follow_merge(draft: Draft, name: str, commit: str, merged_source: Callable[[], Source | None]) -> None:
-    """Bring the rules of a repository to `commit`, if they were ever imported. They never stop an update.
+    """Update a repository's imported rules to `commit`. A malformed rule only gives a warning.
 
     `merged_source` gives a repository that holds the commit, or None if the tracked branch does not.
     """
@@ -66,7 +66,7 @@ def _warn(imported: RuleImport) -> None:
 
 
 def _warn_of_unmerged(config: Config, name: str, folder: Path, found: Found) -> None:
-    """A checkout was read as it is on disk, and the next merge will bring the branch's own version."""
+    """Warn of imported rules that differ from the tracked branch: the next index update reverts them."""
     branch = config.repo(name).branch
     checkout = Source.at(folder) if (folder / ".git").exists() else None
     if checkout and (tip := checkout.branch_tip(branch)):

@@ -34,7 +34,10 @@ _ERRORS = {
 
 @dataclass(frozen=True)
 class Server:
-    """Only the environment names it. An agent can edit a sandbox's files, and would then get the token."""
+    """A server and its token.
+
+    Only the environment names it: an agent could edit a sandbox's file to redirect the token.
+    """
 
     url: str
     token: str = field(repr=False)
@@ -102,7 +105,7 @@ class Server:
 
 
 def _parsed(status: int, content: bytes) -> dict[str, Any] | None:
-    """None for what a proxy or some other program sent."""
+    """The JSON of an answer. None if it is not from this program's server, such as a proxy's error page."""
     try:
         body = json.loads(content)
     except ValueError:

@@ -1,7 +1,7 @@
-"""What an agent did to a demand's findings on its shelf, and has not pushed.
+"""The agent's unpushed edits to a demand's findings on its shelf.
 
-A close counts that as if it had been pushed. What the agent left as it was is the repository's to say,
-since people may have corrected it there.
+A close treats them as if they had been pushed. For findings that the agent did not touch, the knowledge
+repository's version wins, since people may have corrected it.
 """
 
 import logging
@@ -43,7 +43,7 @@ def read_shelf(path: Path, demand_id: str, unreadable: Callable[[BadInput], None
         return ShelfEdits(_compare({}, on_disk, unreadable)[0])
     shared = published.tips(shelf)
     pushed = _files_at(shelf, shelf.ask("merge-base", "HEAD", *shared), demand_id)
-    # An absent shelf or folder is an accident, not a verdict on the findings.
+    # A missing shelf or folder does not mean that the agent deleted the pushed findings.
     if not (path / ids.folder(demand_id)).is_dir():
         pushed = {}
     added, removed = _compare(pushed, on_disk, unreadable)
@@ -80,7 +80,8 @@ def _compare(
                 findings.decode(after.get(name, b""), f"{sandbox_paths.SHELF}/{name}"), name
             )
         except BadInput as problem:
-            # After a close the sandbox may be destroyed, so only a stray file may be left behind.
+            # The sandbox may be deleted after a close, so an unreadable findings file is an error. Any other
+            # file only gives a warning.
             if name.split("/", 2)[2].lower().startswith("finding"):
                 unreadable(problem)
             else:
@@ -96,7 +97,7 @@ def _on_disk(shelf: Path, name: str, limit: int) -> bytes | None:
 
 
 def _files_at(shelf: ShelfGit, commit: str | None, demand_id: str) -> _Files:
-    """Nothing, if the shelf is too damaged to say: its files then all count as new."""
+    """The findings files at a commit. Empty if the shelf is damaged, so that all its files count as new."""
     with suppress(git.GitFailed):
         return dict(_committed(shelf, commit, demand_id)) if commit else {}
     return {}

@@ -22,7 +22,7 @@ from orchestrator.urls import same_repository
 
 log = logging.getLogger(__name__)
 
-#: How many of the last parts of its old path a moved repository is sought by.
+#: A moved knowledge repository is searched for by up to this many trailing parts of its old path.
 _PARTS = 3
 
 
@@ -32,14 +32,18 @@ class Places:
         path = Path(given).expanduser().resolve()
         self.checkout = path if not is_url and (path / ".git").exists() else None
         self._worktrees = _worktrees(self.checkout) if self.checkout else []
-        #: A linked worktree comes and goes, so it stands for the repository that it belongs to.
+        #: A linked worktree is temporary, so the repository that it belongs to is registered instead.
         self.source = given if is_url else str(self._worktrees[0] if self._worktrees else path)
-        # A bare repository is often hidden in the folder of its worktrees.
+        # A bare repository often has a hidden name such as `.bare`, so the enclosing folder's name is used.
         is_hidden = self._worktrees and self._worktrees[0] != path and Path(self.source).name.startswith(".")
         self.name = name_from(str(Path(self.source).parent) if is_hidden else self.source)
 
     def knowledge(self, given: str | None) -> str:
-        """The one that is named, is around here, or serves a sandbox in the source. Else a new place."""
+        """The knowledge location to use.
+
+        It is the one given or found around the current directory, or that of a sandbox in the source. The
+        default is a folder `NAME-knowledge`.
+        """
         inside = any(Path.cwd().is_relative_to(top) for top in self._worktrees)
         usual = (Path(self.source).parent if inside else Path.cwd()) / f"{self.name}-knowledge"
         tops = filter(None, (self.checkout, *self._worktrees))
@@ -48,12 +52,15 @@ class Places:
         return _present(found) if found else str(usual)
 
     def registered(self, workspace: Workspace, snapshot: Snapshot) -> str | None:
-        """The source's name in the project. One that has moved here is followed."""
+        """The source's registered name, if any.
+
+        If its repository has moved here, the stored path is updated.
+        """
         addresses = [self.source, *map(str, self._worktrees)]
         for name, repo in snapshot.config.repos.items():
             if any(same_repository(repo.source, address) for address in addresses):
                 return name
-        # In shared knowledge, a path that is missing here is someone else's.
+        # With remote knowledge, a path that is missing here may exist on someone else's machine.
         if git.is_url(snapshot.location) or git.is_url(self.source):
             return None
         for name, repo in snapshot.config.repos.items():
@@ -73,7 +80,7 @@ class Places:
 
 
 def _worktrees(checkout: Path) -> list[Path]:
-    """The main one, or the bare repository, first."""
+    """The repository's worktrees, with the main worktree or the bare repository first."""
     listed = git.line("worktree", "list", "--porcelain", "-z", cwd=checkout).split("\0")
     tops = [Path(line.removeprefix("worktree ")).resolve() for line in listed if line.startswith("worktree ")]
     enclosing = SurroundingCheckout.around(checkout)
@@ -82,7 +89,11 @@ def _worktrees(checkout: Path) -> list[Path]:
 
 
 def _present(found: Found) -> str:
-    """A lock shows that the knowledge existed, so a blank one must not take its place."""
+    """The knowledge's location, also after a move.
+
+    A lock proves that the knowledge existed, so if it cannot be found this raises and no empty one is
+    created.
+    """
     location, sandbox = found
     if sandbox is None or git.is_url(location) or os.path.lexists(location):
         return location

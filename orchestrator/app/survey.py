@@ -1,7 +1,7 @@
-"""Every memory of one commit, with its staleness, twin and use, kept in the process.
+"""An in-process cache of one commit's memories, with their staleness, twins and use.
 
-A page of a list is then a slice. The survey of a new commit is made from an earlier one and the files that
-differ, so that a write does not cost a reading of all the memories.
+A page of a list is then a slice. A new commit's survey is updated from an earlier one, so that a write does
+not force every memory to be read again.
 """
 
 import threading
@@ -26,14 +26,14 @@ from orchestrator.search.memories.by_words import WordRetriever
 
 T = TypeVar("T")
 
-#: With more changed files, it is quicker to start again.
+#: With more changed files than this, a full rebuild is quicker than an update.
 _MOST_CHANGES = 100
 _NEIGHBOURS = 30
 _SURVEYS_KEPT, _SELECTIONS_KEPT = 4, 64
 
 
 class Survey:
-    """It never changes, so threads share it. Memories are known by their paths."""
+    """It is immutable, so threads can share it. Memories are keyed by path."""
 
     def __init__(self, revision: Revision, earlier: "Survey | None" = None) -> None:
         snapshot = revision.snapshot
@@ -71,7 +71,7 @@ class Survey:
     def _update(self, revision: Revision, earlier: "Survey", changed: set[str]) -> None:
         arrived: list[Memory] = []
         for path in changed:
-            # The catalogue reports a malformed one.
+            # Skip a malformed memory: the catalogue reports it.
             with suppress(BadInput):
                 arrived += filter(None, [memory_file.load(revision.snapshot, path)])
         self.memories = [memory for memory in earlier.memories if memory.path not in changed]
@@ -135,7 +135,7 @@ class Survey:
         return review.in_order([*self._besides, *judged])
 
     def once(self, name: Hashable, work: Callable[[], T]) -> T:
-        """The result of `work`, which depends on nothing but this survey and `name`."""
+        """Cache the result of `work` under `name`. It must depend only on this survey and `name`."""
         kept = self._kept = self._kept if len(self._kept) < _SELECTIONS_KEPT else {}
         if name not in kept:
             kept[name] = work()
@@ -148,7 +148,7 @@ def _age(memory: Memory) -> tuple[object, ...]:
 
 
 def _as_twin(memory: Memory | None) -> tuple[object, ...] | None:
-    """All that decides whose twin it is."""
+    """The fields that affect which memories are twins. None for a memory that is not active."""
     if memory is None or memory.status != "active":
         return None
     return memory.id, memory.text, memory.date, memory.distinct_from
@@ -178,7 +178,7 @@ class Surveys:
         self._lock = threading.Lock()
 
     def of(self, revision: Revision) -> Survey:
-        # A caller who sees only one demand has the same commit, and another survey.
+        # A caller who sees only one demand needs a separate survey of the same commit.
         key = (revision.snapshot.commit, tuple(revision.snapshot.names(ids.FOLDER)))
         with self._lock:
             survey = self._kept.pop(key, None) or Survey(revision, next(reversed(self._kept.values()), None))

@@ -19,7 +19,8 @@ def read_ticket(title: str | None, spec: str | None, criteria_field: Callable[[]
         first, _, rest = decoding.clean(title, "The title", limits.SPEC_BYTES).strip().partition("\n")
         return from_parts(first, rest)
     spec = decoding.clean(spec, "The spec", limits.SPEC_BYTES)
-    # With a title of its own, a fence may be the whole description. A comment line gets JSON's error.
+    # If a title is given, fenced JSON may be the description, so it is not unwrapped. JSON after a `//`
+    # comment is still parsed, so that the caller gets the JSON error.
     data = unfenced_json(spec) if title is None else spec
     if re.match(r'(?://.*\n)*\s*\{\s*["}]', data):
         from orchestrator.forges.forge_registry import ticket_of

@@ -53,7 +53,7 @@ class Closing:
     #: References of the memories and rules that the agent was given.
     delivered: Sequence[str] = ()
     agent: Agent | None = None
-    #: Whether nobody vouches for `findings`, which then wait for review. The demand's others do not.
+    #: Whether `findings` are untrusted, and so only proposed. The demand's other findings are not affected.
     held: bool = False
 
     @property
@@ -66,9 +66,12 @@ class Closing:
 
     @property
     def fingerprints(self) -> tuple[str, ...]:
-        """What tells this close from a later one. One with no merge and no findings is always new."""
+        """Hashes that identify this close, to detect a replay.
+
+        A close with no merge and no findings has none.
+        """
         words = "\0".join(sorted(finding.text for finding in self.findings))
-        # The events of one merge carry different findings, so a merge is known by its commit alone.
+        # A merge's push and request events carry different findings, so only its commit identifies it.
         parts = self.merged or ([f"{self.abandoned}\0{words}"] if words else [])
         return tuple(hashlib.sha256(part.encode()).hexdigest()[:12] for part in parts)
 
@@ -136,7 +139,7 @@ def close_demand(draft: Draft, demand: Demand, closing: Closing, actor: str) -> 
         draft.describe(f"{'Abandon' if closing.abandoned else 'Close'} {demand.id}: {demand.title}")
     proposed = after.status == "abandoned" or closing.abandoned or draft.config.memory.review
     memories = _settle(draft, demand, after, closing, actor, proposed=proposed)
-    # An agent may repeat a close. With new findings it would get past the review of proposals.
+    # An agent may repeat a close, but not add findings that way: they would bypass review.
     if closing.agent and demand.status != "open" and draft.tree() != tree:
         raise Conflict(
             f"The demand {demand.id} is already {demand.status}, and only an admin can add findings to it."
@@ -147,7 +150,7 @@ def close_demand(draft: Draft, demand: Demand, closing: Closing, actor: str) -> 
 
 
 def collect_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
-    """Take what a close would take from an agent, and leave the demand's status as it is."""
+    """Store findings and deliveries as a close would, but leave the demand's status as it is."""
     draft.describe(f"Collect the findings of {demand.id}")
     if demand.status != "open":
         proposed = bool(closing.agent) or demand.status == "abandoned" or draft.config.memory.review
@@ -161,7 +164,8 @@ def _settle(
     draft: Draft, before: Demand, demand: Demand, closing: Closing, actor: str, *, proposed: bool
 ) -> list[str]:
     """Move the findings of a demand that has ended into memory, and save it."""
-    # The index already holds what was merged. A checkout of it could only add states that never were.
+    # The index already holds the merged code. A checkout could add anchor hashes of code that was never
+    # merged.
     checkouts = {name: path for name, path in closing.checkouts.items() if name not in demand.merged_repos}
     writer = Writer(draft, actor, closing.agent, checkouts, quick=True)
     if new_merges := set(demand.merged) - set(before.merged):
@@ -178,7 +182,7 @@ def _settle(
 
 
 def note_merge(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Demand:
-    """A merge that leaves its demand open is still the demand's own, and makes none of its findings stale."""
+    """Record a merge on a demand without closing it, so that the merge makes none of its findings stale."""
     new_merges = set(closing.merged) - set(demand.merged)
     if not new_merges:
         return demand
@@ -196,7 +200,7 @@ def keep_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) ->
 
 
 def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:
-    """A replay leaves a reopened demand open. What it brings that is not in memory stays with the demand."""
+    """Keep with the open demand only those findings that are not in memory yet, as after a replayed close."""
     known = StoredMemories(draft, quick=True)
     lasting = (finding for finding in (*closing.findings, *closing.shelf.added) if finding.kind != "scratch")
     new = [finding for finding in lasting if known.get(id_of(finding.text)) is None]
@@ -206,7 +210,7 @@ def keep_new_findings(draft: Draft, demand: Demand, closing: Closing, actor: str
 
 
 def reopen_demand(draft: Draft, demand: Demand) -> Demand:
-    """What its close put into memory stays there. A follow-up that was only proposed becomes ready."""
+    """Reopen a demand, or accept a proposed follow-up. Memories from an earlier close stay."""
     if demand.status == "open" and not demand.proposed:
         return demand
     reopened = demand.changed(status="open", proposed=False, closed_at="", closed_by="")

@@ -52,7 +52,7 @@ def missing_objects(attached: Iterable[artifact_refs.Artifact], contents: Conten
 
 
 def _caught(path: str, messages: Iterator[str]) -> Iterator[Problem]:
-    """A loader reports a malformed file by raising."""
+    """Each message as a problem, and also the `BadInput` that a loader raises for a malformed file."""
     try:
         for message in messages:
             yield Problem(redact(path), redact(message))
@@ -197,7 +197,7 @@ def _wiki(snapshot: Snapshot) -> Iterator[Problem]:
     revision = Revision(snapshot)
     for path, page in revision.wiki.pages.items():
         yield from _caught(path, wiki_problems.problems(revision, page))
-        # Any merge can remove code, which only makes the page stale.
+        # Only a warning: any merge can remove code, and that just makes the page stale.
         for sentence in wiki_problems.missing_code(revision, page):
             log.warning(f"{path}: {sentence}")
         if wiki_problems.is_untied(page):

@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 def actor_name(given: str | None) -> str:
-    """Who acts, as a commit can name them."""
+    """The actor's name, cleaned for use as a commit's author."""
     name = given or os.environ.get("ORCHESTRATOR_ACTOR")
     if not name:
         with suppress(KeyError, OSError):
@@ -114,7 +114,7 @@ class Workspace:
         return self.store.write(checked, self.actor)
 
     def rehearsal(self) -> "Workspace":
-        """A copy whose writes only it can read, and which stores nothing."""
+        """A copy for dry runs. Its writes are visible only to itself, and are never published."""
         from orchestrator.store.rehearsal import Rehearsal
 
         return replace(self, store=KnowledgeStore(Rehearsal(self.store.branch)))

@@ -72,7 +72,7 @@ def _marked(node: _Node) -> str:
         shown = f"{sign}{shown}{sign}" if name in marks else shown
     if "link" in marks and marks["link"].attribute("href") != words:
         shown = f"[{shown}]({marks['link'].attribute('href')})"
-    # Spaces stay outside the signs, or Markdown would not read those as emphasis.
+    # Spaces stay outside the markers, or Markdown would not read them as emphasis.
     return node.text.replace(words, shown, 1)
 
 

@@ -1,4 +1,4 @@
-"""JSON over HTTP with a forge or tracker. Every address is made here: none is taken from an answer."""
+"""JSON over HTTP with a forge or tracker. URLs are built here, and never taken from a response."""
 
 import json
 import re

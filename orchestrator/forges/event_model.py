@@ -27,15 +27,15 @@ Moment = Annotated[
 #: In a payload: a commit id, which is passed to Git, or nothing.
 CommitId = Annotated[str, Field(pattern=r"^([0-9a-f]{7,64})?$"), BeforeValidator(lambda value: value or "")]
 
-#: What a payload shows of a writer. The forge's API is asked about the middle two. Without it, only
-#: "likely" counts as a member.
+#: What a payload shows of an author. The forge's API is asked about "likely" and "unknown". Without an API,
+#: "likely" counts as a member and "unknown" does not.
 Membership = Literal["member", "likely", "unknown", "bot"]
 
 #: A remark without one of these words holds nothing to remember.
 MAY_TEACH = re.compile("lesson|decision|how[ -]?to", re.IGNORECASE)
 
 _BOT = re.compile(r"\[bot\]$|(?:^|[-_])bot(?:[-_]|\d*$)|^service_account_|-actions$", re.IGNORECASE)
-#: A merge itself touches its request for a while, as when the branch is deleted.
+#: A merge keeps updating its request for a short while, as when the branch is deleted.
 _SETTLING = timedelta(minutes=1)
 
 
@@ -109,7 +109,7 @@ class Remark:
 class Discussion:
     urls: tuple[str, ...]
     remarks: tuple[Remark, ...]
-    #: A tracker's key of the issue that they are on, in place of `urls`.
+    #: The tracker's key of the issue that the remarks are on, in place of `urls`.
     key: str = ""
     #: A request whose comments on code the event leaves out, so that the API has to be asked.
     request: int = 0
@@ -150,25 +150,31 @@ def stamp(moment: datetime | None) -> str:
 
 
 def issue_status(action: str, is_closed: bool, was_given_up: bool) -> Status:
-    """An action that opens or closes an issue outranks the state that comes with it."""
+    """The demand's status for an issue. An action that opens or closes it wins over the payload's state."""
     if action == "closed" or (action in ("edited", "found") and is_closed):
         return "abandoned" if was_given_up else "closed"
     return "open"
 
 
 def gone(issue: Issue) -> Issue:
-    """One that was deleted, or moved to where it has another name. What was done stays done."""
+    """An issue that was deleted or moved.
+
+    If it was open it counts as abandoned, and otherwise keeps its status.
+    """
     status: Status = "abandoned" if issue.status == "open" else issue.status
     return replace(issue, status=status, action="closed", withheld="is gone")
 
 
 def commenter(name: str, *, is_member: bool, is_bot: bool = False, id: int = 0) -> Author:
-    """A bot quotes and paraphrases others, so it counts for nothing even where it is a member."""
+    """A comment's author. A bot never counts as a member, since it quotes and paraphrases other people."""
     return Author(name, "bot" if is_bot or _BOT.search(name) else "member" if is_member else "unknown", id)
 
 
 def was_touched(merged: datetime | None, updated: datetime | None) -> bool:
-    """An API says when a request last changed, and not whether it was the description that did."""
+    """Whether a request changed after its merge.
+
+    APIs do not say what changed, so any change counts as an edit.
+    """
     return bool(merged and updated and updated - merged > _SETTLING)
 
 

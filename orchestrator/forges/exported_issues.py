@@ -34,7 +34,7 @@ def withheld(why: str) -> BadInput:
 
 
 def is_restricted(comment: Mapping[str, Any]) -> bool:
-    """To a role or group in Jira, to a service desk's staff, or to a GitLab project's members."""
+    """Whether only a Jira role or group, a service desk's staff or a GitLab project's members may see it."""
     return (
         any(map(comment.get, ("visibility", "internal", "confidential"))) or comment.get("jsdPublic") is False
     )
@@ -68,6 +68,6 @@ def with_comments(body: str, comments: object, convert: Callable[[str], str] = s
 
 
 def _without_tasks(comment: str) -> str:
-    """Anyone can comment, so a checkbox there is escaped, and is no criterion."""
+    """Escape checkboxes, since anyone can comment and must not add acceptance criteria that way."""
     lines = with_fences(comment.split("\n"))
     return "\n".join(line if is_fenced else _CHECKBOX.sub(r"\1\\", line) for line, is_fenced in lines)

@@ -17,7 +17,7 @@ from orchestrator.text import decoding
 Headers = Mapping[str, str]
 #: Gives `criteria_field` under `[demands]`. It may have to read the knowledge repository.
 CriteriaField = Callable[[], str]
-#: Makes an event of an API's answer. One that raises `BadInput` does not stop the others.
+#: Builds an event from an API's answer when called. If it raises `BadInput`, only that event is skipped.
 Pending = Callable[[], Event]
 
 
@@ -29,7 +29,7 @@ class Delivery:
     payload: Mapping[str, Any]
     #: Empty for a body that was saved without them.
     headers: Headers = field(default_factory=dict)
-    #: What messages call the body.
+    #: The body's name in error messages.
     origin: str = "The payload"
     criteria_field: CriteriaField = str
 
@@ -49,7 +49,7 @@ class Site:
 
     url: str
     token: str = field(repr=False)
-    #: What the names of its two variables start with.
+    #: The prefix of its `_URL` and `_TOKEN` environment variables.
     prefix: str
 
 
@@ -57,7 +57,7 @@ class RepositoryApi(Protocol):
     """What a forge knows of one repository."""
 
     def missed(self, label: str, since: datetime) -> Iterator[Pending]:
-        """The open issues with the label; and the others with it, merges and remarks since that time."""
+        """All open labelled issues, and the closed labelled issues, merges and remarks since then."""
 
     def request_of(self, commit: str) -> Merge | None:
         """The merged request that brought a commit."""
@@ -66,11 +66,11 @@ class RepositoryApi(Protocol):
         """A request's reviews, and its comments on code."""
 
     def is_member(self, author: Author) -> bool:
-        """Whether they may push to it."""
+        """Whether the author may push to the repository."""
 
 
 class Sender(Protocol):
-    """Something that has issues, and reports on them."""
+    """A forge or a tracker: a service that has issues and sends webhooks."""
 
     #: As its makers spell it.
     NAME: str
@@ -78,10 +78,13 @@ class Sender(Protocol):
     WEBHOOK_SECONDS: int
 
     def ticket(self, export: Mapping[str, Any], criteria_field: CriteriaField) -> Spec | None:
-        """The issue in an export, an API's answer or a webhook's body. None if it is not this one's."""
+        """The issue in an export, an API's answer or a webhook's body.
+
+        None if it is another sender's format.
+        """
 
     def recognise(self, delivery: Delivery) -> bool:
-        """Whether this one sent it: by the headers if there are any, and else by the body's keys."""
+        """Whether this is the delivery's sender: by the headers if any, and else by the body's keys."""
 
     def verify(self, headers: Headers, body: bytes, secret: str) -> bool:
         """Whether the sender knew `secret`. It compares in constant time. An empty secret passes nothing."""
@@ -91,14 +94,14 @@ class Sender(Protocol):
 
 
 class Tracker(Sender, Protocol):
-    """One whose issues belong to no repository."""
+    """A sender whose issues belong to no repository."""
 
     def missed(self, site: Site, label: str, since: datetime, field: CriteriaField) -> Iterator[Pending]:
         """The issues with the label that are open or changed since that time, and the remarks on them."""
 
 
 class Forge(Sender, Protocol):
-    """One that holds repositories."""
+    """A sender that hosts repositories."""
 
     #: The variable in which its CI names the job's checkout.
     CHECKOUT_VARIABLE: str
@@ -107,7 +110,7 @@ class Forge(Sender, Protocol):
         """What started the CI job that has these variables. None if the job is not this forge's."""
 
     def api(self, site: Site, path: str) -> RepositoryApi:
-        """`path` is the repository's below the site, as in `acme/shop`."""
+        """The API of the repository at `path` on the site, such as `acme/shop`."""
 
 
 def is_signed(given: str, body: bytes, secret: str, prefix: str = "") -> bool:

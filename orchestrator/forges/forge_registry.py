@@ -14,7 +14,7 @@ from orchestrator.forges.forge import CriteriaField, Delivery, Forge, Sender, Si
 
 S = TypeVar("S", bound=Sender)
 
-#: The first that recognises something gets it. Others imitate GitHub, so it comes last.
+#: The first forge that recognises a payload handles it. Others imitate GitHub, so it comes last.
 FORGES: tuple[Forge, ...] = (gitlab, gitea, github)
 TRACKERS: tuple[Tracker, ...] = (jira, linear)
 SENDERS: tuple[Sender, ...] = (*TRACKERS, *FORGES)
@@ -51,7 +51,7 @@ def job_folder(variables: Mapping[str, str]) -> Path | None:
 
 
 def sites(senders: Sequence[S], variables: Mapping[str, str]) -> Iterator[tuple[S, Site]]:
-    """Those that the variables give a token for. Nothing else may say where a token goes."""
+    """The senders that have a token in `variables`. Only the environment may say where a token is sent."""
     for sender in senders:
         prefix = f"ORCHESTRATOR_{sender.NAME.upper()}"
         url, token = (variables.get(f"{prefix}_{part}", "").strip() for part in ("URL", "TOKEN"))

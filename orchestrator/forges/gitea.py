@@ -34,7 +34,7 @@ def verify(headers: Headers, body: bytes, secret: str) -> bool:
 
 
 def job(variables: Mapping[str, str]) -> Delivery | None:
-    """Its Actions set GitHub's variables too."""
+    """Gitea Actions sets GitHub's variables too, so its own variable tells them apart."""
     is_its_own = any(variables.get(f"{brand.upper()}_ACTIONS") for brand in _BRANDS)
     path = variables.get("GITHUB_EVENT_PATH")
     return Delivery.saved_at(path, {"x-gitea-event": ""}) if is_its_own and path else None
@@ -45,7 +45,7 @@ def ticket(export: Mapping[str, Any], criteria_field: CriteriaField) -> None:
 
 
 def parse(delivery: Delivery) -> Event:
-    """The headers name events in their own way, so the body tells which one it is."""
+    """Gitea's event headers differ from GitHub's, so the event's name is inferred from the body."""
     payload, review = delivery.payload, delivery.payload.get("review")
     if payload.get("action") == "reviewed" and isinstance(review, dict):
         request = RequestEvent.checked(payload, delivery.origin).pull_request
@@ -62,11 +62,14 @@ class _Api(GitHubApi):
     NEWEST_FIRST: ClassVar[dict[str, str]] = {"sort": "recentupdate"}
 
     def issues(self, label: str, query: dict[str, str]) -> Iterator[Item]:
-        """For a label that does not exist it lists every issue, and those are ignored later."""
+        """For a label that does not exist, Gitea lists every issue.
+
+        Those without the label are ignored later.
+        """
         return super().issues(label, query | {"type": "issues"})
 
     def request_of(self, commit: str) -> Merge | None:
-        """It knows only a request's last commit."""
+        """Gitea finds a request only by its last commit."""
         with suppress(NotFound):
             return self.merge_of(self.client.get(f"/commits/{commit}/pull"))
         return None
@@ -78,7 +81,7 @@ class _Api(GitHubApi):
                 continue
             found.append(review)
             if review.get("comments_count"):
-                # A comment's own commit is the one that last changed its line.
+                # Use the review's commit. A comment's own commit is the one that last changed its line.
                 found += [
                     item
                     | {"original_line": item.get("position"), "original_commit_id": review.get("commit_id")}
@@ -91,5 +94,8 @@ class _Api(GitHubApi):
 
     @cached_property
     def _writers(self) -> list[object]:
-        """Only an administrator may ask for someone's permission, but anyone for who can be assigned."""
+        """The possible assignees.
+
+        Anyone may list them, but only an administrator may ask for a user's permission.
+        """
         return [user.get("login") for user in self.client.pages("/assignees")]

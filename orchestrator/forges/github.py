@@ -17,7 +17,7 @@ WEBHOOK_SECONDS = 10
 CHECKOUT_VARIABLE = "GITHUB_WORKSPACE"
 
 _EVENT_HEADER = "x-github-event"
-#: A body does not hold its event's name, so the first of these keys that it has tells.
+#: A body does not hold its event's name, so that is inferred from the first of these keys that it has.
 _NAME_BY_KEY = {
     "merge_group": "merge_group",
     "comment": "issue_comment",
@@ -26,7 +26,7 @@ _NAME_BY_KEY = {
     "issue": "issues",
     "after": "push",
 }
-#: The keys of a push, of a ping, and of nearly every whole body.
+#: Keys that identify GitHub's bodies: a push, a ping, and nearly any complete payload.
 _SHAPES = ({"ref", "after"}, {"zen"}, {"repository", "sender"})
 
 
@@ -68,7 +68,7 @@ def name_of(payload: Mapping[str, Any]) -> str:
 
 
 def api(site: Site, path: str) -> GitHubApi:
-    """The hosted services have a host of their own for it, and Enterprise Server a path."""
+    """github.com and ghe.com serve the API on an `api.` host, and Enterprise Server under `/api/v3`."""
     is_hosted = re.fullmatch(r"https://(github\.com|[\w-]+\.ghe\.com)", site.url, re.IGNORECASE)
     root = site.url.replace("//", "//api.") if is_hosted else f"{site.url}/api/v3"
     return GitHubApi(ApiClient(site, f"{root}/repos/{quote(path)}", f"Bearer {site.token}"))

@@ -70,7 +70,10 @@ class GitHubApi:
         return request.merge(self.repository, is_edited=was_touched(request.merged_at, request.updated_at))
 
     def _merge(self, number: int) -> Merge:
-        """A list leaves out how many files each request changed. Every commit of a rebase leads here."""
+        """Fetch the request itself, since a list omits its count of files.
+
+        The result is cached, since every commit of a rebase has the same request.
+        """
         if number not in self._merges:
             self._merges[number] = self.merge_of(self.client.get(f"/pulls/{number}"))
         return self._merges[number]

@@ -27,7 +27,7 @@ from orchestrator.models import Model
 
 _MEMBERS = ("OWNER", "MEMBER", "COLLABORATOR")
 _GIVEN_UP = ("not_planned", "duplicate")
-#: A label is how an existing issue becomes a demand.
+#: Labelling counts as an edit, since that is how an existing issue becomes a demand.
 _ISSUE_ACTIONS = {name: name for name in ("opened", "edited", "closed", "reopened")} | dict.fromkeys(
     ("labeled", "label_updated"), "edited"
 )
@@ -39,7 +39,7 @@ class Repository(Model):
     html_url: Name = ""
     clone_url: Name = ""
     ssh_url: Name = ""
-    #: Then whoever can write a comment was let in by someone.
+    #: In a private repository, everyone who can comment counts as a member.
     private: bool = False
 
     @property
@@ -57,7 +57,7 @@ class _Written(Model):
     html_url: Name = ""
     #: Null once the account is deleted.
     user: Annotated[_User, BeforeValidator(lambda value: value or {})] = Field(default_factory=_User)
-    #: It hides a member whose membership is private, so it can only say yes.
+    #: This can prove membership but not disprove it, since private memberships are hidden.
     author_association: Text = ""
     updated_at: Moment | None = None
 
@@ -91,7 +91,10 @@ class _Branch(Model):
 
     @property
     def name(self) -> str:
-        """Gitea puts the request's own ref in the place of a branch that was deleted."""
+        """The branch's name.
+
+        Once a branch is deleted, Gitea puts `refs/pull/...` in `ref`, so `label` is used.
+        """
         return self.label if self.ref.startswith("refs/pull/") else self.ref
 
 
@@ -120,7 +123,10 @@ class Request(_Written):
         return Merge(repository.urls, self.base.ref, (work,))
 
     def _proposer(self, repository: Repository) -> Author:
-        """An agent is often a bot. What shows that it belongs is that it could push its branch here."""
+        """The request's author.
+
+        An agent is often a bot, so a bot that pushed its branch here counts as a member.
+        """
         author = self.author(repository)
         is_own_branch = self.head.repo is not None and self.head.repo.id in (0, repository.id)
         if (

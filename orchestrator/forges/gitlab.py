@@ -80,7 +80,7 @@ def recognise(delivery: Delivery) -> bool:
 
 
 def verify(headers: Headers, body: bytes, secret: str) -> bool:
-    """GitLab sends a webhook's secret token itself."""
+    """GitLab sends the secret itself in a header, and no signature."""
     return bool(secret) and hmac.compare_digest(headers.get("x-gitlab-token", "").encode(), secret.encode())
 
 

@@ -50,7 +50,7 @@ class Project(Model):
 
     @property
     def is_private(self) -> bool:
-        """Then whoever can write a comment was let in by someone."""
+        """In a private project, everyone who can comment counts as a member."""
         return self.visibility in (0, "private")
 
 

@@ -46,7 +46,7 @@ class _Comment(Model):
     body: Any = None
     created: Moment | None = None
     author: Name = Field(default="", validation_alias=AliasPath("author", "displayName"))
-    #: In the cloud, "app" or "customer" for those who are not of the team.
+    #: In Jira Cloud, "app" or "customer" for authors who are not team members.
     account: Text = Field(default="atlassian", validation_alias=AliasPath("author", "accountType"))
 
 
@@ -127,7 +127,7 @@ def parse(delivery: Delivery) -> Event:
 
 
 def missed(site: Site, label: str, since: datetime, field: CriteriaField) -> Iterator[Pending]:
-    # A date would be read in the time zone of the token's owner.
+    # Use relative minutes, since a date would be read in the time zone of the token's owner.
     minutes = max(0, int((clock.now() - since).total_seconds())) // 60 + 1
     quoted = re.sub(r'["\\]', r"\\\g<0>", label)
     query = f'labels = "{quoted}" AND (statusCategory != Done OR updated >= -{minutes}m) ORDER BY key'
@@ -187,7 +187,7 @@ def _discussion(issue: _Issue, comments: tuple[dict[str, Any], ...]) -> Event:
 
 def _remark(issue: _Issue, comment: _Comment) -> Remark | None:
     if not event_model.MAY_TEACH.search(str(comment.body)):
-        # It is not worth the time that converting it takes.
+        # Converting markup is slow, and this comment holds no lesson.
         return None
     account = comment.account
     return Remark(
@@ -211,7 +211,7 @@ def _body(fields: Mapping[str, Any], criteria_field: CriteriaField) -> str:
 
 
 def _criteria(value: object) -> str:
-    """A field's tasks; or else its list items, its options or its lines, as tasks."""
+    """The field as a task list. Without tasks of its own, its list items, options or lines become tasks."""
     if isinstance(value, list):
         items = (
             exported_issues.first_text(one, "value", "name") if isinstance(one, dict) else one

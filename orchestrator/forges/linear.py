@@ -65,7 +65,7 @@ class _Issue(Model):
     state: Text = Field(default="", validation_alias=AliasPath("state", "type"))
     team: _Group = Field(default_factory=_Group)
     project: _Group | None = None
-    #: The API wraps each list.
+    #: The API wraps each list in `nodes`.
     labels: Annotated[
         tuple[_Group, ...],
         BeforeValidator(lambda value: value.get("nodes") if isinstance(value, dict) else value),
@@ -138,7 +138,7 @@ def parse(delivery: Delivery) -> Event:
 
 
 def missed(site: Site, label: str, since: datetime, field: CriteriaField) -> Iterator[Pending]:
-    # A personal key is sent bare, and an application's token as a bearer's.
+    # A personal API key is sent as it is, and an OAuth token with `Bearer`.
     client = ApiClient(
         site, site.url, site.token if site.token.startswith("lin_api_") else f"Bearer {site.token}"
     )

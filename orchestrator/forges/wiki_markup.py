@@ -23,7 +23,7 @@ _EFFORT, _FOR_EACH_CALL, _MARKS_THAT_DOUBLE = 30_000, 150, 20
 
 
 def to_markdown(text: str) -> str:
-    """Code is fenced here: the library would take a block for part of the list above it."""
+    """Code blocks are converted here, since jira2markdown would make one part of the list above it."""
     text, converter = decoding.clean(text, "The spec", limits.SPEC_BYTES), _Converter()
     parts, done = [], 0
     for found in _CODE.finditer(text):

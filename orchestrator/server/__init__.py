@@ -1,1 +1,1 @@
-"""MCP and REST front ends. Only `stdio`, `http`, `gate` and `tools` need the `server` extra."""
+"""MCP and REST front ends. The verbs and their OpenAPI description do not need the `server` extra."""

@@ -15,7 +15,7 @@ from orchestrator.server.auth.token_file import require_outside
 
 @contextmanager
 def appended_to(given: str, projects: Sequence[Project]) -> Iterator[None]:
-    """Use it inside `logs.as_json`."""
+    """Append audit lines to the file `given` during the block. Use it inside `logs.as_json`."""
     path = Path(given).expanduser().absolute()
     for project in projects:
         require_outside(path, project, "audit")
@@ -48,6 +48,6 @@ class _Audit(logging.Handler):
 
 
 def _append(path: Path, line: bytes) -> None:
-    """It is opened for each line, so that it can be rotated by renaming."""
+    """The file is opened for each line, so that it can be rotated by renaming."""
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
         file.write(line)

@@ -17,7 +17,7 @@ class _Caps(NamedTuple):
 
 
 def fitted(answer: dict[str, Any], most_bytes: int, how_to_get_more: str) -> dict[str, Any]:
-    """`answer` if its JSON fits. Else its longest texts, and then its longest lists, lose their ends."""
+    """`answer` if its JSON fits. Otherwise its longest texts are truncated, and then its longest lists."""
     if len(to_json(answer)) <= most_bytes:
         return answer
     for caps in _tightening(most_bytes):

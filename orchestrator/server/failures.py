@@ -1,4 +1,4 @@
-"""What a caller is told of a failure. Where the server keeps things is for its log alone."""
+"""What a caller is told of a failure. The server's paths and addresses go only to its log."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def for_caller(failure: Exception, served: Served) -> OrchestratorError:
         return failure
     if isinstance(failure, BadInput):
         return type(failure)(message)
-    # It may quote Git, which spells hosts and users in its own ways.
+    # The message may quote Git, which writes hosts and users in forms that `without_places` would miss.
     return (type(failure) if isinstance(failure, Refused) else OrchestratorError)(
         f"The server's storage refused this, and nothing was written. {_IN_LOG}"
     )

@@ -1,4 +1,4 @@
-"""Streamable MCP and REST over HTTP. A replica holds nothing that another would need."""
+"""Streamable MCP and REST over HTTP. Replicas keep no session state, so any of them can answer any call."""
 
 import logging
 import os
@@ -107,7 +107,10 @@ def check(projects: Sequence[Project], tokens: TokenFile, access: AccessFile | N
 
 
 def _check_access(projects: Sequence[Project], access: AccessFile) -> set[str]:
-    """The addresses that it names. Several servers may share it, so one that is not served is no error."""
+    """The addresses in the access file.
+
+    Servers may share the file, so one that is not served is only a warning.
+    """
     for project in projects:
         require_outside(access.path, project, "access")
     for name, one in access.last.projects.items():
@@ -124,7 +127,7 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except (OSError, TypeError) as error:
         raise BadInput(f"Cannot listen on {host}, port {port} ({error}). Check --host and --port.") from None
-    # Headers and body are sent apart, and the second would otherwise wait 40 ms for an acknowledgement.
+    # Headers and body are separate writes, and Nagle's algorithm would delay the body by 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
@@ -152,7 +155,7 @@ def runner(app: Starlette) -> uvicorn.Server:
 def _resource_routes(gate: Gate, access: AccessFile) -> list[Route]:
     async def metadata(request: Request) -> Response:
         gate.check_addressing(request)
-        # It answers for any name that a project could have, and so tells a stranger of none.
+        # Answer for any well-formed name, so that a stranger cannot learn which projects exist.
         if "project" in request.path_params and not PROJECT_NAME.fullmatch(request.path_params["project"]):
             raise HTTPException(404)
         with asking_the_issuer():

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 
 from orchestrator.text.redaction import redact
 
-#: These speak of the server's own disk and of other callers.
+#: Loggers whose warnings concern the server's disk or other callers, and so are not passed on.
 _FOR_THE_OPERATOR = ("orchestrator.store.", "orchestrator.server")
 
 _current: ContextVar[list[str]] = ContextVar("notices")
@@ -17,9 +17,9 @@ class _Collector(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         notices = _current.get(None)
         if notices is not None and not record.name.startswith(_FOR_THE_OPERATOR):
-            # A warning that quotes an outage gives its other words as `notice`.
+            # A warning that quotes an outage supplies `notice`, a version without the server's details.
             notice = redact(getattr(record, "notice", None) or record.getMessage())
-            # A write that lost a race repeats its own.
+            # A write that is retried after a lost race repeats its warnings.
             if notice not in notices:
                 notices.append(notice)
 
@@ -29,8 +29,8 @@ _COLLECTOR = _Collector(logging.WARNING)
 
 @contextmanager
 def collected() -> Iterator[list[str]]:
-    """What this thread warns of meanwhile, each once and in order."""
-    # It is never removed, since other threads are logging. Adding it again does nothing.
+    """Collect this thread's warnings during the block, in order and without duplicates."""
+    # The handler is never removed, since other threads use it. Adding it again does nothing.
     logging.getLogger("orchestrator").addHandler(_COLLECTOR)
     notices: list[str] = []
     earlier = _current.set(notices)

@@ -11,10 +11,10 @@ from orchestrator.sandbox.lock import usable_lock
 from orchestrator.server.verbs.context_verbs import MOST_BUDGET
 from orchestrator.text import markdown
 
-#: Deeper headings are a rule's own, and a rule comes whole.
+#: Deeper headings are inside a rule, and a rule is compared and sent whole.
 _DEEPEST = 3
 
-#: The text below each heading, by the lines of that heading and of those above it.
+#: The text below each heading, keyed by that heading and the headings above it.
 _Sections = dict[tuple[str, ...], str]
 
 
@@ -46,7 +46,7 @@ def _loaded(sandbox: Sandbox) -> str:
 
 def _news(text: str, loaded: str, demand: str, *, is_own: bool) -> str:
     now, before = _sections(text), _sections(loaded)
-    # The guide differs only in how to record, and the sandbox's own knows best.
+    # Skip the first section, the guide. It differs only in how to record, and the sandbox's version is right.
     changed = [path for path in [*now][1:] if now[path] != before.get(path)]
     gone = [path[-1].lstrip("# ") for path in before if path not in now and is_own]
     known = f"`{sandbox_paths.CONTEXT}`, which your host has loaded"

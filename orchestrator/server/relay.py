@@ -35,7 +35,7 @@ def _with_defaults(sandbox: Sandbox, verb: Verb, arguments: dict[str, Any]) -> d
     defaults = {}
     if "demand" in verb.takes.model_fields and not arguments.get("next"):
         defaults["demand"] = sandbox.demand
-    # In a verb that writes, `audience` says whom the record is for.
+    # In a verb that writes, `audience` says whom the record is for, so it gets no default.
     if "audience" in verb.takes.model_fields and not verb.writes and sandbox.audience:
         defaults["audience"] = sandbox.audience
     return arguments | {key: value for key, value in defaults.items() if arguments.get(key) is None}

@@ -9,7 +9,7 @@ from orchestrator import limits
 from orchestrator.errors import NotFound, Unavailable
 from orchestrator.project import Project
 
-#: Calls mostly wait for the Git host. Reads that wait together share its answer, and writes share a push.
+#: Calls mostly wait for the Git host. Concurrent reads share one fetch of the tip, and writes share a push.
 _READERS, _WRITERS = 32, 2 * limits.COMMITS_PER_PUSH
 _TURN_SECONDS = 0.2
 
@@ -30,9 +30,9 @@ class Served:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Reads that compute at once only pass the interpreter's lock around, and all finish late.
+        """Run reads one at a time: in parallel they contend for the GIL, and all finish late.
 
-        It protects nothing, so a read that has waited long behind a slow one goes on without it.
+        The lock guards no data, so a read that has waited `_TURN_SECONDS` goes on without it.
         """
         has_turn = self._turn.acquire(timeout=_TURN_SECONDS)
         try:
@@ -42,9 +42,10 @@ class Served:
                 self._turn.release()
 
     def tip(self) -> str | None:
-        """The newest commit. Callers share one question to the remote, but never one that was already sent.
+        """The newest commit, asked of the remote for every call.
 
-        So whatever any replica acknowledged before this call is in the answer.
+        Concurrent callers share one request, but only a request that has not been sent yet. So the answer
+        includes every write that any replica acknowledged before this call.
         """
         with self._joining:
             is_first = self._next is None
@@ -57,7 +58,7 @@ class Served:
                     self.last_tip = self.branch.read_tip()
                     answer.set_result(self.last_tip)
                 except NotFound as missing:
-                    # The server's trouble, which a caller must not take for a missing record.
+                    # A missing repository is the server's failure. A 404 would look like a missing record.
                     answer.set_exception(Unavailable(str(missing)))
                 except Exception as failure:
                     answer.set_exception(failure)

@@ -21,7 +21,10 @@ def to_project(project: Project) -> Connection:
 
 
 def to_server(server: Server, sandbox: Sandbox | None) -> Connection:
-    """It offers an agent's tools. The server says what the token may call."""
+    """Relay calls to a server.
+
+    A writer's tools are listed, and the server decides what the token may call.
+    """
     return Connection(PARENT_ROLE, partial(relay, server, sandbox), sandbox)
 
 

@@ -1,4 +1,4 @@
-"""`POST /webhook`: events of forges and trackers. The secret that signed one says which project it is for."""
+"""`POST /webhook`: events of forges and trackers. The secret that signed an event selects its project."""
 
 import asyncio
 import logging
@@ -24,14 +24,14 @@ from orchestrator.text.redaction import redact
 
 VARIABLE = "ORCHESTRATOR_WEBHOOK_SECRET"
 
-#: The answer has to be there before the sender stops listening.
+#: Answer this long before the sender's timeout.
 _SPARE_SECONDS = 1
 _SHORTEST_SECRET = 16
 
 
 class Receiver:
     def __init__(self, served: Sequence[Served], variables: Mapping[str, str]) -> None:
-        """A secret goes by the project's place among `served`, since whoever pushes can change its name."""
+        """Secrets are assigned by position in `served`, since whoever pushes can rename a project."""
         self._inboxes: dict[str, _Inbox] = {}
         for place, one in enumerate(served, 1):
             name, inbox = VARIABLE if place == 1 else f"{VARIABLE}_{place}", _Inbox(one)
@@ -43,7 +43,7 @@ class Receiver:
                 if self._inboxes.setdefault(secret, inbox) is not inbox:
                     raise BadInput(f"{name} holds another project's secret. Give each project its own.")
         if self._inboxes:
-            # A slip in these is better found now than at the first merge.
+            # Validate the forges' URL and token variables at start-up, and not at the first merge.
             list(forge_registry.sites(forge_registry.SENDERS, variables))
 
     @property
@@ -71,7 +71,10 @@ class Receiver:
 
 
 class _Inbox:
-    """One project's events, in the order in which they came. An update of an index holds up no agent."""
+    """One project's queue of events.
+
+    It has its own thread, so that an index update delays no agent's call.
+    """
 
     def __init__(self, served: Served) -> None:
         self._served = served
@@ -98,7 +101,7 @@ class _Inbox:
 def _delivery(headers: Headers, body: bytes) -> Delivery:
     try:
         text = decoding.decode(body, "The payload", limits.EVENT_BYTES)
-        # What GitHub sends unless it is told otherwise.
+        # GitHub sends a form-encoded body by default.
         if text.startswith("payload="):
             text = parse_qs(text).get("payload", [""])[0]
         return Delivery(decoding.parse_json(text, "The payload"), headers)

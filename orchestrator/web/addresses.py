@@ -1,4 +1,4 @@
-"""The address of each thing."""
+"""The URLs of the pages."""
 
 import re
 from urllib.parse import quote, urlencode
@@ -41,5 +41,5 @@ def address_of(ref: str, kind: str = "") -> str:
 
 
 def is_own(target: str) -> bool:
-    """Whether a browser that is sent there stays on these pages."""
+    """Whether `target` is a path within these pages, and so is safe to redirect to."""
     return re.fullmatch(rf"{ROOT}([/?][!-\[\]-~]*)?", target) is not None

@@ -75,7 +75,7 @@ class Answering:
         return self.session.clear_flash(response) if said else response
 
     def _failed(self, failure: Exception) -> Response:
-        """A form comes back in its own page if that can be shown, and else alone."""
+        """Show the error. A failed form is shown again in its page or, if that fails too, on a bare page."""
         error = failures.for_caller(failure, self.caller.served)
         if self.is_operator and isinstance(failure, OrchestratorError):
             error = failure
@@ -112,13 +112,13 @@ class Answering:
             administration=least_role(verb) == "admin" or None,
             ms=round((time.perf_counter() - started) * 1000, 1),
             outcome=error.code if error else "ok",
-            # A conflict's message ends with the record's text.
+            # Log only the first line, since a conflict's message ends with the record's text.
             message=failure and one_line(redact(str(failure).partition("\n")[0]), 1000),
         )
 
 
 def bare_problem(status: int, title: str, message: str, sent: Sent, csrf: str = "") -> Response:
-    """A page that needs no knowledge. It shows what was typed and, with `csrf`, can send it again."""
+    """An error page that reads no knowledge. It shows what was typed and, with `csrf`, can send it again."""
     form = {key: redact(value) for key, value in sent.form.items() if key not in ("csrf", "token")}
     values = {"title": title, "message": message, "here": sent.here(), "form": form, "csrf": csrf}
     return responses.html("bare_problem", status, **values)

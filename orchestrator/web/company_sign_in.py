@@ -1,4 +1,4 @@
-"""The browser's way to the issuer and back, and its choice of a project."""
+"""Company sign-in in the browser: the redirect to the issuer, the callback, and the choice of a project."""
 
 import secrets
 
@@ -24,7 +24,10 @@ class CompanySignIn:
         self._company = company
 
     def link(self, then: str) -> str:
-        """It has the server's public name, since the cookie that it sets must be there on the way back."""
+        """The sign-in link.
+
+        It uses the server's public URL, so that the cookie it sets reaches the callback.
+        """
         access = self._company.file.last
         return access.url + address(START.lstrip("/"), then=then) if access.client_id else ""
 
@@ -61,7 +64,7 @@ class CompanySignIn:
         return session.choose(responses.redirect(then if is_own(then) else ROOT), sent.form["project"])
 
     def _begin(self, request: Request, token: str, roles: Roles, then: str) -> Response:
-        """Whoever has several projects, or none, learns of it on the next page."""
+        """Start the session. A person with several projects, or none, is told so on the next page."""
         if len(token) > LONGEST_CREDENTIAL:
             message = "The access token is too large for a browser. Have the issuer put fewer groups in it."
             raise TurnedAway(400, BadInput(message), f"a token of {len(token)} bytes for {roles.actor}")

@@ -32,12 +32,12 @@ def demand(visit: Visit) -> Html:
     kept = filter(None, (lookup.find(snapshot, one) for one in record.memories))
     written = []
     for path in findings.committed_files(snapshot, record.id) if record.status == "open" else ():
-        # Its package names a file that cannot be read.
+        # An unreadable file is skipped here. The demand's package reports it.
         with suppress(BadInput):
             written += [(path, finding.text) for finding in findings.read_committed(snapshot, path)]
     is_waiting = record.status == "open" and snapshot.oid(record.path(order_file.ORDER))
     host = next(iter(snapshot.config.package.hosts), host_registry.NAMES[0])
-    # Where a server keeps the knowledge is its own business.
+    # Only the operator may see the knowledge's location.
     location = visit.project.location if visit.is_operator else ""
     return Html(
         "demand",

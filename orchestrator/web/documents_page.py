@@ -52,7 +52,7 @@ def documents(visit: Visit) -> Html:
 
 
 def _with_links(visit: Visit, path: str, text: str) -> str:
-    """Each `[[link]]` that leads somewhere, as a link of Markdown."""
+    """`text` with each `[[link]]` that resolves turned into a Markdown link."""
 
     def link(found: re.Match[str]) -> str:
         with suppress(BadInput):

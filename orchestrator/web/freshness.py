@@ -1,4 +1,4 @@
-"""Whether each index is current. The sources are asked side by side, and a slow one holds up no page."""
+"""Whether each index is current. Sources are asked in parallel, and a page waits only briefly for them."""
 
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -10,7 +10,8 @@ from orchestrator.store.snapshot import Snapshot
 
 _PATIENCE_SECONDS = 3
 _ASKED_AT_ONCE = 8
-#: A cause quotes Git, and a tip may be that of a repository which the visitor may not read.
+#: Notes for visitors other than the operator. The full ones quote Git's errors, or a tip of a repository that
+#: the visitor may not read.
 _FOR_OTHERS = {
     "unknown": "unknown: the server cannot read its source. `orchestrator doctor` there says why.",
     "behind": "behind its branch: run `index update`",

@@ -33,7 +33,7 @@ class _Line:
 
 
 def _boxes(graph: Graph) -> dict[str, _Box]:
-    """Each node stands as near as it can to the row of the one that led to it, so that few lines cross."""
+    """Place each node as near as possible to the row of the node that led to it, so that few lines cross."""
     neighbours = defaultdict(list)
     for edge in graph.edges:
         neighbours[edge["from"]].append(edge["to"])

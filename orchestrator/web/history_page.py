@@ -27,7 +27,7 @@ def _shown(visit: Visit, difference: Difference, path: str) -> tuple[FileChange,
     now = visit.snapshot.oid(path) or ""
     versions = {"Restore the version before": difference.before, "Restore this version": difference.after}
     if visit.asked("ref") and difference.after.oid(path):
-        # A record's history offers that one at the commit below.
+        # In a record's history, the earlier version is offered at the previous commit.
         del versions["Restore the version before"]
     offered = {label: one.commit for label, one in versions.items() if one.oid(path) not in (None, now)}
     may_restore = visit.may("restore") and restoring.is_restorable(path)
@@ -35,7 +35,10 @@ def _shown(visit: Visit, difference: Difference, path: str) -> tuple[FileChange,
 
 
 def _words(visit: Visit, subject: str) -> str:
-    """A commit names a memory only by its id, so that a secret in it has no second copy."""
+    """The headline of the memory that a commit's subject names.
+
+    Subjects hold only the id, so that a secret in a memory is not copied into them.
+    """
     with suppress(BadInput):
         named = re.fullmatch(r"\w+ ([0-9a-f]{12})", subject)
         memory = lookup.find_anywhere(visit.snapshot, named[1]) if named else None

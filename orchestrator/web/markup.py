@@ -1,4 +1,4 @@
-"""Stored text as HTML. Agents and strangers wrote it, so it brings no tag, script or image of its own."""
+"""Render stored text as HTML. The text is untrusted, so its raw HTML, scripts and images are not rendered."""
 
 import difflib
 import posixpath
@@ -29,11 +29,12 @@ def prose(text: str, path: str = "", top: int = 3) -> Markup:
     for token in tokens:
         if token.type.startswith("heading_"):
             token.tag = f"h{min(6, top + levels.index(token.tag))}"
-        # A table's alignment is an inline style, and a fence's language would choose a class.
+        # Drop a table's alignment, which is an inline style, and a fence's language, which would set a CSS
+        # class.
         token.attrs.pop("style", None)
         token.info = ""
         if token.type == "table_open":
-            # A wide one scrolls, also by the keyboard.
+            # Make a wide table scrollable from the keyboard.
             token.attrs["tabindex"] = 0
         if token.children and token.children[0].type == "text" and token.content[:4] in _BOXES:
             first = token.children[0]
@@ -92,7 +93,10 @@ def _marked(text: str, tag: str) -> Markup:
 
 
 def diff_lines(lines: Sequence[str]) -> list[tuple[str, Markup]]:
-    """The kind and HTML of each line of a diff. A line that replaces one other is compared with it."""
+    """The kind and HTML of each line of a diff.
+
+    Where one line replaces one other, the changed words are marked.
+    """
     shown = [(_KINDS.get(one[:1], "said"), escape(one)) for one in lines]
     for pair in re.finditer(r"(?<!-)-\+(?!\+)", "".join(one[:1] or " " for one in lines)):
         at = pair.start()

@@ -46,14 +46,17 @@ def _selection(visit: Visit, view: str, repo: str = "", kind: str = "") -> list[
     def work() -> list[Memory]:
         chosen = _VIEWS[view](survey)
         chosen = [one for one in chosen if one.kind == kind] if kind else chosen
-        # As with `memory list --repo`, what is tied to no repository holds in each.
+        # As with `memory list --repo`, a memory that is tied to no repository matches every one.
         return [one for one in chosen if repo in (repos_of(one) or [repo])] if repo else chosen
 
     return survey.once(("memories", view, repo, kind), work)
 
 
 def _found(visit: Visit, among: Sequence[Memory], key: object, words: str) -> tuple[list[Memory], bool]:
-    """What agents would recall, after what has the letters typed so far. Also whether meaning was used."""
+    """The matching memories, and whether semantic search was used.
+
+    Memories that contain every typed fragment come first, and then the other search hits.
+    """
     by_ref = visit.survey.once(("by ref", key), lambda: {one.ref: one for one in among})
     texts = visit.survey.once(("texts", key), lambda: [f"{one.id} {one.text}".casefold() for one in among])
     search = visit.project.memories.search(words, limit=_MOST_FOUND, repos=visit.asked("repo").split())

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Html:
     template: str
     values: Mapping[str, object]
-    #: A part of a page, which the script puts in its place.
+    #: Whether it is only part of a page, which the script swaps in.
     is_fragment: bool = False
 
 
@@ -39,18 +39,18 @@ class Action:
 
 @dataclass(frozen=True)
 class Page:
-    #: Below `/ui`, in Starlette's notation. What a path names is always called `name`.
+    #: Below `/ui`, in Starlette's notation. A path parameter is always called `name`.
     path: str
-    #: The item of the rail that it belongs to.
+    #: The navigation item that it belongs to.
     area: str
     show: "Callable[[Visit], Html]"
     #: By the `do` field of a form.
     actions: Mapping[str, Action] = field(default_factory=dict)
     verb: str = "read"
-    #: Whether it can tell of any demand, and so is closed to a token that is tied to one.
+    #: Whether it can reveal any demand, and so is closed to a token that is tied to one demand.
     spans_demands: bool = False
 
 
 def least_role(verb: str) -> Role:
-    """What no verb offers to agents is for an admin."""
+    """The role that a verb needs. An action that is no server verb needs an admin."""
     return VERBS[verb].role if verb in VERBS else "admin"

@@ -1,4 +1,4 @@
-"""Fill a template, and send it under the policy that every page has."""
+"""Render a template, and send it with the security headers that every page has."""
 
 import hashlib
 import re
@@ -52,7 +52,7 @@ def _age(date: str) -> str:
 
 @cache
 def _asset(name: str) -> str:
-    """Its address changes with its content, so that no browser keeps that of an older release."""
+    """A static file's URL, with a hash of its content so that browsers never use an outdated copy."""
     return addresses.address("static", name, v=hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10])
 
 

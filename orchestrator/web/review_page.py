@@ -26,7 +26,8 @@ def reviewing(visit: Visit) -> Html:
     at = _place(visit, ref) if ref else None
     at = min(visit.number("at"), len(waiting)) - 1 if at is None else at
     item, memory = review.item_of(visit.revision, waiting[at]), waiting[at].memory
-    # Whoever can push chooses a source's address, and must not read other code with a server's credentials.
+    # Only `orchestrator ui` fetches the source. On a shared server, whoever can push could point a source at
+    # other code and read it with the server's credentials.
     project = visit.project
     changes = (
         project.curation.code_changes(item)

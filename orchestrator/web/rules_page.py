@@ -138,7 +138,7 @@ def _save(visit: Visit) -> Done:
 
 
 def _try(visit: Visit) -> Html:
-    """Save the draft where nobody will see it, and measure what every package would then start with."""
+    """Save the draft in a dry run, and measure the part that all packages would then share."""
     tried, problem = Project(visit.project.workspace.rehearsal()), ""
     name, text = visit.sent.name or visit.field("name").strip() or "draft", redact(visit.field("text"))
     try:

@@ -1,4 +1,4 @@
-"""A browser's session: a cookie that holds a credential, and what is signed with it.
+"""A browser's session: a cookie holds the credential, which also signs CSRF tokens and flash messages.
 
 A server keeps nothing, so any replica can answer, and a revoked token ends its sessions at once.
 """
@@ -23,7 +23,7 @@ from orchestrator.web.addresses import ROOT
 
 #: Browsers drop a cookie of more than 4,096 bytes.
 _MOST_FLASHED, _MOST_IN_A_COOKIE = 2500, 3500
-#: An issuer's token can be longer than that, and is then kept in several.
+#: An issuer's token can be longer than that, and is then split across cookies with these suffixes.
 _PARTS = ("", "-part2", "-part3", "-part4")
 LONGEST_CREDENTIAL = _MOST_IN_A_COOKIE * len(_PARTS)
 _SIGN_IN_SECONDS = 900
@@ -50,16 +50,16 @@ def is_same(given: str, expected: str) -> bool:
 
 class Session:
     def __init__(self, request: Request, credential: str | None = None, *, is_secure: bool = False) -> None:
-        # All ports of a host share their cookies.
+        # Browsers share cookies among all ports of a host, so the cookie's name includes the port.
         port = request.headers.get("host", "").rpartition(":")[2]
         self._cookie = f"orchestrator-{port}" if port.isascii() and port.isdigit() else "orchestrator"
         self._request = request
-        # TLS ends at a proxy, so of a request only the Origin of a form shows that the browser has it.
+        # TLS ends at a proxy, so only a form's `Origin` header shows that the browser uses HTTPS.
         self._is_secure = is_secure or request.headers.get("origin", "").startswith("https:")
         bearer = bearer_of(request.headers)
         sent = "".join(map(self._get, _PARTS)) if bearer is None else bearer
         self.credential = sent if credential is None else credential
-        #: What someone who signed in at the issuer has chosen. It grants nothing.
+        #: The project chosen after a company sign-in. The choice itself grants no access.
         self.project = self._get("-project") if credential is None and bearer is None else ""
 
     @property
@@ -69,7 +69,10 @@ class Session:
 
     @property
     def csrf(self) -> str:
-        """A form that was opened in one project must not change another, which a second tab has chosen."""
+        """The CSRF token.
+
+        It covers the project, so that a form cannot change another one chosen in a second tab.
+        """
         return self._signature(f"forms {self.project}" if self.project else "forms")
 
     def require_own_form(self, form: Mapping[str, str]) -> None:
@@ -102,7 +105,7 @@ class Session:
         return self._set(response, f"{self._cookie}-away", "")
 
     def flash(self, response: Response, said: dict[str, Any]) -> Response:
-        """Have the next page say something. `notices` loses its last items if the cookie has no room."""
+        """Set a flash message for the next page. The last `notices` are dropped if the cookie has no room."""
         while len(data := json.dumps(said, ensure_ascii=False).encode()) > _MOST_FLASHED and said["notices"]:
             said = said | {"notices": said["notices"][:-1]}
         text = base64.urlsafe_b64encode(data).decode().rstrip("=")

@@ -32,7 +32,7 @@ Endpoint = Callable[[Request, Sent], Awaitable[Response]]
 _ASSETS = {"ui.css": "text/css", "ui.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MOST_FIELDS = 50
 _CALLBACK = ROOT + company_sign_in.CALLBACK
-#: One person's browser is not limited in effect.
+#: In effect no rate limit, since `orchestrator ui` has a single user.
 _OWN_RATE = 1_000_000
 
 
@@ -86,7 +86,7 @@ class _Site:
                     sent = replace(sent, form=_form(await http.body_of(request)))
                 return await endpoint(request, sent)
             except TurnedAway as refusal:
-                # A browser's first request has no session, and its next no project. That is no news.
+                # A first visit has no session, and then no chosen project. Those refusals are routine.
                 is_usual = (
                     refusal.status in (400, 401) and request.method != "POST" and sent.path != _CALLBACK
                 )
@@ -141,7 +141,7 @@ class _Site:
 
     def _turned_away(self, refusal: TurnedAway, sent: Sent, session: Session) -> Response:
         if sent.path == _CALLBACK:
-            # Its query holds the code, which is of no use a second time.
+            # Drop the callback's query: its authorisation code cannot be used twice.
             sent = replace(sent, path=ROOT, query={}, form={})
             if refusal.status == 401:
                 return self._sign_in_page(401, ROOT, "company")

@@ -24,7 +24,7 @@ PER_PAGE = 25
 
 @dataclass(frozen=True)
 class Kept:
-    """What the process keeps of one project between requests. No answer depends on it."""
+    """The process's caches for one project, kept between requests."""
 
     surveys: Surveys = field(default_factory=Surveys)
     freshness: Freshness = field(default_factory=Freshness)
@@ -33,7 +33,7 @@ class Kept:
 @dataclass(frozen=True)
 class Sent:
     path: str
-    #: What the path names.
+    #: The route's `name` parameter.
     name: str
     query: Mapping[str, str]
     form: Mapping[str, str]
@@ -47,7 +47,7 @@ class Sent:
 @dataclass(frozen=True)
 class Slice(Generic[T]):
     items: Sequence[T]
-    #: Of the page, from 1.
+    #: The page number, from 1.
     number: int
     has_more: bool
     #: None if the items were not counted.
@@ -100,7 +100,7 @@ class Visit:
         return redact(self.sent.query.get(key, "")).strip()
 
     def number(self, key: str) -> int:
-        """A value of the query that counts from 1."""
+        """A query parameter as a positive number, by default 1."""
         given = self.asked(key)
         return max(1, int(given)) if given.isascii() and given.isdigit() and len(given) < 8 else 1
 

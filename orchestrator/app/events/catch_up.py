@@ -1,4 +1,7 @@
-"""Ask forges and trackers what happened lately, and apply it. What was not missed changes nothing."""
+"""Poll forges and trackers for recent events, and apply them.
+
+No cursor is stored: applying an event a second time changes nothing.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,7 +25,10 @@ log = logging.getLogger(__name__)
 def catch_up(
     workspace: Workspace, variables: Mapping[str, str], since: datetime, checkout: Path | None
 ) -> list[Action]:
-    """One commit for each tracker and repository. One that fails is raised once the others are done."""
+    """Make one commit for each tracker and repository.
+
+    The first failure is raised after all have been tried.
+    """
     actions: list[Action] = []
     failures = []
     for ask in _questions(workspace, variables, since, checkout):
@@ -41,7 +47,10 @@ def catch_up(
 def _questions(
     workspace: Workspace, variables: Mapping[str, str], since: datetime, checkout: Path | None
 ) -> list[Callable[[], list[Action]]]:
-    """Trackers go first, so that a merge finds the demand that it closes."""
+    """One job for each tracker and source.
+
+    Trackers go first, so that a merge finds the demand that it closes.
+    """
     config, api_of = workspace.read().config, apis(variables)
     label, field = config.events.label, partial(str, config.demands.criteria_field)
     questions: list[Callable[[], list[Action]]] = [
@@ -49,7 +58,7 @@ def _questions(
         for tracker, site in forge_registry.sites(forge_registry.TRACKERS, variables)
     ]
     sources = list(_sources(config))
-    # A source repository's own job has access to that one alone.
+    # A source repository's CI job can read only that repository, so the others are skipped.
     own = [one for one in sources if checkout and matching.is_clone_of(checkout, [one[0]])]
     unasked = []
     for _, names in own or sources:
@@ -88,7 +97,7 @@ def _apply(plan: EventPlan, missed: Iterable[Pending], names: Sequence[str]) -> 
             except BadInput as problem:
                 log.warning(f"Passed over: {problem}")
     except Unavailable:
-        # Otherwise a repository that is too busy for its rate limit would never get anywhere.
+        # Commit what was read, or a repository that always hits its rate limit would make no progress.
         plan.write(goes_on=True)
         raise
     for name in names:

@@ -1,4 +1,4 @@
-"""Which demands a merged request or a commit closes, and which it only brings forward."""
+"""Which demands a merged request or a commit closes, and which it only contributes to."""
 
 import re
 from typing import NamedTuple
@@ -22,16 +22,16 @@ _TARGET = (
     r")(?![\w-]|\.\d)(?:\]\([^\s()]{0,500}\)|[\]>*]{0,2})"
 )
 _FIRST = re.compile(rf"(?<![\w/-]){_VERB}{_THEN}{_TARGET}", re.IGNORECASE)
-#: Words that deny a close, which a branch's name would otherwise make.
+#: Phrases such as `Part of #12`. They keep a demand open even if the branch's name would close it.
 _PARTLY = re.compile(
     rf"(?:(?:not|n['’]t|partly|partially) (?:yet |fully |completely )?{_VERB}|\b(?:part(?: \d+)? of|towards?"
     rf"|contributes to|relate[sd] to|refs?|references)){_THEN}{_TARGET}",
     re.IGNORECASE,
 )
-#: In a title, as in `PLAT-7: speed up`. A number in brackets at its end is the request's own.
+#: A demand named in a title, as in `PLAT-7: speed up`. `(#12)` is skipped: it is the request's own number.
 _IN_TITLE = re.compile(rf"(?<![\w/.-])(?<!request )(?!(?<=\()#){_TARGET}", re.IGNORECASE)
 _NEXT = re.compile(r"(?:,? +and +|, *| +& +| +)" + _TARGET, re.IGNORECASE)
-#: Templates hold examples in comments, and bots quote other projects' release notes.
+#: Text to ignore: templates hold examples in HTML comments, and bots quote other projects' release notes.
 _NOT_ITS_OWN_WORDS = re.compile(
     r"<!--.*?(?:-->|\Z)|<blockquote>.*?(?:</blockquote>|\Z)"
     r"|`[^`\n]*`|^ *>[^\n]*",
@@ -51,7 +51,7 @@ class Named(NamedTuple):
     id: str
     #: For an issue of another repository: its name, path or URL.
     repository: str = ""
-    #: What a branch such as `bug-12` means instead, if a demand has that key.
+    #: For a branch such as `bug-12`, the key `bug-12`. A demand with that key wins over issue 12.
     key: str = ""
 
     def __str__(self) -> str:
@@ -60,12 +60,16 @@ class Named(NamedTuple):
 
 class Naming(NamedTuple):
     closes: list[Named]
-    #: Those that it is a step of, the surest first.
+    #: The demands that it contributes to without closing them, the most certain first.
     advances: list[Named]
 
 
 def named_by(work: Work, branch_pattern: str) -> Naming:
-    """It closes the demands that follow a keyword, and the one in its branch's name unless it says not."""
+    """The demands that `work` closes or contributes to.
+
+    It closes those after a closing keyword, and the one in its branch's name, unless the message or the
+    branch says that the work is partial.
+    """
     message = _REVERT_SUBJECT.sub("", message_of(work))
     words = own_words(message)
     steps = list(_PARTLY.finditer(words))
@@ -78,7 +82,7 @@ def named_by(work: Work, branch_pattern: str) -> Naming:
     ]
     advances = [one for step in steps for one in _listed(words, step)[0]]
 
-    # Where a commit's request is known, that speaks for the branch.
+    # If the commit's request is known, the branch is read from the request and not from the merge subject.
     subject = None if work.number else _MERGE_SUBJECT.match(message)
     branch = (work.branch or (subject["branch"] if subject else ""))[:255]
     found = re.search(branch_pattern, branch) if branch_pattern and not _REVERT_BRANCH.match(branch) else None
@@ -114,7 +118,7 @@ def check_count(count: int, limit: int, things: str) -> None:
 
 
 def message_of(work: Work) -> str:
-    # Twice a spec's limit: a title comes before the longest description that a forge allows.
+    # Twice a spec's limit, to leave room for a title before the longest description that a forge allows.
     return decoding.clean(work.message, NAME.capitalize(), 2 * limits.SPEC_BYTES)
 
 

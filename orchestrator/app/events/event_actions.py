@@ -49,7 +49,7 @@ class Action:
 
 
 def ignored(reason: str) -> Action:
-    # A reason quotes the payload, and JSON can hold half a character.
+    # A reason quotes the payload, and JSON can hold a lone surrogate.
     return Action("ignored", "", one_line(redact(reason.encode(errors="replace").decode()), 500))
 
 
@@ -108,7 +108,7 @@ def follow_issue(draft: Draft, issue: Issue, names: Sequence[str], actor: str) -
 
     if (noted := ordering.noted(demand, issue)) != demand:
         demand_folder.save(draft, noted)
-    # What was merged is done, whatever reason its issue is closed with.
+    # A demand that was merged stays closed, even if its issue is then closed as not planned.
     is_settled = demand.status == "closed" and demand.merged and issue.status != "open"
     if moves and issue.status != demand.status and not is_settled:
         return _move(draft, noted, issue, actor)
@@ -127,7 +127,7 @@ def _with_spec(
 ) -> Demand:
     spec = issue.spec
     if before and before.tracker_time and not spec.text:
-        # The description was the issue's, so it goes when the issue's does.
+        # The stored description came from the issue, so emptying the issue's must empty it too.
         spec = replace(spec, text=f"# {spec.title}\n")
     chosen = matching.chosen_by(draft.config, issue)
     # Someone may have chosen the repositories of a known demand by hand, so those stay.

@@ -1,4 +1,4 @@
-"""Events on their way into one commit. What is slow is learnt first, so that a lost race costs little."""
+"""Batch events into one commit. Slow lookups come before the write, so that retrying a lost race is cheap."""
 
 import logging
 import os
@@ -54,13 +54,13 @@ class EventPlan:
         return self._lookups[name]
 
     def update(self, name: str) -> UpdateWithDocuments:
-        """Bring an index to its branch's tip. An event is only a trigger, and does not say which commit."""
+        """Prepare an index update to the branch's current tip. The event's own commit may be out of date."""
         if name not in self._updates:
             self._updates[name] = prepare_update(self._workspace, self._snapshot, name, source=self._source)
         return self._updates[name]
 
     def add(self, event: Event, *, is_whole: bool = False) -> None:
-        """With `is_whole`, a merge came from the API, which has no more to say of it."""
+        """`is_whole` means that a merge came from the API, so its request need not be looked up."""
         match event:
             case Ignored():
                 self._ignored.append(ignored(event.reason))
@@ -77,7 +77,8 @@ class EventPlan:
             return self._ignored
 
         def apply(draft: Draft) -> list[Action]:
-            # The index goes first, since findings are anchored to it, but a close is the better subject.
+            # Update the index first, since findings are anchored to it. `leading` lets a close be the
+            # commit's subject.
             actions = [_index(draft, update) for update in self._updates.values()]
             with draft.leading():
                 for step in self._steps:

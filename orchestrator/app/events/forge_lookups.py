@@ -1,4 +1,4 @@
-"""What an event leaves out, asked of the forge whose token the environment holds."""
+"""Ask a forge's API for what an event leaves out, if the environment holds a token for it."""
 
 import logging
 from collections.abc import Callable, Mapping
@@ -15,12 +15,12 @@ from orchestrator.urls import path_below
 
 log = logging.getLogger(__name__)
 
-#: Of one push. A catch-up finds the requests of the others.
+#: Requests are looked up for only the newest commits of a push. `event --catch-up` finds the rest.
 _COMMITS_ASKED_ABOUT = 20
 
 
 def apis(variables: Mapping[str, str]) -> Callable[[Repo], RepositoryApi | None]:
-    """Gives each repository's API once. It goes by the registered source, never by a payload's address."""
+    """A cached lookup of each repository's API, by its registered source and never by a payload's address."""
 
     @cache
     def api_of(repo: Repo) -> RepositoryApi | None:
@@ -34,7 +34,7 @@ def apis(variables: Mapping[str, str]) -> Callable[[Repo], RepositoryApi | None]
 
 
 class Lookups:
-    """For one repository. Without an API, each answer is what the payload shows."""
+    """Lookups for one repository. Without an API, they rely on the payload alone."""
 
     def __init__(self, api: RepositoryApi | None) -> None:
         self.api = api
@@ -48,7 +48,10 @@ class Lookups:
         return self._members[author]
 
     def vouches_for(self, work: Work) -> bool:
-        """A merge does not wait for an API that is down."""
+        """Whether the author is a member.
+
+        If the API fails the answer is no, so that the merge is still applied.
+        """
         try:
             return self.is_member(work.author)
         except OrchestratorError as failure:
@@ -75,7 +78,8 @@ class Lookups:
             if found and found.branch == merge.branch:
                 [request] = found.work
                 requests.append(request)
-                # A squash copies the description into its message, where it is still its author's.
+                # A squash commit copies the request's description, so it is trusted only as far as the
+                # request's author.
                 work = replace(work, number=request.number, url=request.url, author=request.author)
             commits.append(work)
         return (*dict.fromkeys(requests), *commits)

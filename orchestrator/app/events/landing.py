@@ -1,4 +1,4 @@
-"""What a merged request or a pushed commit does: it closes demands, and its findings find a home."""
+"""Apply a merged request or a pushed commit: close its demands, and store its findings."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,11 +19,11 @@ from orchestrator.store.snapshot import Draft
 
 @dataclass(frozen=True)
 class Landed:
-    """A request or a commit, with all that is slow to learn about it."""
+    """A merged request or a pushed commit, with the results of its slow lookups."""
 
     work: Work
     closes: list[Named]
-    #: The demands that it is a step of.
+    #: The demands that it contributes to without closing them.
     advances: list[Named]
     closing: Closing
 
@@ -39,7 +39,7 @@ def learn(
     findings = findings_of(work)
     is_stranger = bool(findings or (closes and work.is_edited)) and not is_member(work)
     if is_stranger and work.is_edited:
-        # Nobody who may merge has agreed to these words.
+        # A non-member's edit after the merge was never reviewed, so it closes nothing.
         closes, advances = [], [*closes, *advances]
     merged, files = [], []
     for name, (target, tip) in targets.items() if closes or advances or findings else ():
@@ -52,7 +52,7 @@ def learn(
 
 
 def _files_of(work: Work) -> int | None:
-    """A pushed commit stands for itself alone."""
+    """How many files the work changed. For a pushed commit it is 0, which selects that one commit."""
     return work.files if work.branch else 0
 
 
@@ -76,7 +76,11 @@ def land(draft: Draft, landed: Landed, names: Sequence[str], url: str, actor: st
 
 
 def _is_part_of(landed: Landed, demand: Demand) -> bool:
-    """A follow-up to finished work is not, and must be able to make that work's findings stale."""
+    """Whether the merge belongs to the demand's own work.
+
+    A later fix to a demand that was merged and closed does not, so that it can make that demand's findings
+    stale.
+    """
     came_before_its_end = "" < landed.work.time <= demand.tracker_time
     is_recorded = set(landed.closing.merged) <= set(demand.merged)
     return demand.status == "open" or not demand.merged or is_recorded or came_before_its_end

@@ -18,7 +18,7 @@ from orchestrator.urls import same_repository
 
 
 def repositories(config: Config, urls: Sequence[str]) -> list[str]:
-    """Several names can share one source, each for a branch or a part of it."""
+    """The registered names of the repository at `urls`. There can be several, for its branches or folders."""
     if not urls:
         raise BadInput("The event names no repository. Pass the whole body of the webhook.")
     if names := _registered(config, urls):
@@ -35,7 +35,7 @@ def is_clone_of(folder: Path, urls: Sequence[str]) -> bool:
 
 
 def address_of(repo: Repo) -> str:
-    """Where a source is hosted. A clone stands for the repository that it came from."""
+    """Where a source is hosted. For a local clone, that is its `origin`."""
     origin = "" if git.is_url(repo.source) else _origin_of(Path(repo.source).expanduser())
     return origin or repo.source
 
@@ -61,7 +61,7 @@ def demand(snapshot: Snapshot, named: Named, names: Sequence[str], url: str) -> 
         return keyed
     if named.id.isdecimal():
         return numbered(snapshot, int(named.id), names)
-    # A branch pattern can catch anything.
+    # A custom branch pattern can capture text that is no valid id.
     with suppress(BadInput):
         if found := ids.exact(snapshot, named.id):
             return found
@@ -81,13 +81,13 @@ def numbered(snapshot: Snapshot, number: int, names: Sequence[str]) -> str | Non
 def _registered(config: Config, urls: Sequence[str]) -> list[str]:
     sources = {name: config.repos[name].source for name in sorted(config.repos)}
     names = [name for name, source in sources.items() if any(same_repository(source, url) for url in urls)]
-    # `start` registers the path of a clone, which stands for the repository that it came from.
+    # `start` registers the path of a local clone, which is matched by its `origin`.
     local = (name for name, source in sources.items() if not git.is_url(source))
     return names or [name for name in local if is_clone_of(Path(sources[name]).expanduser(), urls)]
 
 
 def _other_repository(config: Config, given: str, url: str) -> list[str]:
-    """`given` is a registered name, a URL, `owner/name` on the same forge, or a name beside this one."""
+    """`given` is a registered name, a URL, `owner/name` on the same forge, or a name under the same owner."""
     if names := [name for name in config.repos if name.casefold() == given.casefold()]:
         return names
     relative = f"/{given}" if "/" in given and not git.is_url(given) else given

@@ -1,4 +1,4 @@
-"""Events arrive late, twice or never. What a demand remembers of its issue tells which still count."""
+"""Events arrive late, twice or never. A demand stores its issue's last time and state, to detect old ones."""
 
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.forges.event_model import Issue
@@ -9,7 +9,7 @@ _REOPENED = "reopened"
 
 def is_outdated(issue: Issue, demand: Demand) -> bool:
     if issue.action == "opened":
-        # Times have whole seconds, but nothing comes before the opening.
+        # Times are in whole seconds. In a tie the opening is the older event, since it always comes first.
         return bool(demand.tracker_time) and issue.time <= demand.tracker_time
     return bool(issue.time) and issue.time < demand.tracker_time
 
@@ -32,7 +32,7 @@ def changes_status(issue: Issue, demand: Demand | None) -> bool:
 
 
 def noted(demand: Demand, issue: Issue) -> Demand:
-    """The demand, remembering this event as the last one applied."""
+    """The demand, with this event recorded as the last one applied."""
     has_been_closed = issue.action == "reopened" or demand.tracker_state not in ("", "open")
     state = _REOPENED if issue.status == "open" and has_been_closed else issue.status
     return demand.changed(tracker_time=issue.time or demand.tracker_time, tracker_state=state)

@@ -1,4 +1,4 @@
-"""What an event teaches that belongs to no demand, as memories that wait for review."""
+"""Turn an event's findings and lessons that belong to no demand into proposed memories."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,7 +38,7 @@ def propose_findings(draft: Draft, closing: Closing, url: str, actor: str) -> Ac
 
 
 def lessons_of(remark: Remark, repos: Sequence[str], actor: str) -> list[Memory]:
-    """Their source is their author, so that reading a remark again does not count it twice."""
+    """The lessons in a comment. Their source is its author, so that reading it again does not count twice."""
     author = one_line(redact(remark.author.name), 100) or actor
     memories = (
         _proposal(as_memory(one, author), repos, _link(remark.url)) for one in lessons_in(remark.text)

@@ -40,7 +40,7 @@ _FOOTER = re.compile(
 
 
 class _Part(NamedTuple):
-    """Lines of the message that hold memories of one kind. They are counted from 1."""
+    """A range of the message's lines, counted from 1, that holds memories of one kind."""
 
     first: int
     last: int
@@ -55,10 +55,13 @@ def findings_of(work: Work) -> list[Finding]:
 
 
 def lessons_in(comment: str) -> list[Finding]:
-    """The lessons, decisions and how-tos of a comment. A reviewer's "Findings" are faults, and not kept."""
+    """The lessons, decisions and how-tos of a comment.
+
+    "Findings" in a review are defects, so they are skipped.
+    """
     if not MAY_TEACH.search(comment):
         return []
-    # A comment has no title.
+    # The first line is read as a title, which a comment does not have.
     found = _read("\n" + message_of(Work("", comment)), _TEACHING_LABEL)
     return [one for one in found if one.kind != "finding"]
 
@@ -87,7 +90,7 @@ def _is_within(parts: list[_Part], line: int) -> bool:
 
 
 def _sections(message: str) -> list[_Part]:
-    """One inside another is a part of that one."""
+    """The sections with a Findings, Lessons or How-to heading. A nested one is part of the outer one."""
     found: list[tuple[markdown.Section, str]] = []
     for section in markdown.sections(message):
         heading = _SECTION.fullmatch(section.title[:100])
@@ -111,7 +114,10 @@ def _labelled_lists(message: str, own: str) -> list[_Part]:
 
 
 def _labelled_paragraphs(message: str, own: str, taken: list[_Part], label: re.Pattern[str]) -> list[_Part]:
-    """Each paragraph or list item that starts with the label. A title that does is about documentation."""
+    """Each paragraph or list item that starts with the label.
+
+    The title line is skipped: a title such as `How-to: ...` describes a change to documentation.
+    """
     starts = {
         at: _kind(found)
         for at, line in enumerate(own.split("\n"))
@@ -140,7 +146,7 @@ def _labelled_paragraphs(message: str, own: str, taken: list[_Part], label: re.P
 
 
 def _raised(body: str, level: int) -> str:
-    """Each heading directly below a section of this level becomes a `##`, which starts a finding."""
+    """`body` with its direct subheadings turned into `##` headings, each of which starts a finding."""
     lines = body.split("\n")
     for heading in markdown.headings(body):
         if heading.level == level + 1 and heading.start == heading.end:

@@ -1,1 +1,1 @@
-"""What a change to some files bears on."""
+"""What a change to some files affects."""

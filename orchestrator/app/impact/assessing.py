@@ -22,7 +22,8 @@ from orchestrator.text.display import one_line
 _DEPTH = 3
 _MOST = {"dependents": 20, "tests": 10, "companions": 6, "rules": 15, "memories": 15}
 _SWEEP = 30
-#: The points that a test needs: an import of a changed file gives them, or a sixth of its commits.
+#: The lowest score at which a test is listed. Importing a changed file is enough, and so is changing in about
+#: a sixth of that file's commits.
 _WEAKEST = 5
 
 
@@ -71,7 +72,7 @@ def _located(snapshot: Snapshot, written: Sequence[str], repo: str | None) -> tu
 
 
 def _files_of(path: str, listing: Collection[str]) -> list[str]:
-    """A folder stands for its files."""
+    """The listed files at or below `path`, or else the path itself, as a new file."""
     folder = path.removesuffix("/") + "/"
     return [path] if path in listing else [one for one in listing if one.startswith(folder)] or [folder[:-1]]
 
@@ -105,7 +106,11 @@ def _tests(
     changed: Sequence[str],
     dependents: Sequence[Dependent],
 ) -> list[str]:
-    """Best first: the changed files' own, then by name, shared commits and imports, then the dependents'."""
+    """The tests to run, best first.
+
+    Changed tests lead. The others score by a matching name, shared commits and imports. A name that matches
+    only a dependent scores least.
+    """
     tests = {path for path, row in listing.items() if row.role == "test"}
     scores: Counter[str] = Counter(dict.fromkeys(changed, 100))
     by_name: dict[str, list[str]] = {}
@@ -119,7 +124,7 @@ def _tests(
     scores.update(dict.fromkeys(importers.of(set(changed), tests), 7))
     scores.update(_by_shared_commits(index, set(changed) - tests, tests))
     ranked = sorted((path for path in scores if scores[path] >= _WEAKEST), key=lambda p: (-scores[p], p))
-    # Each is opened to tell a test from a helper, so the many beyond the limit are only counted.
+    # Telling a test from a helper means reading its record, so those far down the ranking are only counted.
     opened = 3 * _MOST["tests"] + len(changed)
     return [
         path
@@ -142,7 +147,7 @@ def _by_shared_commits(index: RepoIndex, changed: set[str], tests: set[str]) -> 
 
 
 def _rules(revision: Revision, repo: str, paths: Sequence[str]) -> list[ApplyingRule]:
-    """Those scoped to the files come before those for everything."""
+    """The rules that apply to the paths. Those scoped to paths come before the general ones."""
     applying = [
         rule
         for rule in load_rules(revision.snapshot)
@@ -154,7 +159,10 @@ def _rules(revision: Revision, repo: str, paths: Sequence[str]) -> list[Applying
 
 
 def _memories(revision: Revision, repo: str, paths: Sequence[str]) -> tuple[list[AffectedMemory], int]:
-    """The first few, and how many there are. Authors' own anchors come first, then the newest."""
+    """The first memories about the paths, and their total.
+
+    Explicit anchors rank first, and then the newest.
+    """
     files = {CodeRef(repo, path).file for path in paths}
     found = [
         memory

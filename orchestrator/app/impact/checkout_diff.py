@@ -25,7 +25,7 @@ def impact_of(
     folder: Path,
     ask: Callable[[list[str], SurroundingCheckout | None], Impact],
 ) -> Impact:
-    """Of `paths`, or of what the checkout around `folder` has changed since it left `base`."""
+    """The impact of `paths`, or of the changes in `folder`'s checkout since it forked from `base`."""
     if bool(paths) == (base is not None):
         raise BadInput("Give either the paths of a change, or the base of a diff.")
     if base is None:
@@ -33,7 +33,7 @@ def impact_of(
     checkout = SurroundingCheckout.around(folder.resolve())
     if checkout is None:
         raise BadInput(f"{folder.resolve()} is not in a Git checkout. Ask for a diff inside one.")
-    # The start keeps a colon in a name from being read as the end of a repository's.
+    # `./` keeps a file name with a colon from being read as `REPO:PATH`.
     impact = ask([f"./{path}" for path in storable(_changed(checkout, base))], checkout)
     read = cache(partial(hashes_in, checkout.top))
     memories = [_after(memory, read, impact.new) for memory in impact.memories]
@@ -41,7 +41,7 @@ def impact_of(
 
 
 def from_top(paths: Sequence[str]) -> list[str]:
-    """What a person typed in a checkout, as paths from its top. One that names no file here is kept."""
+    """Make paths relative to the checkout's root. A path that names no file here is left as given."""
     here = Path.cwd().resolve()
     top = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
     places = [Path(os.path.normpath(here / path)) for path in paths]
@@ -52,7 +52,7 @@ def from_top(paths: Sequence[str]) -> list[str]:
 
 
 def _changed(checkout: SurroundingCheckout, base: str) -> list[str]:
-    """Committed or not, with untracked files."""
+    """The paths changed since the merge base with `base`, including uncommitted and untracked files."""
     source = Source(checkout.git_dir)
     if not (commit := source.resolve(base)):
         raise NotFound(f"The checkout has no commit '{one_line(base, 200)}'. Fetch it, or name another.")
@@ -68,7 +68,7 @@ def _changed(checkout: SurroundingCheckout, base: str) -> list[str]:
 def _after(
     memory: AffectedMemory, read: Callable[[str], dict[str, str]], new: Sequence[str]
 ) -> AffectedMemory:
-    """`memory`, marked if the checkout no longer has the code that it is tied to."""
+    """`memory`, marked stale if its anchored code has changed in the checkout."""
     if memory.stale:
         return memory
     found = (anchors.change_to(parse_anchor(stored), read, new) for stored in memory.stored_anchors)

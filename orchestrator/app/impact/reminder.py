@@ -1,4 +1,4 @@
-"""The stop hook's one mention of what the agent's change lacks."""
+"""The stop hook's one-time reminder of companion files that the agent has not changed."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +19,7 @@ _WORDS = (
 
 
 def once(workspace: Workspace, root: Path, demand: str) -> str:
-    """Empty if nothing is lacking, or it has been said for this demand."""
+    """The reminder. Empty if no companion is missing, or if it was already given for this demand."""
     journal = Journal(root, demand)
     with journal.exclusive():
         if journal.values("reminded"):

@@ -51,7 +51,7 @@ def apply(draft: Draft, given_id: str, result: Result, actor: str, caller: Agent
         changed=tuple(path for path, _ in draft.changes("", before)),
     )
     order_file.save(draft, demand.id, receipt)
-    # It quotes memories that may now be forgotten, and the history has it.
+    # The order quotes memories that may have just been forgotten. Git's history keeps it.
     draft.delete(demand.path(order_file.ORDER))
     draft.describe(f"Apply the curation order {demand.id}: {plural(len(outcomes), 'change')}")
     transitions.close_demand(draft, demand, transitions.Closing(agent=Agent(demand.id)), actor)
@@ -64,7 +64,7 @@ def _told(demand: Demand, receipt: Receipt, *, replayed: bool = False) -> Applie
 
 
 class _Application:
-    """It changes the draft as it goes, and raises at the end if anything was wrong."""
+    """Applies a result to the draft entry by entry, and raises at the end with every problem found."""
 
     def __init__(self, draft: Draft, demand: Demand, order: Order, actor: str) -> None:
         self._draft, self._demand, self._order, self._actor = draft, demand, order, actor
@@ -74,7 +74,8 @@ class _Application:
         self._is_reviewed = draft.config.memory.review
         self._problems: list[str] = []
         self._outcomes: list[Outcome] = []
-        #: What has an entry of its own in the result, and what other entries have dealt with.
+        #: `_given` has the records with an entry of their own in the result. `_used` has those that another
+        #: entry dealt with.
         self._given: set[str] = set()
         self._used: set[str] = set()
 
@@ -156,7 +157,7 @@ class _Application:
         return verdicts.carry_out(self._writer, item.ref, action, text, other, confirms=confirms)
 
     def _other(self, item: Item, verdict: Verdict, text: str) -> str:
-        """The second memory of a verdict, or else the twin that it is kept beside."""
+        """The memory to merge with or to replace. For other verdicts, the item's twin, which is kept too."""
         if verdict.action != "merge" and (verdict.action != "supersede" or text):
             if verdict.other:
                 raise BadInput("`with` goes with `merge`, or with a `supersede` that has no `text`.")
@@ -173,9 +174,9 @@ class _Application:
         return other
 
     def _require_sources(self, given: tuple[str, ...], *, is_item: bool = False) -> None:
-        """A text rests on something that the order showed, as it was shown.
+        """Require a source that was in the order, and that no such source has changed since.
 
-        A wish is a source too, and so is the earlier text of a page that is an item.
+        None is needed if the order has an `ask`, or for a page that is itself an item.
         """
         targets = {evidence.citation(source).target for source in given}
         documents = {target.partition("#section=")[0] for target in targets}
@@ -185,7 +186,7 @@ class _Application:
             raise BadInput("It has no source in this order. Name under `sources` the items that it rests on.")
         for ref in own:
             self._require_unchanged(ref, "Leave out what rests on it")
-        # A memory that is cited still waits for its verdict.
+        # Citing a document answers that item. A cited memory still needs a verdict.
         self._used.update(ref for ref in own if records[ref].kind == "document")
 
     def _pages(self, result: Result) -> None:
@@ -234,7 +235,7 @@ class _Application:
 
 
 def _words(item: Item, action: str, text: str) -> str:
-    """A verdict that only repeats the item's words gives none."""
+    """The verdict's new text. Empty if an `accept`, `confirm` or `reject` only repeats the item's text."""
     if action == "reword" and not text:
         raise BadInput("`reword` needs the new words as `text`.")
     if text and action in ("accept", "confirm", "reject"):

@@ -30,7 +30,8 @@ log = logging.getLogger(__name__)
 
 #: An order with less room than this for its items is not worth an agent's run.
 _LEAST_ROOM = 300
-#: What curators have left so often is for a person. A scheduled job would pay for it at every run.
+#: An item left unanswered by this many orders waits for a person, or a scheduled job would pay for it at
+#: every run. Until then it goes to the back of the queue.
 _MOST_TRIES = 2
 
 
@@ -41,7 +42,7 @@ class _Candidate(NamedTuple):
 
 
 class Plan:
-    """All the reading that an order needs, so that the write has little to do."""
+    """Does an order's slow reading in advance, so that the write is quick."""
 
     def __init__(self, revision: Revision, sources: Sequence[str], ask: str, source_of: SourceOf) -> None:
         self._revision, self._snapshot = revision, revision.snapshot
@@ -80,7 +81,10 @@ class Plan:
 
     @cached_property
     def _alike(self) -> list[tuple[Demand, Order]]:
-        """The open orders that were asked for in the same words. One that is claimed is someone's work."""
+        """The open orders with the same `ask` and sources.
+
+        A claimed one is left out, unless it has an `ask`.
+        """
         wanted = (self._asked.ask, self._asked.sources)
         return [
             (demand, order)
@@ -134,7 +138,7 @@ class Plan:
         return order.model_copy(update={"items": tuple(items), "existing": self._items.existing(about)})
 
     def _cut_to(self, item: Item, room: int) -> Item:
-        """An item that is too long by itself is an order by itself, with the start of its text."""
+        """Truncate an item that alone exceeds `room`. Its `rest` refers to the lines that were cut."""
         if _cost(item) <= room:
             return item
         path = item.ref.partition("#")[0]
@@ -174,7 +178,7 @@ class Plan:
         return sorted(offered, key=lambda one: one.ref in times)
 
     def _is_digested(self, ref: str) -> bool:
-        """Whether a page rests on it as it is now, or a curator found it not worth one."""
+        """Whether a wiki page cites this version of the document, or a curator rejected this version."""
         now = order_items.hash_of(self._snapshot, ref)
         return ref in self._cited or (ref, now) in self._turned_down
 

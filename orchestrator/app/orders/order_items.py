@@ -1,4 +1,4 @@
-"""Records as an order holds them, with the hashes by which a later change shows."""
+"""Build an order's items, with hashes that detect a later change to them."""
 
 import hashlib
 import re
@@ -47,7 +47,7 @@ def kind_of_ref(ref: str) -> Kind:
 
 
 def hash_of(snapshot: Snapshot, ref: str) -> str:
-    """Empty if it is gone. One more report of a memory, or that it helped, is no change to it."""
+    """A record's hash, or empty if it is gone. A memory's sources and `helped` ratings are not hashed."""
     with suppress(BadInput):
         if kind_of_ref(ref) != "memory":
             return _digest(snapshot.read(ref.partition("#section=")[0]))
@@ -57,7 +57,7 @@ def hash_of(snapshot: Snapshot, ref: str) -> str:
 
 
 def grounds_of(revision: Revision, ref: str) -> str:
-    """A hash of the present state of what confirming a memory or a page would tie it to."""
+    """A hash of the current code and sources that confirming this memory or page would tie it to."""
     snapshot, code = revision.snapshot, revision.code
     is_page = kind_of_ref(ref) == "page"
     memory = (
@@ -129,7 +129,7 @@ class Items:
         return tuple(records[:_MOST_EXISTING])
 
     def related(self, wish: str) -> list[str]:
-        """What a wish may be about: the rules that it names or describes, then memories and pages."""
+        """The records that an order's `ask` names, and then the rules, memories and pages that match."""
         wanted = set(terms(wish)) - set(terms("rule"))
 
         def shared(rule: Rule) -> int:
@@ -204,7 +204,10 @@ class Items:
             yield "Its changed sources now say", "\n\n".join(now[:3])
 
     def _similar(self, ref: str, text: str, memory: Memory | None, twin: Memory | None) -> tuple[Record, ...]:
-        """Its twin and what it would supersede come first, and whole. Shared words rank the rest."""
+        """Similar records.
+
+        Its twin and what it would supersede come first, with longer quotes. The rest rank by shared words.
+        """
         replaced = (lookup.find(self._snapshot, older) for older in (memory.supersedes if memory else ()))
         first = [one for one in (twin, *replaced) if one and not one.is_withdrawn]
         found = [
@@ -212,7 +215,8 @@ class Items:
             for corpus in RECALLABLE
             for one in by_words.scored(self._revision.catalogue, text, 2 * _MOST_SIMILAR, corpus)
             if memory_paths.area(one.memory.path) != memory_paths.PAST
-            # The wiki is to gather what documents say, so other documents are no news to it.
+            # Ingested pages are left out for an item that is no memory: only overlap with curated knowledge
+            # matters.
             and (memory or not page_file.is_page(one.memory.path))
         ]
         texts = {one.memory.ref: one.memory.text for one in found}

@@ -1,4 +1,4 @@
-"""What the sources of an order stand for."""
+"""Resolve the sources that were named for an order to stored records."""
 
 from orchestrator.app.orders import order_items
 from orchestrator.errors import BadInput, NotFound
@@ -25,7 +25,7 @@ def resolve(snapshot: Snapshot, given: str) -> str:
 
 
 def _ingested_as(snapshot: Snapshot, given: str) -> list[str]:
-    """The pages and their folders whose paths end as `given` does, or that it ends in."""
+    """The ingested pages and folders whose path ends with `given`, or is itself a suffix of `given`."""
     known: set[tuple[str, ...]] = set()
     for entry in snapshot.walk(memory_paths.PAGES):
         parts = tuple(entry.path.split("/"))
@@ -33,7 +33,8 @@ def _ingested_as(snapshot: Snapshot, given: str) -> list[str]:
     spellings = [tuple(one.replace(":", "/").split("/")) for one in (given, page_file.page_path(given))]
 
     def fits(stored: tuple[str, ...], wanted: tuple[str, ...]) -> bool:
-        # The first name is its repository's or its folder's, which a checkout on disk need not share.
+        # `stored[3]` is the repository or folder name given at ingestion. A checkout on disk may have
+        # another.
         inside = stored[4:] or stored[3:]
         return stored[3:][-len(wanted) :] == wanted or wanted[-len(inside) :] == inside
 

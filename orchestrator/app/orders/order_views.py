@@ -7,13 +7,13 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class OrderedItem:
     ref: str
-    #: `proposed`, `wrong`, `stale` or `twin`; `source` if it was named; `related` if a wish may mean it.
+    #: `proposed`, `wrong`, `stale` or `twin`; `source` if it was named; `related` if it matches the `ask`.
     reason: str
 
 
 @dataclass(frozen=True)
 class OpenedOrder:
-    #: The demand's. None when there is nothing to do.
+    #: The id of the order's demand. None when there is nothing to do.
     id: str | None
     items: list[OrderedItem]
     #: How many more wait for a later order.
@@ -23,7 +23,7 @@ class OpenedOrder:
 @dataclass(frozen=True)
 class AppliedChange:
     ref: str
-    #: A verdict's, or `write` for a page or a rule.
+    #: The verdict's action, or `write` for a page or a rule.
     action: str
     #: The id of the proposal that it became, for a person to accept. None if it was carried out.
     proposal: str | None

@@ -29,7 +29,7 @@ class _Entry(Model):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: Any) -> Any:
-        """Models fill in the keys that they have no use for."""
+        """Drop null and empty values, which language models write for keys that they do not need."""
         return {k: v for k, v in given.items() if v not in (None, "")} if isinstance(given, dict) else given
 
 
@@ -70,9 +70,9 @@ E = TypeVar("E", bound=_Entry)
 
 @dataclass
 class Result:
-    #: The same for the same content, however it is laid out.
+    #: A hash of the content that ignores white space and the order of keys.
     digest: str
-    #: Each entry has the words by which a message names it.
+    #: Each entry comes with its label for error messages, such as `verdicts[0]`.
     verdicts: list[tuple[str, Verdict]] = field(default_factory=list)
     pages: list[tuple[str, PageEntry]] = field(default_factory=list)
     rules: list[tuple[str, RuleEntry]] = field(default_factory=list)
@@ -116,7 +116,10 @@ def _entries(
 
 
 def _cleaned(value: Any) -> Any:
-    """A credential is refused, and not redacted: what was written around it would no longer be true."""
+    """Clean every string.
+
+    A credential is refused and not redacted, since redaction could change the meaning.
+    """
     if isinstance(value, dict):
         return {_cleaned(key): _cleaned(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -23,7 +23,7 @@ _KEYS = {"entity", "aliases", "anchors", "relations"}
 class Pages:
     def __init__(self, draft: Draft, before: Revision, order: Order, order_id: str) -> None:
         self._draft, self._before, self._order, self._order_id = draft, before, order, order_id
-        #: By the words that name each in a message.
+        #: Keyed by the entry's label in error messages.
         self._written: dict[str, tuple[PageEntry, WikiPage]] = {}
 
     def write(self, where: str, entry: PageEntry) -> None:
@@ -72,7 +72,10 @@ class Pages:
                 problems += (f"{path}, after this result: {one}" for one in broken if one not in earlier)
 
     def finished(self, *, keep: bool) -> list[tuple[PageEntry, WikiPage, str]]:
-        """Each page tied to its sources, with its file's text. Without `keep` the wiki is as it was."""
+        """Each page with its sources' hashes recorded, and its file's text.
+
+        Without `keep`, the writes are undone.
+        """
         done, revision = [], Revision(self._draft)
         for entry, page in self._written.values():
             # A source that does not resolve is reported already.

@@ -25,7 +25,10 @@ def applied_by(difference: Difference) -> str | None:
 
 
 def undo(workspace: Workspace, commit: str) -> int:
-    """How many files went back. One that has changed again since stays as it is, with a warning."""
+    """Revert an order's files, and return how many.
+
+    A file that has changed again since is kept, with a warning.
+    """
     if workspace.agent:
         raise Refused("Only an admin can undo an order.")
     difference = Difference(workspace.store, workspace.read(commit).commit)

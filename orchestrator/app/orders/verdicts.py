@@ -9,7 +9,7 @@ from orchestrator.memory.writer import Writer
 
 
 def carry_out(writer: Writer, ref: str, action: Action, text: str, other: str, *, confirms: bool) -> str:
-    """Returns the reference of what now holds the item's lesson, if anything does.
+    """Apply a verdict. Returns the reference of the memory that survives it, or empty if none does.
 
     `other` is the memory to merge with or to replace, or else a twin that is kept too.
     """

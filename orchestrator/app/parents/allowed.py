@@ -1,4 +1,8 @@
-"""Which parents may be fetched. Whoever can push can edit a parent's location, so it proves nothing."""
+"""The allowlist of parents on this machine.
+
+Whoever can push can edit a parent's stored location, and could point it at a private repository that CI can
+read.
+"""
 
 import json
 import logging
@@ -21,15 +25,18 @@ VARIABLE = "ORCHESTRATOR_PARENTS"
 
 
 class _Added(Model):
-    #: By the child's location: what one project may read is not for another.
+    #: Keyed by the child's location, so that allowing a parent for one project does not allow it for another.
     parents: dict[str, list[str]]
 
 
 def require(child: str, location: str, given: Iterable[str] = ()) -> str:
-    """The allowed spelling of `location`, which may hold a credential."""
+    """The allowlist's entry for `location`, which may hold a credential.
+
+    Raises `Refused` if there is none.
+    """
     listed = [one.strip() for one in re.split(r"[,\n]", os.environ.get(VARIABLE, "")) if one.strip()]
     for allowed in (*given, *listed, *_read().get(_plain(child), ())):
-        # A stored path is resolved already, and nothing is asked of the disk about one that is not allowed.
+        # A stored path is already resolved. Resolving it again would touch a path that may not be allowed.
         if _plain(allowed) == (_plain(location) if git.is_url(location) else location):
             return allowed
     raise Refused(
@@ -47,7 +54,7 @@ def forget(child: str, location: str) -> None:
 
 
 def _plain(location: str) -> str:
-    """Another scheme or port may be another server, so little is taken to be the same."""
+    """Normalise a location. Scheme and port are kept, since they can select another server."""
     if git.is_url(location):
         return without_credentials(location).rstrip("/").removesuffix(".git")
     return str(Path(location).expanduser().resolve())

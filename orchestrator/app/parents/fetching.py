@@ -1,4 +1,4 @@
-"""What one commit of a knowledge repository hands down."""
+"""Read the rules, skills and facts that a parent passes on to its children."""
 
 import logging
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class Fetched:
 
 
 def fetch(location: str) -> Fetched:
-    """From its newest commit, with all that it inherits itself."""
+    """Read the parent's newest commit, including what the parent itself inherits."""
     snapshot = KnowledgeStore(open_branch(location, remedy="Check the parent's location.")).snapshot()
     if snapshot.read(CONFIG_PATH) is None:
         raise BadInput(f"{snapshot.location} has no {CONFIG_PATH}. Check the parent's location.")
@@ -71,14 +71,14 @@ def _skills(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
 
 
 def _facts(snapshot: Snapshot) -> Iterator[tuple[str, str]]:
-    """Only the parent can tell that a fact is stale, so it hands down none that is."""
+    """The parent's facts, without the stale ones: a child has no way to check them."""
     revision = Revision(snapshot)
     facts = [
         one
         for one in revision.catalogue.recallable()
         if one.kind == memory_file.FACT and not one.repos and not one.section
     ]
-    # Of two with one id, the parent's own comes last, and so is the one that is kept.
+    # The parent's own facts sort last, so that they win over inherited ones with the same id.
     facts.sort(key=lambda fact: not inherited.parent_of(fact.path))
     for fact, is_stale in zip(facts, staleness.reasons(revision, facts), strict=True):
         if inherited.parent_of(fact.path):

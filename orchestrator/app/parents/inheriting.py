@@ -1,4 +1,4 @@
-"""Take a parent's fetching into the project, and tell how the copies stand."""
+"""Copy a parent's files into the project, and report whether the copies are up to date."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -28,7 +28,7 @@ class ParentState:
     location: str
     #: The parent's commit that the copy is of.
     commit: str
-    #: `unknown` is for a parent that could not be read or taken in, whose copy is as it was.
+    #: `unknown` means that the parent could not be read or was refused, and its copy is unchanged.
     state: Literal["added", "updated", "current", "behind", "unknown", "removed"]
     #: The state in words, with what to do.
     note: str
@@ -71,7 +71,10 @@ def take(workspace: Workspace, name: str, location: str, *, adding: bool) -> Par
 
 
 def _refuse_cycle(workspace: Workspace, found: Fetched) -> None:
-    """One repository can have many addresses, so it is also known by its name together with its history."""
+    """Refuse a parent that is this project or inherits from it.
+
+    One repository can have many addresses, so the same name with a commit of our history also counts.
+    """
     own, branch = workspace.read(), workspace.store.branch
     for pin in (found.parent, *found.parent.ancestors):
         is_namesake = pin.project == own.config.full_name and pin.commit.isalnum()
@@ -83,7 +86,10 @@ def _refuse_cycle(workspace: Workspace, found: Fetched) -> None:
 
 
 def overridden(snapshot: Snapshot, name: str) -> tuple[Overridden, ...]:
-    """Two parents may hand down the same file, which is no news."""
+    """The copies from this parent that another file overrides.
+
+    An identical file from another parent is ignored.
+    """
     pairs = (rule_file.overridden(snapshot) | skill_file.overridden(snapshot)).items()
     return tuple(
         Overridden(copy, winner)
@@ -103,7 +109,7 @@ def kept(snapshot: Snapshot, name: str, problem: OrchestratorError) -> ParentSta
 
 
 def lag(snapshot: Snapshot, name: str) -> ParentState:
-    """A parent's commits that change nothing inherited leave a copy current."""
+    """Whether the copy is behind its parent. Only changes to inherited files count."""
     try:
         parent = parent_file.load(snapshot, name)
         newest = fetching.fetch(allowed.require(snapshot.location, parent.location)).parent

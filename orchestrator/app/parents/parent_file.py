@@ -24,7 +24,7 @@ class Pin(Model):
 
 
 class Parent(Pin):
-    #: What it inherits from in turn, at any remove.
+    #: Its own parents, their parents, and so on.
     ancestors: tuple[Pin, ...] = ()
     #: The hash of each copy, by its path in this parent's folder.
     files: dict[str, str]
@@ -42,7 +42,7 @@ def check_name(name: str) -> None:
 
 
 def require(snapshot: Snapshot, name: str) -> str:
-    """The path of its record."""
+    """The path of the parent's `parent.json`. Raises `NotFound` for an unknown parent."""
     if name not in (known := inherited.parents(snapshot)):
         remedy = f"These exist: {', '.join(known)}." if known else "Add one with `inherit add`."
         raise NotFound(f"There is no parent '{one_line(name, 60)}'. {remedy}")

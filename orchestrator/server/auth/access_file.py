@@ -28,7 +28,7 @@ _SCOPE = re.compile(r"[!#-\[\]-~]+")
 
 
 def is_protected(url: str) -> bool:
-    """Whether it is an address of the web at which nobody on the way can read or change a request."""
+    """Whether `url` is HTTPS, or HTTP on loopback, so that nobody in between can read or change a request."""
     plain = url.partition("?")[0]
     if not http_request.is_address(plain) or not http_request.PRINTABLE.fullmatch(url):
         return False
@@ -37,7 +37,7 @@ def is_protected(url: str) -> bool:
 
 @dataclass(frozen=True)
 class Person:
-    """Whom the issuer vouches for."""
+    """A person, as the issuer's token identifies them."""
 
     name: str
     #: None if the token does not say.
@@ -103,12 +103,15 @@ def _loosely(name: str) -> str:
 
 
 class ProjectAccess(_Strict):
-    #: Whoever can push can edit a project's name, but not where its repository is.
+    #: The project is identified by its address, since whoever can push can edit its name.
     kb: _Word
     grants: tuple[RoleGrant, ...] = ()
 
     def grant_for(self, person: Person) -> RoleGrant | None:
-        """A denial, else the highest role. Among equals, the person's own and then the first."""
+        """The grant that counts: a denial, else the highest role.
+
+        In a tie, a personal grant wins, and then the first.
+        """
         order = (*get_args(Role), "denied")
         found = [one for one in self.grants if one.applies_to(person)]
         return max(found, key=lambda one: (order.index(one.role), one.person is not None), default=None)
@@ -119,7 +122,7 @@ class Access(_Strict):
     #: Where people and hosts reach this server.
     url: str
     token_audience: _Word | None = None
-    #: Of the web pages. Without it they take only tokens.
+    #: The OAuth client of the web pages. Without it they accept only pasted tokens.
     client_id: _Word | None = None
     scopes: Strings = ("openid", "email")
     name_claim: _Word = "email"
@@ -167,11 +170,11 @@ class AccessFile:
     def __init__(self, given: str) -> None:
         self.path = Path(given).expanduser().absolute()
         self._text = decoding.read_file(self.path, limits.IMPORT_BYTES)
-        #: What it last held that was valid. It tells where to sign in, and never who may.
+        #: The last valid contents. They say where to sign in, and are never used to grant access.
         self.last = self._parsed(self._text)
 
     def read(self) -> Access:
-        """Each `kb` is spelled as `address_of` spells it."""
+        """The current contents, with each `kb` normalised as `address_of` does."""
         text = decoding.read_file(self.path, limits.IMPORT_BYTES)
         if text != self._text:
             self.last, self._text = self._parsed(text), text

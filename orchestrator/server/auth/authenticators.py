@@ -18,10 +18,12 @@ class InvalidCredential(Exception):
 
 class Authenticator(Protocol):
     def authenticate(self, headers: Mapping[str, str]) -> Principal | None:
-        """Who sent an HTTP request, or None if it has no credential of this kind. Names are in lower case.
+        """Who sent an HTTP request, or None if it has no credential of this kind.
 
-        Raises `InvalidCredential` for one that does not hold. An `OrchestratorError` or an `OSError` means
-        that it cannot tell, and lets nobody in.
+        Header names are lower case.
+
+        Raises `InvalidCredential` for a bad credential. An `OrchestratorError` or an `OSError` means that the
+        check itself failed, and the request is refused.
         """
 
 
@@ -56,7 +58,10 @@ class BearerTokens:
 
 
 def parent_process(project: Project) -> Principal:
-    """The agent that started this process. It has the same credentials, so its role only prevents slips."""
+    """The agent that started this process.
+
+    It has the same Git credentials, so its role only prevents mistakes.
+    """
     return Principal(
         actor=project.workspace.actor,
         role=PARENT_ROLE,

@@ -1,6 +1,7 @@
 """Whether a principal may make a call. Every verb on every transport passes through `authorise`.
 
-What an agent may do to a memory or a demand is the project's to say, inside the write. It is told who asks.
+Finer rules on what an agent may do to a memory or a demand are checked inside the write, from
+`Workspace.agent`.
 """
 
 from dataclasses import dataclass, replace
@@ -51,7 +52,7 @@ class Grant:
 
 
 def authorise(caller: Caller, verb: str, least: Role, *, writes: bool) -> Grant:
-    """Refuse the call, or give it all that it may touch. No argument of the call has a say in this."""
+    """Refuse the call, or return the project as its caller may see it. The call's arguments play no part."""
     principal = caller.principal
     if not principal.has_role(least):
         raise Refused(
@@ -76,7 +77,8 @@ def _seen_by(caller: Caller, *, writable: bool) -> Project:
     return Project(
         replace(
             workspace,
-            # A push goes through the view of one of its writers, so only those that may write share one.
+            # A batch of writes is pushed through one writer's view, so a read-only view must not join the
+            # queue.
             store=KnowledgeStore(view, workspace.store.queue if writable else None),
             actor=principal.actor,
             agent=None if principal.has_role("admin") else Agent(principal.demand),

@@ -40,7 +40,10 @@ class CodeFlow:
         return f"{endpoint}{'&' if '?' in endpoint else '?'}{urlencode(query)}"
 
     async def access_token(self, answer: Mapping[str, str]) -> str:
-        """For the query that the browser came back with. The caller checks it, as it would any other."""
+        """Exchange the code in the callback's query for an access token.
+
+        The caller must still verify that token.
+        """
         state = answer.get("state", "").encode(errors="replace")
         if not self.seed or not hmac.compare_digest(state, self._derived("state").encode()):
             raise InvalidCredential("the sign-in was not started in this browser, or took too long")
@@ -82,7 +85,8 @@ class CodeFlow:
         return body
 
     def _common(self) -> dict[str, str]:
-        # An issuer with audiences of its own chooses by scope or client, and may refuse a `resource`.
+        # With a `token_audience`, the issuer picks the audience by scope or client, and may refuse a
+        # `resource`.
         resource = {} if self.access.token_audience else {"resource": self.access.url}
         return {"client_id": self.client_id, "redirect_uri": self.redirect_uri} | resource
 

@@ -11,7 +11,7 @@ from orchestrator.server.auth.issuer import Issuer, Json, Signed
 from orchestrator.server.auth.principal import Principal
 
 _ID_TOKEN_CLAIMS = ("nonce", "at_hash", "c_hash")
-#: It goes on commits, where Git gives angle brackets a meaning.
+#: The name becomes a commit's author, where Git reserves angle brackets.
 _NAME = re.compile(r"(?=.*\w)[^<>]{1,254}")
 
 
@@ -76,7 +76,10 @@ class Company:
 
 
 def _require_access_token(signed: Signed, access: Access) -> None:
-    """Not every issuer marks its access tokens as RFC 9068 says, so the claims of other kinds count too."""
+    """Refuse ID, refresh and other tokens.
+
+    Not every issuer sets RFC 9068's `typ`, so claims are checked too.
+    """
     claims = signed.claims
     if "cnf" in claims:
         raise InvalidCredential("the token is bound to a key, and was sent as a bearer token")
@@ -93,7 +96,10 @@ def _require_access_token(signed: Signed, access: Access) -> None:
 
 
 def _flaw(claims: Json, access: Access) -> str:
-    """Without a name there is no role, not even a group's, since the person might be denied."""
+    """Why the token names nobody, or empty.
+
+    Without a name no role is given, since a personal denial might apply.
+    """
     name = claims.get(access.name_claim)
     if not isinstance(name, str) or not name.isprintable() or not _NAME.fullmatch(name):
         return f"The access token has no usable `{access.name_claim}` claim, so it names nobody."

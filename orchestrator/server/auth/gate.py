@@ -1,4 +1,4 @@
-"""What an HTTP request passes before it reaches a verb: its host and origin, its sender and its rate."""
+"""The checks on an HTTP request before it reaches a verb: host and origin, authentication, and rate limit."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -56,7 +56,7 @@ class NoProject(TurnedAway):
 
 @contextmanager
 def asking_the_issuer() -> Iterator[None]:
-    """What keeps the server from judging a sign-in is not the caller's fault, and so is never a 401."""
+    """Report an unreachable issuer or a broken access file as 503, never 401: the caller is not at fault."""
     try:
         yield
     except Unavailable as problem:
@@ -86,7 +86,10 @@ class Gate:
         self.company = Company(access, self._served) if access else None
 
     def check_addressing(self, request: Request) -> None:
-        """A web page must not reach the server through its visitor's browser, even by rebinding a name."""
+        """Check `Host` and `Origin`, against cross-site requests and DNS rebinding.
+
+        `/health` and `/webhook` skip this check, and answer to any name.
+        """
         hosts = request.headers.getlist("host")
         if len(hosts) != 1 or not self._is_own(f"//{hosts[0]}"):
             message = "The server does not answer to this Host. Its operator can allow the name."
@@ -99,7 +102,10 @@ class Gate:
     async def admit(
         self, request: Request, headers: Mapping[str, str] | None = None, project: str = ""
     ) -> Caller:
-        """`headers` and `project` stand in for the request's own. A page gives those of its session."""
+        """Authenticate a request.
+
+        A web page passes its session's `headers` and `project` in place of the request's.
+        """
         self.check_addressing(request)
         headers = request.headers if headers is None else headers
         project, token = project or _project_in_path(request), bearer_of(headers) or ""
@@ -129,7 +135,7 @@ class Gate:
         raise NoProject(roles, project)
 
     def _is_in(self, principal: Principal, project: str) -> bool:
-        """A token of the server's own decides its project, and a path may only agree."""
+        """Whether the project in the path, if any, is the one that the server's own token is bound to."""
         if not project or not self.company:
             return True
         with asking_the_issuer():
@@ -164,7 +170,11 @@ class Gate:
         raise InvalidCredential(NO_CREDENTIAL)
 
     def count(self, key: Principal | str) -> None:
-        """Refuse a sender who is over the rate."""
+        """Count a request, and refuse it over the rate limit.
+
+        Each replica counts by itself, for each minute of the clock. A request with no valid token counts
+        against its client's address.
+        """
         now = clock.now()
         if now.replace(second=0) != self._minute:
             self._minute, self._requests = now.replace(second=0), Counter()

@@ -19,12 +19,12 @@ from orchestrator.text import decoding
 
 Json = dict[str, Any]
 
-#: None has a shared secret, so a public key can never be used to sign.
+#: Asymmetric algorithms only. With HMAC, the issuer's public key could be used to forge a token.
 _ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 _PATIENCE_SECONDS = 5.0
-#: Between fetches, however many tokens name a key that is not known.
+#: The least time between fetches of the keys, however many tokens name an unknown key.
 _PAUSE_SECONDS = 1.0
-#: So long is a key that the issuer has withdrawn still trusted.
+#: How long keys are cached, and so how long a withdrawn key is still trusted.
 _KEPT_FOR = timedelta(minutes=10)
 #: The issuer's clock may be ahead. An expiry gets no such leeway.
 _AHEAD_SECONDS = 60
@@ -45,7 +45,7 @@ class Signed:
 
 
 class Issuer:
-    """It belongs to one event loop. Whatever it cannot learn from the issuer is `Unavailable`."""
+    """Use it from one event loop only. A failure to get an answer from the issuer raises `Unavailable`."""
 
     def __init__(self, url: str) -> None:
         self.url = url
@@ -106,7 +106,7 @@ class Issuer:
     def _claims(
         self, token: str, header: Json, audiences: Collection[str], published: _Published | None
     ) -> Json | None:
-        """None if no key of these signed it."""
+        """The token's verified claims. None if none of the published keys signed it."""
         for key in published.keys if published else ():
             is_named = header.get("kid") in (None, key.get("kid"))
             if not is_named or key.get("alg", header["alg"]) != header["alg"]:
@@ -134,7 +134,10 @@ class Issuer:
         return known if known and abs(clock.now() - known.fetched_at) < _KEPT_FOR else None
 
     async def _fetched(self) -> _Published:
-        """Callers share one fetch, which goes on if one of them leaves."""
+        """Fetch the metadata and keys.
+
+        Concurrent callers share one fetch, which survives a caller's cancellation.
+        """
         if self._fetching is None or self._fetching.done():
             self._fetching = asyncio.create_task(self._fetch())
         return await asyncio.shield(self._fetching)

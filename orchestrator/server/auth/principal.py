@@ -14,9 +14,9 @@ class Principal:
     role: Role
     #: The address of the one knowledge repository that it may reach.
     location: str
-    #: `ACCOUNT/PROJECT`, if it is let in only while the repository has that name.
+    #: `ACCOUNT/PROJECT`. If set, calls are refused once the repository has another name.
     project: str | None
-    #: The demand of a call that names none.
+    #: The default demand, for a call that names none.
     demand: str | None
     #: Whether the other demands are hidden from it.
     is_confined: bool

@@ -8,12 +8,15 @@ from typing import Any
 from orchestrator.server.auth.access_file import PROJECT_NAME, Access
 
 WELL_KNOWN = "/.well-known/oauth-protected-resource"
-#: Before `/mcp` or `/v1`, it chooses a project.
+#: A path prefix for `/mcp` or `/v1` that selects a project.
 PROJECT_PREFIX = "/projects/{project}"
 
 
 def token_audiences(access: Access, project: str) -> list[str]:
-    """A token that was asked for one project's endpoint opens no other project."""
+    """The accepted `aud` values.
+
+    A token issued for one project's endpoint is not valid for another project.
+    """
     if access.token_audience:
         return [access.token_audience]
     return [access.url, f"{access.url}/", access.url + _mcp_path(project)]

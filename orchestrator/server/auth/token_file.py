@@ -32,7 +32,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
 class Token(Model):
-    # A key that this release does not know might narrow the token, so it must not be passed over.
+    # An unknown key might be a later release's restriction on the token, so it is an error.
     model_config = ConfigDict(extra="forbid")
 
     name: str
@@ -168,7 +168,10 @@ class TokenFile:
 
 
 def address_of(project: Project) -> str:
-    """What a token is bound to. Another port, SSH user or letter case can be another repository."""
+    """The address that a token is bound to.
+
+    It is barely normalised, since another port, SSH user or letter case can be another repository.
+    """
     return address_at(project.location)
 
 
@@ -179,7 +182,7 @@ def address_at(location: str) -> str:
 
 
 def require_outside(path: Path, project: Project, kind: Literal["token", "access", "audit"]) -> None:
-    """Agents may be able to push to the repository, and anyone may delete the cache."""
+    """Refuse a path in the knowledge repository, which agents may push to, or in the disposable cache."""
     places = {"the cache": cache.root(), "the knowledge repository": Path(address_of(project))}
     option = "--tokens" if kind == "token" else f"--{kind}"
     for what, folder in places.items():
@@ -188,7 +191,10 @@ def require_outside(path: Path, project: Project, kind: Literal["token", "access
 
 
 def _replace(file: Path, content: str) -> None:
-    """A new file is private, and an old one keeps its mode. A revocation must survive a power cut."""
+    """Replace the file atomically and sync it, since a revocation must survive a power cut.
+
+    A new file is readable only by its owner. An existing one keeps its mode.
+    """
     staged = file.with_name(f"{file.name}.new")
     staged.touch(0o600)
     with suppress(FileNotFoundError):

@@ -1,7 +1,7 @@
 """The knowledge repository as one request may see and change it.
 
-The limits sit below every use case, at the Git trees, so that no verb has to remember them: for a
-token that is tied to a demand, the other demands' folders are not there, in any commit.
+Access is restricted at the level of Git trees, so that no verb has to check it. For a token that is tied to a
+demand, the other demands' folders do not exist, in any commit.
 """
 
 from collections.abc import Callable
@@ -15,13 +15,16 @@ from orchestrator.store.objects import Changes, Listing, Objects
 
 
 class _OneDemand:
-    """`Objects` whose `demand/` lists one demand. Writes build on the whole trees, so the others stay."""
+    """`Objects` whose `demand/` lists one demand.
+
+    Writes use the unfiltered trees, so other demands are kept.
+    """
 
     def __init__(self, whole: Objects, demand: str) -> None:
         self._whole = whole
         self._demand = demand.casefold()
         self._demand_trees: set[str] = set()
-        #: Those of commits, without what this caller is adding.
+        #: The `demand/` trees of existing commits, as opposed to those that this caller's writes create.
         self._committed: set[str] = set()
 
     def __getattr__(self, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""Verbs that find an agent's way: the package, the code and anything by reference."""
+"""Verbs that give an agent context: the package, the code, and any record by reference."""
 
 from typing import Annotated
 
@@ -27,7 +27,7 @@ class PackageArguments(DemandArguments):
     "reader",
     "reads",
     more="Ask with a smaller `budget`.",
-    # Its budget bounds it. This only stops lists that grow with a damaged repository.
+    # The budget already bounds a package. This limit is for lists that grow with a damaged repository.
     most_bytes=2 * limits.MIB,
 )
 def package(grant: Grant, given: PackageArguments) -> Package:

@@ -8,7 +8,7 @@ from orchestrator.server.verbs.verb import DemandArguments, Name, verb
 
 
 class ApplyOrderArguments(DemandArguments):
-    #: As `ACCOUNT/PROJECT`. It chooses nothing: the call is refused if the token is another project's.
+    #: `ACCOUNT/PROJECT`, only as a check: the call is refused if the token is for another project.
     project: Name | None = None
     result: str
     dry_run: bool = False

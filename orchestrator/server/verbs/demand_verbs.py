@@ -61,7 +61,7 @@ class ClaimArguments(DemandArguments):
 def claim(grant: Grant, given: ClaimArguments) -> DemandDetails:
     if given.next and given.demand is not None:
         raise BadInput("Give `demand` or `next`, and not both.")
-    # A caller with a demand of its own has no other to take, and may not see what blocks that one.
+    # A caller that is tied to a demand can claim no other, and may not see the demands that block its own.
     if given.next and grant.own_demand:
         raise Refused(f"This connection is for {grant.own_demand}. Claim that one.")
     chosen = None if given.next else grant.demand(given.demand)
@@ -132,7 +132,7 @@ def criterion(grant: Grant, given: CriterionArguments) -> DemandDetails:
 
 
 class CollectArguments(DemandArguments):
-    #: As `ACCOUNT/PROJECT`. It chooses nothing: the call is refused if the token is another project's.
+    #: `ACCOUNT/PROJECT`, only as a check: the call is refused if the token is for another project.
     project: Name | None = None
     findings: str = ""
     progress: str | None = None

@@ -31,7 +31,7 @@ def recall(grant: Grant, given: RecallArguments) -> MemorySearch:
         limit=given.limit,
         at=given.at,
     )
-    # These name the server's folders. The call's warnings say the same without them.
+    # The search's notices name the server's folders. The call's warnings repeat them without the paths.
     return replace(found, notices=())
 
 

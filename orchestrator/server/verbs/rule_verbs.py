@@ -19,7 +19,7 @@ class RuleArguments(Arguments):
     "admin",
     "reads",
     more="`read` its path.",
-    # An edit of a rule that was cut would lose its end.
+    # A rule must never be truncated, or an edit based on it would lose its end.
     most_bytes=8 * limits.RULE_BYTES,
 )
 def rule(grant: Grant, given: RuleArguments) -> Rule:
@@ -42,7 +42,7 @@ def edit_rule(grant: Grant, given: EditRuleArguments) -> SavedRule:
     if based_on is None:
         with suppress(NotFound):
             if not inherited.parent_of(grant.project.rules.get(given.name).path):
-                # No hash matches this, so only a repeat of the same text passes.
+                # No hash is empty, so this refuses any change to the existing rule.
                 based_on = ""
     return grant.project.rules.add(
         given.name,

@@ -16,14 +16,14 @@ from orchestrator.server.auth.authority import Grant
 from orchestrator.server.auth.principal import Role
 
 Run = Callable[[Grant, Any], object]
-#: A verb that `publishes` gives every later agent what was one demand's. One that `removes` takes knowledge
+#: A verb that `publishes` makes knowledge available to all later agents. One that `removes` takes knowledge
 #: out of use. Hosts ask a person before either.
 Effect = Literal["reads", "records", "publishes", "removes"]
 
 Name = Annotated[str, Field(max_length=limits.REASON_BYTES)]
 Names = Annotated[Strings, Field(max_length=100)]
 Limit = Annotated[int, Field(ge=1, le=50)]
-#: Marks an argument that the MCP tool takes and does not list, to spare agents its tokens.
+#: Marks an argument that the MCP tool accepts but leaves out of its schema, to save tokens.
 UNLISTED = object()
 
 
@@ -38,7 +38,7 @@ class DemandArguments(Arguments):
 @dataclass(frozen=True)
 class Verb:
     name: str
-    #: An agent pays for every word of it in each conversation.
+    #: Keep it short: it costs tokens in every conversation of every agent.
     description: str
     takes: type[Arguments]
     gives: type
