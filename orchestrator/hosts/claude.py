@@ -18,7 +18,7 @@ from orchestrator.hosts.own_program import (
     servers_file,
 )
 
-#: Of a SessionStart hook's output. Of a longer one, the model sees only a preview.
+#: The limit on a SessionStart hook's output. If it is longer, the model sees only a preview.
 SESSION_START_CHARACTERS = 10_000
 #: Names the folder that the session was started in, for its hooks.
 PROJECT_VARIABLE = "CLAUDE_PROJECT_DIR"

@@ -1,4 +1,4 @@
-"""Codex reads one instruction file a folder, from the checkout's top down, and cuts the total in silence."""
+"""Codex reads one instruction file per folder, from the checkout's top down, and silently cuts the total."""
 
 import json
 import logging
@@ -13,7 +13,8 @@ from orchestrator.hosts.own_program import NAME, TOOLS, VARIABLES, json_file, se
 
 log = logging.getLogger(__name__)
 
-#: Of 32 KiB, less the line that marks the file as generated.
+#: Codex's limit of 32 KiB, less the line that marks the file as generated. A raised `project_doc_max_bytes`
+#: is not taken into account.
 _LIMIT = 32 * 1024 - 64
 
 _SHARED, _OVERRIDE = "AGENTS.md", "AGENTS.override.md"
@@ -41,7 +42,7 @@ class Codex(Host):
         try:
             return opening + place.render(loaded, max(room - _most_below(place), 0)).encode()
         except OverBudget:
-            # Rules that would not fit even alone are the knowledge's fault, and this raises again.
+            # If the rules exceed even the whole limit, the checkout is not to blame, and this raises again.
             place.render(loaded, _LIMIT)
         pointer = place.pointer().encode()
         if len(pointer) > room:

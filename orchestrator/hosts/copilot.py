@@ -32,7 +32,8 @@ class Copilot(Host):
     looks_up = True
     package_paths = (".github/instructions/orchestrator.instructions.md",)
     header = '---\napplyTo: "**"\n---\n'
-    # `--allow-tool` takes a program only whole, with `demand close`. The `permit` hook is narrower.
+    # `--allow-tool` can only allow the whole program, including `demand close`. The `permit` hook is used
+    # instead.
     has_open_shell = False
 
     def loads(self, root: Path) -> Loaded:

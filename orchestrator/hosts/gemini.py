@@ -20,10 +20,10 @@ _USUAL, _OWN = "GEMINI.md", ".gemini/orchestrator.md"
 _POLICY = ".gemini/orchestrator.toml"
 #: Naming any policy makes Gemini CLI pass over this folder, unless it is named too.
 _USERS_POLICIES = "${GEMINI_CLI_HOME:-~}/.gemini/policies"
-#: It keeps from a server whatever looks like a secret, unless that is named.
+#: Gemini CLI withholds variables that look like secrets from an MCP server, unless its settings name them.
 _SECRETS = {name: f"${{{name}:-}}" for name in ("ORCHESTRATOR_TOKEN", "SSH_AUTH_SOCK")}
 _EDITS = ("write_file", "replace")
-#: Code as Gemini CLI finds it, or else an `@` that it would replace with a file or with an error.
+#: Matches a code span as Gemini CLI parses it, or else an `@` that it would treat as a file import.
 _CODE_OR_IMPORT = re.compile(r"(`+).*?\1|(?<![^ \t\r\n])@(?=[A-Za-z./])", re.DOTALL)
 
 
@@ -70,7 +70,8 @@ class Gemini(Host):
         ]
 
     def launch(self, job: Job) -> Launch:
-        # With nobody to ask, it would list skills and refuse to open one.
+        # In a headless run, Gemini CLI lists skills but refuses to open one unless `activate_skill` is
+        # allowed.
         allowed = ",".join((*_EDITS, "activate_skill"))
         command = ["gemini", f"--allowed-tools={allowed}", *job.arguments, f"--prompt={job.prompt}"]
         # `--skip-trust` takes effect only after the folder's settings have been passed over.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from orchestrator.hosts.own_program import Command, Event, hook_line
 
-#: A stop waits for a push. The others read only the sandbox.
+#: Each hook's timeout. The stop hook waits for a push, and the others read only the sandbox.
 SECONDS: dict[Event, int] = {"file": 10, "permit": 10, "stop": 120}
 BY_HAND = "Add the hooks that docs/hosts.md lists to it, or provision with --no-hooks."
 

@@ -14,7 +14,7 @@ POINTER = "Before anything else, read all of `.knowledge/CONTEXT.md`, and follow
 
 #: A test for the instruction files that a host loads by itself.
 Loaded = Callable[[Path], bool]
-#: To be given the package, to call the MCP server from a terminal or an editor, and to run our commands.
+#: What settings can give an agent: the package, the MCP server in a terminal or an editor, and our commands.
 Ability = Literal["package", "server", "editor server", "shell"]
 
 
@@ -74,7 +74,7 @@ class Settings(NamedTuple):
     text: str
     #: What a person can do when the file may not be written.
     by_hand: str
-    #: What the agent goes without if it is not.
+    #: What the agent lacks if the file is not written.
     gives: Collection[Ability] = ()
     #: Other paths that the host reads as well, for when the first is taken.
     or_else: Sequence[str] = ()
@@ -85,7 +85,7 @@ class Job(NamedTuple):
 
     root: Path
     prompt: str
-    #: The caller's own, for the host.
+    #: The caller's extra arguments for the host.
     arguments: Sequence[str]
     setup: Setup
     #: The paths that provisioning wrote.
@@ -118,7 +118,7 @@ class Host(Protocol):
     header: str = ""
     #: For a package's path that other hosts load too, the front matter that stops them.
     private_headers: Mapping[str, str] = {}
-    #: Whether our commands work in its agent's shell, also where no file of settings `gives` that.
+    #: Whether the agent can run our commands even if no settings file `gives` it "shell".
     has_open_shell: bool = True
     #: The options with which it works in a new worktree, away from the sandbox's files.
     worktree_flags: Sequence[str] = ("--worktree", "-w")
@@ -138,10 +138,17 @@ class Host(Protocol):
         return (self.header + place.render(self.loads(place.root))).encode()
 
     def settings(self, setup: Setup) -> list[Settings]:
-        """With every option on, this names every file that the host can get."""
+        """The host's settings files.
+
+        With every option of `setup` on, the result must name all possible ones.
+        """
 
     def launch(self, job: Job) -> Launch:
-        """Lets the agent edit the sandbox, read and record. It changes nothing outside that one run."""
+        """The headless command. It lets the agent edit the sandbox, and read and record knowledge.
+
+        Trust is granted for this run only. No flag may turn off the host's approvals, sandbox or review of
+        hooks, or write to the home folder.
+        """
 
     def after_tool(self, text: str) -> Mapping[str, object]:
         """What a hook prints to add `text` to a tool's result."""
@@ -161,5 +168,5 @@ class Host(Protocol):
 
 
 def may_import(file: Path) -> bool:
-    """Whether an instruction file may hold `@path`. A host that does not follow that lacks a part of it."""
+    """Whether an instruction file may import another by `@path`, which not every host follows."""
     return file.is_file() and re.search(rb"(?<![^\s(*])@\S", file.read_bytes()) is not None

@@ -20,7 +20,7 @@ VARIABLES = (
     "SSH_AUTH_SOCK",
 )
 
-#: The MCP tools and the commands that read or record. None closes a demand, or takes a file's name.
+#: The MCP tools and the commands that read or record. None of them closes a demand.
 TOOLS = (
     "package",
     "locate",
@@ -69,7 +69,7 @@ def hook_command(program: Command, event: Event, host: str) -> Command:
 
 
 def hook_line(program: Command, event: Event, host: str) -> str:
-    # Hosts take exit code 2 for a veto, and that is how a version without this hook would end.
+    # Hosts treat exit code 2 as a veto, and a version of this program that lacks the hook would exit with 2.
     return f"{shlex.join(hook_command(program, event, host))} || true"
 
 

@@ -1,6 +1,7 @@
 """The `linguist-*` attributes that a tree's `.gitattributes` files give to its paths.
 
-Git can only be asked about a commit from version 2.40, and then mixes in the machine's own attribute files.
+`git check-attr` can read a commit only from Git 2.40 on, and it also applies the machine's own attribute
+files.
 """
 
 import re
@@ -22,7 +23,10 @@ class _Rule(NamedTuple):
 
 class Attributes:
     def __init__(self, files: Mapping[str, bytes], own_folders: Iterable[str] = ()) -> None:
-        """`files` are the attribute files, by path. Unless they say so, `own_folders` are not vendored."""
+        """`files` are the attribute files, by path.
+
+        `own_folders` are not vendored unless those mark them so.
+        """
         self._own_folders = tuple(own_folders)
         self._rules = [
             _rule(path.removesuffix(FILE_NAME), found[1] or found[2], found[3])

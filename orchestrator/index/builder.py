@@ -127,7 +127,7 @@ class Builder:
 
 
 def _untouched(stored: Mapping[str, Listed], tree: Mapping[str, Blob]) -> dict[str, Listed]:
-    """A quick pass over the plain files that kept their blob, which in a merge is nearly all of them."""
+    """The stored rows of plain files whose blob is unchanged. After a merge, that is nearly every file."""
     return {
         path: row
         for path, blob in tree.items()

@@ -50,7 +50,7 @@ def read(language: Language, source: bytes) -> Syntax:
 
 
 def _add(syntax: Syntax, other: Syntax) -> None:
-    """Take in what another branch of an `#if` holds."""
+    """Merge in `other`, which was parsed from another branch of an `#if`."""
     known = {found.named_at for found in syntax.definitions}
     by_end = {found.end: found for found in syntax.definitions}
     for found in other.definitions:
@@ -58,7 +58,8 @@ def _add(syntax: Syntax, other: Syntax) -> None:
         if found.named_at in known or (rival and rival.name == found.name):
             continue
         if rival and rival.named_at < found.start:
-            # The branches have a header each and share the body, which goes to the last.
+            # Each `#if` branch has its own signature, and they share one body. The last signature gets the
+            # body.
             rival.end = rival.body = min(rival.body or found.start, found.start)
             by_end[found.end] = found
         syntax.definitions.append(found)
@@ -89,7 +90,7 @@ def _read(language: Language, source: bytes) -> Syntax:
 
 
 def _resolved(source: bytes, captures: Captures) -> Captures:
-    """With what lies at a depth that no query can spell. Empty if it is not there."""
+    """Add the body or name that is nested too deeply for a query to capture. Empty if there is none."""
     if "function" in captures:
         function = wrappers.function_in(source, captures["function"][0])
         if not function:

@@ -48,8 +48,8 @@ _DOCS_NAME = re.compile(
     r"(?:README|LICEN[SC]E|COPYING|NOTICE|AUTHORS|CHANGE(?:S|LOG)|CONTRIBUT|INSTALL|NEWS)"
     r"|Change(?:s|[Ll]og)(?:$|[.-]\d)|CITATION|CREDITS|HISTORY|MAINTAINERS|RELEASE[-_]?NOTES|THANKS"
 )
-#: An entry of a change log can have any ending. The plainer names are also those of features, so they count
-#: only at the top.
+#: An entry of a change log can have any file ending. Names such as `changes` could also be a feature's
+#: folder, so they count only at the top level.
 _NOTES_FOLDER = re.compile(
     r"(?:^|/)(?:release-?notes|changelog\.d|newsfragments)$|^(?:changelogs?|changes|licen[cs]es)$"
 )

@@ -13,7 +13,7 @@ _DIRECTIVE = re.compile(
     r"|frozen_string_literal|(?:en)?coding[:=]|typed:|vim?:|MARK:|(?:end)?region\b|TODO|FIXME|global "
     r"|(?:pyright|mypy|ruff|pylint|flake8|type|fmt):|noqa|import [\"']|\w+(?:\(\))? ?:$"
 )
-#: What follows one of these is about a detail.
+#: These start a section on parameters, results or the like, so the summary has ended.
 _SECTION = re.compile(r"[@:\\](?:param|returns?|throws|deprecated|see|example)\b|(?:Args|Returns|Raises):$")
 _LICENCE = re.compile(r"(?i)copyright|\blicen[sc]ed\b|\blicen[sc]e\b|spdx-|\(c\)|©")
 

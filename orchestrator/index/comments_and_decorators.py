@@ -30,7 +30,7 @@ class Margins:
         self._used: set[Span] = set()
 
     def _by_follower(self, spans: list[Span]) -> dict[int, Span]:
-        """Each span by the offset of what directly follows it."""
+        """The spans, keyed by the offset of the text that directly follows each."""
         gaps = ((_GAP.match(self._source, span[1]), span) for span in spans if span[0] < span[1])
         return {gap.end(): span for gap, span in gaps if gap}
 
@@ -72,7 +72,10 @@ class Margins:
         return "" if start < 20 and comments.is_licence(comment) else comments.first_line(comment)
 
     def file_doc(self) -> str:
-        """The first line of the first opening comment that is no licence. Ask after each `doc_above`."""
+        """The first line of the first opening comment that is not a licence.
+
+        Call this after all calls of `doc_above`, so that a definition's comment is not taken for the file's.
+        """
         blocks: list[Span] = []
         for span in self._comments:
             gap = self._source[blocks[-1][1] if blocks else 0 : span[0]].strip()

@@ -21,7 +21,7 @@ def decoded(data: bytes) -> str:
 
 
 def cleaned(text: str) -> str:
-    """With one spelling of each accent, and no credentials."""
+    """The text in Unicode NFC, with credentials redacted."""
     try:
         return redact(composed(text, "The file"))
     except BadInput:

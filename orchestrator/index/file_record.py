@@ -5,7 +5,7 @@ from typing import NamedTuple
 from orchestrator.index.classify import role_of
 from orchestrator.index.model import File, Listed
 
-#: The trait of a file that is skipped for its name or mode.
+#: In `Listed.traits`, marks a file that is skipped for its name or mode.
 UNREAD = "unread"
 
 

@@ -19,7 +19,7 @@ _REMEDIES = {
 
 
 class Gaps(NamedTuple):
-    #: Paths by the reason that they were skipped for. Nobody misses an image, a link or vendored code.
+    #: Skipped paths by reason. Images, links, and generated or vendored code are not worth reporting.
     skipped: dict[str, list[str]]
     #: Files that were indexed without their bytes that are not UTF-8.
     garbled: list[str]
@@ -36,7 +36,7 @@ class Gaps(NamedTuple):
         return tuple(lines)
 
     def without_counts(self, quote: Callable[[str], str]) -> list[str]:
-        """For the map, which most merges should leave as it is."""
+        """The notices for the map. They have no counts, so that most merges do not change the map."""
 
         def first(paths: Sequence[str]) -> str:
             return quote(paths[0][-100:]) + " and more" * (len(paths) > 1)

@@ -35,7 +35,7 @@ class _Allowance:
         return self.spent
 
     def reader(self, source: bytes) -> Callable[[int, object], bytes]:
-        """The source always ends in a line break: Kotlin's scanner loops for ever on a last `@name`."""
+        """A read callback. It adds a last line break, as Kotlin's scanner hangs on a trailing `@name`."""
         padded = source if source.endswith(b"\n") else source + b"\n"
 
         def read(offset: int, _point: object) -> bytes:

@@ -39,12 +39,13 @@ class History(NamedTuple):
 def updated(stored: History, target: Target, commit: str, repo: Repo, *, reread: bool) -> History:
     """The history of `commit`.
 
-    What a shallow clone cannot see is kept from `stored`. The rest is read again only with `reread`.
+    Commits that a shallow clone lacks are kept from `stored`. Other stored commits are read from Git again
+    only with `reread`.
     """
     source, continues = target.lineage(commit)
     keeps = path_filter(repo)
     ends = source.cut_off(commit)
-    # A boundary commit seems to touch every file.
+    # To Git, a commit on the shallow boundary seems to add every file, so those are left out.
     visible = [
         [id for id in source.ancestors(commit, COMMITS, landed=landed) if id not in ends]
         for landed in (False, True)
@@ -59,7 +60,8 @@ def updated(stored: History, target: Target, commit: str, repo: Repo, *, reread:
     except GitFailed as failure:
         # A clone made with `--filter=tree:0` has the commits, but not what they touched.
         log.warning(f"The history is not extended, since Git cannot read it ({failure.reason}).")
-    # The branch may have been rewritten, and then only what is older than the boundary is kept.
+    # If the branch may have been rewritten, stored commits are kept only if they are no newer than the
+    # shallow boundary.
     horizon = _stamp(max(source.commit(end).time for end in ends) if ends and not continues else _LAST_SECOND)
 
     def joined(
@@ -75,7 +77,10 @@ def updated(stored: History, target: Target, commit: str, repo: Repo, *, reread:
 
 
 def including(history: History, commit: Commit, plan: Plan, before: RepoIndex, *, is_merge: bool) -> History:
-    """`history` and a commit whose paths Git cannot tell. Its first parent is what `before` indexed."""
+    """`history` plus a commit on the shallow boundary, which Git cannot diff.
+
+    `before` is the index of the commit's first parent, so the files that `plan` touches are the commit's.
+    """
     now = {row.path for row in plan.listing}
     statuses = "".join(
         "D" if path not in now else "M" if before.listed(path) else "A" for path in plan.touched

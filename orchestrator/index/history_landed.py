@@ -1,4 +1,4 @@
-"""`changes/`: what landed on the branch, each merge as one change, reduced to what tells of habits."""
+"""`changes/`: each merge or direct commit on the branch, with only the paths that companions need."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,7 @@ from functools import lru_cache
 from orchestrator.index.classify import role_of
 from orchestrator.index.model import EDITED, EDITED_SOURCE, NEW, NEW_SOURCE
 
-#: A change of more files is a sweep, such as a new formatter's.
+#: A change to more files than this is a bulk edit, such as a reformatting.
 BULK = 30
 _RELEASE = re.compile(
     r"(?i)^(?:(?:chore|build)\W+)?(?:release\b(?! (?:the|a|an|all) )|v?\d+\.\d+[\w.-]*$|version packages"
@@ -19,9 +19,9 @@ _role = lru_cache(maxsize=16384)(role_of)
 
 
 def marked(subject: str, statuses: Mapping[str, str]) -> tuple[str, ...]:
-    """Each path behind its mark, given Git's letter for it. Tests and deleted files are left out.
+    """Each path prefixed with its mark, given Git's status letters. Tests and deleted files are left out.
 
-    Nothing for a release, a sweep, or a change to no source file.
+    Empty for a release, a bulk edit, or a change to no source file.
     """
     if len(statuses) > BULK or _RELEASE.search(subject):
         return ()

@@ -1,4 +1,8 @@
-"""Which files import a file. Only the imports that spell its name are resolved."""
+"""Which files import a file. Only the imports that contain its name are resolved.
+
+This misses uses without an import, as within one Go or Java package, imports of a C# namespace, and package
+names that only a build's settings resolve.
+"""
 
 import json
 import posixpath
@@ -60,7 +64,7 @@ class Importers:
 
     @cached_property
     def _go_module(self) -> str:
-        """What most often stands before one of the repository's folders in an import."""
+        """The Go module's path, guessed as the commonest prefix of the repository's folders in imports."""
         sources = [path for path in self._lists if path.endswith(".go")]
         folders = set(map(posixpath.dirname, sources))
         starts: Counter[str] = Counter()
@@ -72,7 +76,7 @@ class Importers:
 
 
 def _import_lists(index: RepoIndex, folder: Path) -> dict[str, str]:
-    """For each file that may be imported. They are a small part of the symbols, so they are cached."""
+    """Each code file's imports, as JSON. Cached, since they are a small part of the symbols table."""
     key = index_format.digest(__version__, index.key)
     if (database := databases.open_stored(folder, key)) is None:
         database = sqlite3.connect(":memory:")
@@ -86,7 +90,7 @@ def _import_lists(index: RepoIndex, folder: Path) -> dict[str, str]:
 
 
 def _name(path: str) -> str:
-    """What an import of it must hold."""
+    """The text that any import of this file must contain."""
     return (posixpath.dirname(path) or "/") if path.endswith(".go") else stem(path)
 
 

@@ -58,7 +58,8 @@ class ModulePaths:
 
     def _resolve(self, importer: Place, written: str) -> Place | None:
         repo, path = importer
-        # In Python's `os.path`, one segment that agrees is chance. In `.cart` or `cart.h` it is not.
+        # An absolute Python import such as `os.path` must match more than a file's name, which could be
+        # chance. For `.cart` or `cart.h` the name is enough.
         is_absolute = path.endswith(".py") and not written.startswith(".")
         for _, depth, fitting in self.fits(segments_of(written)):
             paths = [
@@ -71,7 +72,11 @@ class ModulePaths:
         return None
 
     def fits(self, parts: tuple[str, ...]) -> Iterator[tuple[int, int, list[Spelling]]]:
-        """For each part that is a file's name, last first: where it ends, and the longest run that fits."""
+        """For each of `parts` that is a file's name, last first, yield `(end, depth, files)`.
+
+        `parts[end - depth : end]` is the longest run of parts that some paths end in, and `files` have those
+        paths.
+        """
         for end in range(len(parts), 0, -1):
             if parts[end - 1] in self._by_name:
                 depth = 1

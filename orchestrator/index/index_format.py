@@ -22,7 +22,8 @@ FILES, SYMBOLS, WORDS = "data/files", "data/symbols", "data/words"
 #: The paths of the files whose text the map was made from.
 MAP_SOURCES = "data/map-sources.tsv"
 
-# Only a symbol is an array of four strings and then a number. A quote inside a string is escaped.
+# In a symbols line, only a symbol is an array of four strings and then a number. Quotes in strings are
+# escaped, so no string's content can match.
 _SHORT_NAME = re.compile(r'\["[a-z]+","(?:[^"]*\.)?([^".]+)","(?:[^"\\]++|\\.)*+","(?:[^"\\]++|\\.)*+",\d')
 
 

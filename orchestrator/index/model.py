@@ -6,13 +6,14 @@ from orchestrator.limits import MIB
 
 Role = Literal["source", "test", "docs", "config", "generated", "vendored"]
 
-#: The one reason to skip a file that depends on the clone. The next update tries again.
+#: The only reason for skipping a file that depends on the clone, so the next update tries the file again.
 MISSING = "Git cannot supply its contents"
 BINARY = "it is binary or UTF-16"
 NOT_UTF8 = "it is not UTF-8 text"
 LINK_SKIPPED, SUBMODULE_SKIPPED = "it is a symbolic link", "it is a submodule"
 TOO_HARD = "it takes the parser too much work"
-#: The most text that a file may hold. A notebook's outputs do not count, up to a size that no forge takes.
+#: The size limits of a file's text, and of a whole notebook. A notebook's outputs count only towards the
+#: second.
 FILE_BYTES, NOTEBOOK_BYTES = 2 * MIB, 100 * MIB
 TOO_LARGE = f"it is larger than {FILE_BYTES // MIB} MiB"
 #: Ends the traits of a file that was indexed although some of its bytes are not UTF-8.
@@ -56,12 +57,12 @@ class Listed(NamedTuple):
     path: str
     blob: str
     role: Role
-    #: What its entry depends on besides its path and blob: its kind of mode and its `linguist-*` attributes.
-    #: `GARBLED` may follow.
+    #: What the row depends on besides path and blob: `UNREAD` if the name or mode rules the file out, and its
+    #: `linguist-*` attributes. `GARBLED` may follow.
     traits: str
     #: Why it was not indexed. Empty if it was.
     skipped: str
-    #: What the map needs of it.
+    #: The facts that the map needs, as `map.summary.summarize` writes them.
     summary: str
 
 

@@ -81,7 +81,10 @@ class Notebook:
 
 
 def _placed(text: str, cells: list[tuple[str, str]]) -> Iterator[_Cell]:
-    """JSON's parser gives no positions, so each cell's source is found again. An output may have that key."""
+    """The cells with their line numbers, found by searching the text, since `json` gives no positions.
+
+    An output can also have a `source` key, so each match is compared with the cell's source.
+    """
     candidates = _SOURCE.finditer(text)
     row, counted = 1, 0
     for kind, source in cells:

@@ -90,7 +90,7 @@ class RemoteOrigin:
             git.run("init", "--bare", "--template=", str(cache), env=formats)
         source = Source(cache)
         ref = f"refs/heads/{branch}"
-        # A fetch with a depth also cuts history short, which would hurt whoever is reading the cache.
+        # A fetch with `--depth` can also shorten the history, under another process that is reading it.
         deepen = not source.resolve(ref) or (depth == DEEP and bool(source.boundary))
         self._fetch(cache, f"+{ref}:{ref}", depth if deepen else None)
         source.git("symbolic-ref", "HEAD", ref)
@@ -129,7 +129,10 @@ class RemoteOrigin:
 
     @cached_property
     def _access(self) -> dict[str, str]:
-        """A CI job's token is in its checkout's configuration. It is passed on out of sight of `ps`."""
+        """The checkout's Git access settings, which hold a CI job's token, as environment variables.
+
+        As arguments, they would show in `ps`.
+        """
         if self._checkout is None:
             return {}
         listed = self._checkout.ask("config", "-z", "--local", "--includes", "--get-regexp", _ACCESS_SETTINGS)

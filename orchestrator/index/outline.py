@@ -8,7 +8,8 @@ from orchestrator.index.index_format import OUTLINE
 from orchestrator.index.model import File
 
 _FILE_NAME = "_outline.tsv"
-#: What Git or a file system would refuse or hide, and what could clash with an outline's own name.
+#: What is percent-encoded in a folder's name: characters that Git or a file system would refuse or hide, and
+#: a start that could clash with `_outline.tsv`.
 _SPECIAL = re.compile(r"^\.|^_(?=outline)|[%\\~]")
 _LONGEST_NAME = 200
 

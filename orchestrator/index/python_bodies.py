@@ -1,4 +1,4 @@
-"""Python without the statements that define and import nothing. They are most of the parsing."""
+"""Mask the Python statements that define and import nothing, since they take most of the parsing time."""
 
 import re
 
@@ -13,8 +13,9 @@ _PARTS = {
     b"gap": rb"(?:[ \t]*+(?:\#.*+)?\n)++",
     b"keyword": rb"(?:def|class|async[ ]def)[ ]",
 }
-#: From anywhere outside a string to the next `def` or `class`, and over the statements that it opens with.
-#: Brackets are not followed, since what must come after those statements cannot stand inside any.
+#: Matches from any point outside a string to the next `def` or `class`, and then the first statements of its
+#: body. Brackets need no tracking: the match must be followed by a definition, a decorator or the end of the
+#: file, and none of those can be inside brackets.
 _NEXT = re.compile(
     rb"""(?x)
     (?: %(line)s \n (?! [ \t]*+ %(keyword)s ) )*+ %(line)s \n [ \t]*+ (?P<keyword> %(keyword)s )
@@ -30,7 +31,7 @@ _CONSTANT = re.compile(rb"(?m)^[ \t]*+[A-Z][A-Z0-9_]*+ *+[=:]")
 
 
 def without_plain_bodies(source: bytes) -> bytes:
-    """Each run of them becomes one long number, so that offsets stay."""
+    """Replace each run of such statements with a number literal of the same length, to keep the offsets."""
     text = bytearray(source)
     position = 0
     while found := _NEXT.match(source, position):

@@ -67,7 +67,7 @@ class RepoIndex:
         return gaps_in(self.listing().values())
 
     def notices(self, file: File | None = None) -> tuple[str, ...]:
-        """What it lacks, in all or of one file. Only its own indexer knows that."""
+        """Notices of what the index lacks, overall or for `file`. Only the indexer that wrote it can tell."""
         if self.state and self.state.indexer < index_format.INDEXER:
             return ("An older indexer wrote the index, and finds fewer definitions. Run `index update`.",)
         if not self.state or self.state.indexer > index_format.INDEXER:

@@ -15,9 +15,10 @@ from orchestrator.index.map.summary import summarize
 from orchestrator.index.model import BINARY, GARBLED, NOT_UTF8, File, Listed, Role, Unreadable
 from orchestrator.limits import MIB
 
-#: Some broken source takes memory by the square of its size, in one step that cannot be cancelled.
+#: On some broken source the parser takes quadratic memory, in one step that cannot be cancelled.
 _MEMORY_BYTES = 1536 * MIB
-#: A last resort against a grammar that loops without being counted. Counted work ends long before this.
+#: A last resort against a grammar that loops without making callbacks. The work limits in `grammar.py` stop
+#: any other parse long before this.
 _CPU_SECONDS = 120
 
 
@@ -47,7 +48,7 @@ def record(job: Job, data: bytes, twin: File | None) -> Record:
 
 
 def _has_same_symbols(twin: File, path: str, role: Role) -> bool:
-    """A component is named after its file."""
+    """Whether the symbols of `twin` can be reused. A component's cannot, since it is named after its file."""
     return twin.role == role and ending(twin.path) == ending(path) and language_of(path) not in COMPONENTS
 
 

@@ -1,4 +1,7 @@
-"""Source as its grammar can read it: without `#if` lines, decorating macros and the like. Offsets stay."""
+"""Rewrite source so that its grammar can parse it, by blanking `#if` lines, macros and the like.
+
+Every byte keeps its offset.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +22,7 @@ _DIRECTIVE = re.compile(rb"(?m)^[ \t]*+#[ \t]*(\w*)(?:.*\\\n)*+.*")
 _ARGUMENTS = rb"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]*+\))*+\))*+\)"
 _MACRO = rb"_*[A-Z][A-Z0-9]*+_\w*+(?:[ ]?%s)?" % _ARGUMENTS
 _CAPITALS = rb"_*[A-Z][A-Z0-9]*+_[A-Z0-9_]++\b(?:%s)?" % _ARGUMENTS
-#: Each blanks its group.
+#: Macros that decorate a declaration. Each pattern's first group is blanked.
 _DECORATIONS = (
     # class GEO_API Polygon {
     rb"\b(?:class|struct|union|enum)\s++"
@@ -58,7 +61,7 @@ class _Conditional(NamedTuple):
 
 
 class Rewritten(NamedTuple):
-    #: Between them they hold every branch of every `#if`. Mostly there is one.
+    #: Versions of the source that together hold every branch of every `#if`. Usually there is one.
     variants: list[bytes]
     #: The lines from `#if` to `#endif` that were taken out.
     directives: list[Span]
@@ -105,7 +108,7 @@ def _by_branch(source: bytes, code: bytes, directives: list[re.Match[bytes]]) ->
     conditionals = list(_conditionals(directives))
     lines = [line for conditional in conditionals for line in conditional.lines]
     plain = blanked(source, lines)
-    # Branches of whole declarations can be read one after the other. Others would not make sense together.
+    # Branches that hold whole declarations can be parsed one after the other. Any others need a variant each.
     rivals = [c.branches for c in conditionals if not all(_is_whole(code[slice(*b)]) for b in c.branches)]
     count = min(max(map(len, rivals), default=1), _MOST_VARIANTS)
     variants = [

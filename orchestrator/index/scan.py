@@ -24,7 +24,8 @@ from orchestrator.progress import Advance
 
 _LONGEST_PATH = 500
 _BATCH_BYTES = 1 * limits.MIB
-#: A few files this small are done sooner than a worker starts, and cannot take much memory.
+#: Below these sizes, files are parsed in this process: that is faster than starting a worker, and cannot take
+#: much memory. They go without a worker's protection against crashes and endless loops.
 _SMALL_FILE_BYTES, _SMALL_TOTAL_BYTES = 8 * limits.KIB, 128 * limits.KIB
 
 

@@ -104,7 +104,7 @@ class Source:
         return files
 
     def lacks_files(self, commit: str) -> bool:
-        """Whether this is a partial clone that was only promised some of the commit's files."""
+        """Whether this is a partial clone that has not fetched all of the commit's files."""
         if not self.ask("config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"):
             return False
         return b"\n?" in self.git("rev-list", "--objects", "--no-walk", "--missing=print", commit)
@@ -142,7 +142,10 @@ class Source:
         }
 
     def _batch(self, option: str, oids: list[str]) -> list[bytes]:
-        """Git stops at an object that is damaged or only promised, so the rest are asked for again."""
+        """Run `cat-file` on `oids`.
+
+        Git stops at a damaged or unfetched object, so a failed batch is bisected.
+        """
         if not oids:
             return []
         try:
@@ -160,12 +163,12 @@ class Source:
         return frozenset(path.read_text("ascii").split() if path.exists() else ())
 
     def parents(self, commit: str) -> list[str]:
-        """As the commit itself names them, even on the boundary."""
+        """The parents that the commit object names, even if a shallow clone lacks them."""
         header = self.git("cat-file", "commit", commit).partition(b"\n\n")[0]
         return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
 
     def commit(self, id: str) -> Commit:
-        """Without its paths, so it may be on the boundary."""
+        """A commit without its paths. Unlike `commits`, this works on the shallow boundary."""
         listed = self.git("rev-list", "--max-count=1", "--encoding=UTF-8", "--format=%ct %s", id)
         time, _, subject = listed.decode(errors="surrogateescape").split("\n")[1].partition(" ")
         return Commit(id, int(time or 0), subject, ())

@@ -73,7 +73,7 @@ def _nested(definitions: list[Definition]) -> Iterator[Definition]:
                 continue
             if found.kind == "function" and parent.kind in _TYPES:
                 found.kind = "method"
-            # No code knows a default export by that word.
+            # `default` is only a placeholder for a default export, so it is left out of its members' names.
             if parent.name != "default" or parent.kind == "test":
                 found.name = f"{parent.name}.{found.name}"
         found.name = found.name[-_WIDTH:]
@@ -120,7 +120,7 @@ def _signature(source: bytes, margins: Margins, found: Definition, start: int) -
         # The name comes after the body, as in `typedef struct { ... } name`.
         text += f" {{…}} {found.name.rpartition('.')[2]}"
     elif found.kind in _CALLABLE:
-        # A test, or a function that passes through a wrapper, is cut off inside a call.
+        # The signature of a test or a wrapped function ends inside a call, so close its parentheses.
         text += ")" * (text.count("(") - text.count(")"))
     return text if len(text) <= _WIDTH and text.isprintable() else one_line(text, _WIDTH)
 

@@ -27,7 +27,11 @@ class Target:
         self._fetched: Source | None = None
 
     def tip(self) -> str:
-        """Where the branch stands now. A checkout may be late, so it only stands in when it is surely not."""
+        """The branch's tip at the registered source.
+
+        If the source is unreachable, the checkout's branch is used, provided that it includes the indexed
+        commit.
+        """
         try:
             return require_tip(self._origin, self._branch)
         except OrchestratorError as error:
@@ -51,7 +55,7 @@ class Target:
         return commit
 
     def after_merge(self, merged: str) -> str:
-        """The commit to index so that the index holds `merged` and does not move backwards or sideways."""
+        """The commit to index so that the index includes `merged`, and never moves back or off the branch."""
         if self._indexed is None or self._includes(merged, self._indexed):
             return merged
         return self._indexed if self._includes(self._indexed, merged) else self.tip()
@@ -89,9 +93,10 @@ class Target:
         return storable(next((paths for paths in answers if paths is not None), []))
 
     def landed_paths(self, commit: str, count: int | None) -> list[str]:
-        """The files of a request that ends at `commit`. A rebase spreads them over several commits.
+        """The files of a request that ends at `commit`. A rebase merge spreads them over several commits.
 
-        `count` is their number. Without it, commits that were made at one moment are taken for the request's.
+        `count` is the number of files. Without it, commits made within `_REBASE_SECONDS` of each other are
+        taken to belong to the request.
         """
         own = self.changed_paths(commit)
         paths = dict.fromkeys(own)
@@ -103,7 +108,7 @@ class Target:
                 break
             [commit] = parents
             paths |= dict.fromkeys(self.changed_paths(commit))
-        # If the count is missed, the earlier commits may be other people's.
+        # If the number of files does not match `count`, the earlier commits may be other people's.
         return list(paths) if count in (None, len(paths)) else own
 
     def _came_together(self, commit: str, parent: str) -> bool:

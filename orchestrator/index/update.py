@@ -59,7 +59,7 @@ class Request:
 
 
 class Update:
-    #: The commit that the index is at once this is applied. `apply` may move it on.
+    #: The commit that the index is at once this is applied. `apply` may change it, if it has to plan again.
     commit: str
     #: The full id of the request's `merged` commit.
     merged: str | None

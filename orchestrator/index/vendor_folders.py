@@ -7,7 +7,7 @@ from collections.abc import Collection
 from orchestrator.index.languages import language_of
 
 _AMBIGUOUS = re.compile(r"(?i)(?:^|/)(?:vendors?|pods|extern)(?=/)")
-#: The tools of these fill a folder beside them.
+#: The package managers of these files put dependencies in a folder beside them.
 _MANIFESTS = ("go.mod", "composer.json", "Gemfile", "Cargo.toml", "Podfile")
 _FOREIGN = re.compile(
     r"(?i)(?:^|/)(?:licen[sc]e|copying)[^/]*$|[.-]min\.(?:js|css)$|\.cargo-checksum\.json$"
@@ -24,7 +24,7 @@ _ASSETS = re.compile(r"(?i)static|assets|public|wwwroot|libs?|js|javascripts?|s?
 
 
 def own_folders(paths: Collection[str]) -> list[str]:
-    """Each ends in a slash."""
+    """The folders with a name such as `vendor` that hold the team's own code. Each ends in a slash."""
     contents = defaultdict(list)
     for path in paths:
         lowered = path.lower()

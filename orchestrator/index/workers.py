@@ -1,4 +1,4 @@
-"""Make records in other processes, which contain a grammar that crashes, loops or runs out of memory."""
+"""Make records in worker processes, which isolate a grammar that crashes, loops or runs out of memory."""
 
 import signal
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _REASONS = {signal.SIGVTALRM: TOO_HARD} | dict.fromkeys(
 
 
 def run_here(batches: Iterable[Batch]) -> Iterator[list[Record]]:
-    # A process that leaves the work to others is spared the parsers.
+    # Imported here, so that a process that only uses workers never loads the parsers.
     from orchestrator.index.recorder import record_all
 
     return map(record_all, batches)

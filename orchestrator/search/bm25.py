@@ -17,12 +17,12 @@ def idf(holders: int, documents: int) -> float:
 
 
 def damping(relative_length: float, length_effect: float) -> float:
-    """What the uses of a term are divided by in a document that is so many times the usual length."""
+    """BM25's length normalisation: the divisor of a term's count. `length_effect` is BM25's `b`."""
     return 1 - length_effect + length_effect * relative_length
 
 
 def saturated(uses: float, half: float) -> float:
-    """From 0 towards 1, with a half at `half` uses: each repeat says less than the last."""
+    """BM25's term frequency saturation: it rises from 0 towards 1, and is 0.5 at `half` uses."""
     return uses / (uses + half)
 
 
@@ -65,7 +65,7 @@ class Field:
         return at < len(entries) and entries[at] // _STRIDE == document
 
     def holders(self, wanted: Iterable[str]) -> set[int]:
-        """The documents with all of these terms. None if there are no terms."""
+        """The documents with all of these terms. Empty if there are no terms."""
         each = [{entry // _STRIDE for entry in self.entries.get(term, ())} for term in wanted]
         return set.intersection(*each) if each else set()
 
@@ -78,7 +78,7 @@ class Field:
         return {term: weight * self.rarity(term) for term, weight in weights.items()}
 
     def scores(self, worth: Mapping[str, float], length_effect: float) -> list[float]:
-        """One for each document. Sums follow the order of `worth`, so no hash seed can change them."""
+        """The BM25 score of each document. Sums follow the order of `worth`, so no hash seed changes them."""
         filled = len(self.lengths) - self.lengths.count(0)
         per_term = filled / max(sum(self.lengths), 1)
         by_length = {n: _SATURATION * damping(n * per_term, length_effect) for n in set(self.lengths)}

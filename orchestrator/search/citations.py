@@ -130,7 +130,10 @@ def _cited(revision: Revision, held: Iterable[Memory]) -> Iterator[Link]:
 
 
 def _is_current(entry: Memory) -> bool:
-    """A demand's short record names that demand, which is no edge."""
+    """Whether the entry's citations count as edges.
+
+    A closed demand's record only cites that demand itself.
+    """
     return not entry.is_withdrawn and memory_paths.area(entry.path) != memory_paths.CLOSED_DEMANDS
 
 

@@ -12,15 +12,17 @@ from orchestrator.index.reader import RepoIndex
 # Tuned on `benchmarks/companions.py`. Measure there before changing one.
 #: How many of the newest changes are read for the repository, and for a file or a folder.
 _FOR_REPO, _FOR_PATH = 60, 20
-#: What a change weighs beside the next newer one of those.
+#: The weight of each of those changes, relative to the next newer one.
 _REPO_DECAY, _PATH_DECAY = 0.95, 0.9
-#: A file's own history starts from that of the repository, which counts as so many changes.
+#: A file's shares are smoothed towards the repository's, which count as this many changes.
 _PRIOR = 4.0
-#: A habit that the repository has dropped counts less: by half after so many changes of any file.
+#: Old changes count less: by half after this many later changes anywhere in the repository.
 _HALF_LIFE = 50
-#: The least weighted share of changes. It does not serve for source files, which often meet by chance.
+#: The least weighted share of changes that a companion must be in. This is not enough for an edited source
+#: file, since those often change together by chance.
 _LEAST = 0.45
-#: A tie this close counts at any age, and for source too: with an edited file, and with a new one.
+#: An unweighted share this high is enough at any age, even for a source file. The first is for companions of
+#: an edited file, and the second for those of a new file.
 _TIED, _TIED_TO_NEW = 0.8, 0.6
 _LEAST_TIMES = 3
 
@@ -35,7 +37,7 @@ class Companion:
 
 class Habit(NamedTuple):
     path: str
-    #: The edited file or the `FOLDER/*` that brings it. Empty for any change to the source.
+    #: The edited file or `FOLDER/*` that `path` changes with. Empty if it changes with any source.
     trigger: str
     #: It was in `times` of the last `among` such changes.
     times: int
@@ -51,24 +53,28 @@ class Habit(NamedTuple):
 
 
 def new_file(path: str) -> str:
-    """How a new file is spoken of."""
+    """`FOLDER/*`, which stands for any new file in the folder of `path`."""
     return f"{path[: path.rfind('/') + 1]}*"
 
 
 def lacking(index: RepoIndex, paths: Collection[str]) -> list[Companion]:
-    """What a change to `paths` lacks. One that the index does not list is a new file."""
+    """The companions that a change to `paths` lacks. A path that is not in the index counts as a new file."""
     listed = {path: index.listed(path) for path in paths}
     if not any((row.role if row else _role_of(path)) == "source" for path, row in listed.items()):
         return []
     added = [path for path, row in listed.items() if row is None]
     found = Habits(index.landed()).of([path for path, row in listed.items() if row], added)
-    # A file that came into a folder may be indexed already, and so may look like an edit.
+    # A file that the change added may be indexed already, and so look like an edit. It still counts as its
+    # folder's new file.
     folders = {new_file(path) for path, row in listed.items() if row and row.role != "source"}
     return _existing(index, (habit for habit in found if habit.path not in folders))
 
 
 def ahead_of(index: RepoIndex, likely: Sequence[str]) -> list[Companion]:
-    """For work that has not begun: also where a new file beside the likeliest one is registered."""
+    """The companions of the `likely` files, before any work is done.
+
+    The work may add a file beside the first of them, so that folder's companions are included.
+    """
     habits = Habits(index.landed())
     found = {habit.path: habit for habit in habits.of(likely)}
     for habit in habits.of(added=likely[:1]):

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 _MOST_ENTITIES, _MOST_MEMORIES, _CONSIDERED = 3, 4, 60
 #: An entity in the title is the ticket's subject. One further down may be an aside.
 _IN_TITLE = 1.5
-#: What each file of even the largest entity gets, so that it wins over an equal match elsewhere.
+#: The least strength of a file, however large its entity, so that it beats an equal match elsewhere.
 _LEAST_STRENGTH = 0.3
-#: The files of an entity in which anchored memories are sought.
+#: The most files of one entity for which anchored memories are looked up.
 _MOST_FILES = 200
 
 
@@ -33,7 +33,7 @@ def named(revision: Revision, ticket: str) -> "list[WikiPage]":
 
 
 def files(revision: Revision, ticket: str) -> dict[Place, tuple[float, str]]:
-    """Each file of the entities that it names: how surely that singles the file out, and the entity."""
+    """Each file of the entities that the ticket names, with the signal's strength and the entity's title."""
     found: dict[Place, tuple[float, str]] = {}
     pages = named(revision, ticket)
     in_title = named(revision, ticket.strip().partition("\n")[0]) if pages else []

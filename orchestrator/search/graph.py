@@ -18,7 +18,8 @@ from orchestrator.search.citations import Link, citing_code, links
 from orchestrator.text.display import headline, one_line
 
 _LABEL = 60
-#: Under the limit on nodes, what people stated goes before what only shares a file.
+#: Edges with these roles are followed last, in this order, so that the limit on nodes cuts them before the
+#: relations that people stated.
 _LAST = ("link", "evidence", "supersedes", "anchor", "demand", "changed", "merged")
 
 #: No dataclass, since `from` cannot be the name of a field.

@@ -17,7 +17,7 @@ _MOST = 3
 _EXAMINED = 60
 #: A commit of more files is no example to follow.
 _SWEEP = 15
-#: The least likeness of a commit that touched a likely file, one beside it, and neither.
+#: The least similarity for a commit that touched a likely file, a file in the same folder, or neither.
 _LEAST = (0.34, 0.55, 0.7)
 #: Beside a good precedent, a much weaker one is noise.
 _OF_THE_BEST = 0.7
@@ -42,7 +42,7 @@ def find(revision: Revision, text: str, likely: Sequence[tuple[str, str]]) -> li
         for score, change in alike:
             rows = {path: postings.index.listed(path) for path in change.paths}
             sources = [path for path, row in rows.items() if path in paths or (row and row.role == "source")]
-            # A commit to the manual or the change log alone only speaks of the work.
+            # A commit that changed no source, such as one to the change log, is no example of the work.
             if sources:
                 files = list(dict.fromkeys([*sources, *change.paths]))
                 found.append((score, Precedent(repo, change.id, change.subject, files)))
@@ -57,7 +57,8 @@ def _alike(asked: ticket.Ticket, postings: Postings, likely: Collection[str]) ->
     worth = subjects.worth({term: weight for term, weight in asked.weights.items() if term not in CHATTER})
     scores = subjects.scores(worth, length_effect=0.5)
     title = set(terms(asked.title)) & worth.keys()
-    # A word that no subject has, such as the name of what is to be added, tells nothing against any of them.
+    # Words that no subject has, such as the name of a new feature, are left out so that they lower no
+    # commit's score.
     whole_title = fsum(subjects.rarity(term) for term in title if subjects.entries.get(term))
     folders = {path.rpartition("/")[0] for path in likely}
     commits = filter(None, map(postings.commit, best_first(scores)))

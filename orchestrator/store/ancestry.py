@@ -1,4 +1,4 @@
-"""Questions about history, of which only as much is fetched as their answers need."""
+"""Ancestry queries on a shallow clone, which is deepened only as far as each query needs."""
 
 import re
 from collections.abc import Iterator
@@ -7,14 +7,14 @@ from orchestrator.errors import NotFound, Unavailable
 from orchestrator.store import git
 from orchestrator.store.branch import Branch
 
-#: How many more commits each fetch brings. None is all the rest.
+#: How many more commits each fetch brings. None fetches the whole history.
 _STEPS = (256, None)
-#: A shorter id may also start that of a commit which has not been fetched.
+#: An id with fewer digits may also match a commit that has not been fetched yet.
 _UNIQUE_FROM = 7
 
 
 def widening(branch: Branch) -> Iterator[frozenset[str]]:
-    """The commits whose parents are not at hand. Each further turn fetches more, until there are none."""
+    """Yield the shallow boundary, and fetch more history after each yield until the history is complete."""
     for step in _STEPS:
         boundary = branch.boundary()
         yield boundary
@@ -36,7 +36,10 @@ def contains(branch: Branch, tip: str, commit: str, *, after: str | None = None)
 
 
 def resolve(branch: Branch, tip: str | None, at: str) -> str:
-    """The commit whose id starts with `at`. One that was taken out of the history may still be on disk."""
+    """The ancestor of `tip` whose id starts with `at`.
+
+    Finding the object is not enough, since commits that a force-push removed may still be on disk.
+    """
     found = None
     try:
         for _ in widening(branch) if tip and re.fullmatch(r"[0-9a-fA-F]{4,40}", at) else ():
@@ -68,7 +71,7 @@ def _ancestor(branch: Branch, tip: str, at: str) -> str | None:
 
 
 def _ask(branch: Branch, *args: str) -> list[str] | None:
-    """The words that Git prints, or None for a no."""
+    """The words that Git prints, or None if the command fails."""
     try:
         return branch.objects.git(*args).decode().split()
     except git.GitFailed:

@@ -59,7 +59,7 @@ def shallow_clone(location: str) -> NotFound:
 
 
 def tidy(branch: Branch) -> None:
-    """After a write has landed: note the new tip, and let Git pack the repository if that is due."""
+    """After a successful write: record the new tip, and let Git pack the repository if that is due."""
     branch.write_tip()
     with suppress(git.GitFailed, OSError):
         # A `gc` that was killed leaves this, and every later one would fail.
@@ -79,7 +79,7 @@ def fork_locally(objects: Objects, location: str, name: str, old: str | None, ne
 
 
 def make_durable(objects: Objects, old: str | None, new: str) -> None:
-    """Data first, pointer last: after a power cut the ref must not name objects that were never synced."""
+    """Sync the new objects before the ref moves, or after a power cut the ref could name lost objects."""
     listed = objects.git("rev-list", "--objects", "--no-object-names", new, *([f"^{old}"] if old else []))
     oids = listed.decode().split()
     if len(oids) < _PACK_FROM:

@@ -9,11 +9,11 @@ from orchestrator.store.objects import Objects
 
 
 class Uncertain(Unavailable):
-    """A publication was sent and no verdict came back. It may have landed."""
+    """A push was sent and no reply came back. It may have succeeded."""
 
 
 class Rejected(Refused):
-    """The host took the credential, and turned this commit down."""
+    """The Git host accepted the credential, but rejected this commit."""
 
 
 class NameTaken(Conflict):
@@ -52,10 +52,10 @@ class Branch(Protocol):
         """Make a new branch at `new`, a child of `old`, while `writing` is held. Raises `NameTaken`."""
 
     def boundary(self) -> frozenset[str]:
-        """The commits whose parents are not at hand. None, when the whole history is."""
+        """The shallow boundary: the commits whose parents were not fetched. Empty for a complete history."""
 
     def deepen(self, commits: int | None) -> None:
-        """Fetch so many more commits of history, or all, or raise an error that says why not."""
+        """Fetch `commits` more commits of history, or all if it is None. An error says why if that fails."""
 
 
 def choose_default(head: str | None, branches: Sequence[str]) -> str:

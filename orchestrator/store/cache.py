@@ -1,4 +1,4 @@
-"""The cache folder: where it is, what takes its place when it cannot be used, and what is thrown out."""
+"""The cache folder: its location, the temporary folder that replaces an unusable one, and eviction."""
 
 import errno
 import hashlib
@@ -36,7 +36,10 @@ def root() -> Path:
 
 
 def place(kind: Kind, key: str) -> Path:
-    """A private place for `key`, in use from now. The key may hold a credential: only its hash is used."""
+    """The path of the cache entry for `key`, which is marked as used.
+
+    The key may hold a credential, so only its hash is in the path.
+    """
     parent = _usable(root() / kind)
     entry = parent / hashlib.sha256(os.fsencode(key)).hexdigest()[:24]
     # People delete the cache under a running server.
@@ -54,7 +57,7 @@ def derived_folder(location: str) -> Path:
 
 
 def touch(entry: Path) -> None:
-    """Keep an entry from being thrown out."""
+    """Mark an entry as recently used, which delays its eviction."""
     with suppress(OSError):
         os.utime(entry)
 
@@ -68,7 +71,7 @@ def _usable(folder: Path) -> Path:
 
 
 def instead_of(folder: Path, cause: str | None) -> Path | None:
-    """A temporary folder in place of that of one `Kind`. None if that is no better."""
+    """A temporary replacement for `folder`, which holds one `Kind`. None if there is no usable one."""
     with suppress(OSError):
         if (instead := _tried(_temporary() / folder.name)) != folder:
             log.warning(
@@ -106,9 +109,9 @@ def _trim_daily(top: Path) -> None:
 
 
 def _trim(top: Path) -> None:
-    """Throw out what is old, and then what was used longest ago until the rest is within the limit."""
+    """Evict expired entries, and then the least recently used until the rest fit the size limit."""
     oldest = limits.CACHE_DAYS * _DAY
-    # An entry that is in use still collects the databases of earlier versions and of removed repositories.
+    # Databases of earlier versions and of removed repositories pile up inside entries that are still in use.
     for database in top.glob(f"derived/{'[0-9a-f]' * 24}/*/**/*.db"):
         if _age(database) > oldest:
             database.unlink(missing_ok=True)

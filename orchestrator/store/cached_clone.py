@@ -1,9 +1,10 @@
 """The cache's bare clone of a remote. It starts with one commit, and gets older ones when asked.
 
-What is fetched or pushed is in packs, and loose objects are only a draft's: libgit2 reports a damaged pack,
-but reads a truncated loose object for ever.
+Everything fetched or pushed is stored in packs, and only drafts use loose objects. That is because libgit2
+reports a damaged pack, but hangs on a truncated loose object.
 
-A writer holds `writing` for as long as its push takes. Fetches take another lock, so no read waits for that.
+A writer holds `writing` for as long as its push takes. Fetches take another lock, so reads never wait for a
+push.
 """
 
 import errno
@@ -44,7 +45,7 @@ class CachedClone:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """For whoever makes drafts here, or throws the clone away. A repair may do so within a write."""
+        """The lock for making drafts or deleting the clone. Re-entrant, since a write may need a repair."""
         if getattr(self._thread, "writing", False):
             yield
             return
@@ -58,7 +59,7 @@ class CachedClone:
                 self._drop_drafts()
 
     def fetch(self, ref: str, wanted: str | None = None) -> None:
-        """Bring the clone to `ref`, unless it is at `wanted`. A history that was rewritten fails."""
+        """Fetch `ref`, unless the clone is already at `wanted`. Fails unless it is a fast-forward."""
         with self._fetching():
             known = self.tip()
             if known and known == wanted:
@@ -87,11 +88,14 @@ class CachedClone:
         with self._fetching():
             for file in sorted(pack.parent.glob(f"{pack.name}.*")):
                 file.unlink(missing_ok=True)
-        # libgit2 would go on finding objects there, and so not write them again.
+        # libgit2 would still find objects in the deleted pack, and so would not write them again.
         self.objects.reopen()
 
     def advance(self, ref: str, old: str | None, new: str) -> None:
-        """Note a push that has landed. If a fetch was quicker, or this fails, the next read fetches."""
+        """Move the cached ref after a successful push.
+
+        If that fails, the next read catches up by fetching.
+        """
         with suppress(git.GitFailed, OSError), self._fetching():
             self.objects.git("update-ref", _CACHED, new, old or "")
             disk.write_atomically(self.path / _NAME_FILE, ref.encode())
@@ -101,7 +105,7 @@ class CachedClone:
             self._init(afresh=True)
 
     def leave_full_disk(self) -> bool:
-        """Go on in a temporary folder. False if there is none."""
+        """Move the clone to a temporary folder. False if there is no usable one."""
         self.empty()
         if folder := cache.instead_of(self.path.parent, os.strerror(errno.ENOSPC)):
             self.path = self.objects.git_dir = folder / self.path.name
@@ -126,7 +130,7 @@ class CachedClone:
         self.objects.reopen()
 
     def _merge_packs(self) -> None:
-        """Unlike `git gc`, this keeps a push that is under way, and seldom rewrites the large pack."""
+        """Unlike `git gc`, this keeps a pending push's objects, and seldom rewrites the largest pack."""
         if len(list(self.path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
             with suppress(git.GitFailed):
                 self.objects.git("repack", "-d", "-n", "--quiet", "--geometric=2", "--no-write-bitmap-index")
@@ -140,7 +144,7 @@ class CachedClone:
     @contextmanager
     def _fetching(self) -> Iterator[None]:
         with disk.locked(self.path.with_suffix(".fetching")):
-            # We hold the clone, so a killed process left these.
+            # We hold the lock, so any of these files was left by a killed process.
             for pattern in _LEFTOVERS:
                 for leftover in self.path.glob(pattern):
                     leftover.unlink(missing_ok=True)

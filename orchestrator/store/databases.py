@@ -19,7 +19,7 @@ _ABANDONED_SECONDS = 3600
 
 
 def open_stored(folder: Path, key: str) -> sqlite3.Connection | None:
-    """The sound database for `key`, read-only."""
+    """The database for `key`, read-only. None if it is missing or fails its checksum."""
     for file in folder.glob(f"{key}-*.db"):
         # Another process may delete it at any moment until it is open.
         with suppress(OSError, sqlite3.OperationalError):

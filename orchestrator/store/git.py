@@ -79,7 +79,7 @@ class GitFailed(Unavailable):
 
     @property
     def is_remote_fault(self) -> bool:
-        """Whether the other side or the way to it is the cause, as opposed to our own files."""
+        """Whether the remote or the network is the cause, as opposed to our own files."""
         return any(pattern.search(self.output) for pattern in (_DENIED, _MISSING, _NETWORK))
 
     def about(self, url: str) -> OrchestratorError:

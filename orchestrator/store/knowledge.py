@@ -20,7 +20,7 @@ OPERATION = "Operation-Id"
 
 class KnowledgeStore:
     def __init__(self, branch: Branch, queue: WriteQueue | None = None) -> None:
-        """With the `queue` of another store of the same branch, their writes share pushes."""
+        """Stores of one branch that are given the same `queue` batch their writes into shared pushes."""
         self.branch = branch
         self.queue = queue or WriteQueue()
 

@@ -46,7 +46,7 @@ class Listing(NamedTuple):
 
 
 class Objects:
-    """One object database. With `repair`, an unreadable object is asked for again after calling it."""
+    """One object database. If an object is unreadable, `repair` is called and the read is retried."""
 
     def __init__(self, git_dir: Path, repair: Callable[[str], None] | None = None) -> None:
         self.git_dir = git_dir
@@ -104,7 +104,7 @@ class Objects:
             return frozenset()
 
     def descends(self, commit: str, ancestor: str) -> bool:
-        """Whether the history at hand shows that one commit follows from another."""
+        """Whether `commit` descends from `ancestor`, as far as the fetched history shows."""
         try:
             return self._repository.descendant_of(commit, ancestor)
         except (KeyError, ValueError, OSError, pygit2.GitError, Damaged):
@@ -223,7 +223,7 @@ class Objects:
             ):
                 os.fsync(file.fileno())
 
-        # A file system commits simultaneous requests together.
+        # The file system batches concurrent fsync calls, so they take less time than consecutive ones.
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(sync_one, oids))
 

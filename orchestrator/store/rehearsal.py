@@ -9,7 +9,7 @@ from orchestrator.store.objects import Changes, Listing, Objects
 
 
 class _Unstored:
-    """`Objects` that reads through to real ones. An id still follows from its content, so caches hold."""
+    """An in-memory overlay on real `Objects`. Ids are derived from content, so they are valid cache keys."""
 
     def __init__(self, real: Objects) -> None:
         self._real = real
@@ -82,7 +82,7 @@ class Rehearsal:
         return True
 
     def fork(self, name: str, old: str | None, new: str) -> None:
-        """Only the default branch is ever read."""
+        """Does nothing, since only the default branch is ever read."""
 
     def boundary(self) -> frozenset[str]:
         return self._real.boundary()

@@ -12,14 +12,14 @@ from orchestrator.store.objects import Damaged, not_sha1
 from orchestrator.store.rewrites_seen import tip_checked_for_rewrite
 from orchestrator.text.redaction import without_credentials
 
-#: Git's own verdict line, since a hook's message may use the same words.
+#: Matches only Git's own status line for the ref, since a hook's message may use the same words.
 _LOST_RACE = re.compile(
     r"^!\t.*(stale info|fetch first|non-fast-forward|failed to (update|lock|write)|cannot lock ref"
     r"|incorrect old value|reference already exists|atomic transaction failed"
     r"|already been updated by another client)",
     re.MULTILINE,
 )
-#: The user's settings for their own pushes are not meant for these.
+#: These options override the user's Git settings, which are meant for their own pushes.
 _PUSH = (
     "push",
     "--porcelain",
@@ -49,7 +49,7 @@ class RemoteBranch:
         self._clone = CachedClone(url, self._repair)
         self.objects = self._clone.objects
         self._ref = ""
-        #: The boundary within which the cache's history was last found whole.
+        #: The shallow boundary at the time when the cached history last passed its integrity check.
         self._checked: frozenset[str] | None = None
 
     @property
@@ -135,9 +135,9 @@ class RemoteBranch:
         return self.cached_tip()
 
     def _push(self, ref: str, old: str | None, new: str, *, expected: str | None) -> bool:
-        """False unless the remote's `ref` was at `expected`.
+        """Push with a lease. False unless the remote's `ref` was at `expected`.
 
-        A plain push would also land on a branch that has just been set back, and bring back what was removed.
+        A plain push would also succeed on a branch that was just rewound, and restore the removed commits.
         """
         pack = None
         try:
@@ -194,7 +194,7 @@ class RemoteBranch:
         return tips.get(self._ref)
 
     def _start_from_empty(self) -> None:
-        """Only a clone is told which branch an empty remote expects."""
+        """Learn which branch an empty remote expects. `git clone` is told that, and `ls-remote` is not."""
         with tempfile.TemporaryDirectory() as folder:
             try:
                 git.transfer(*_CLONE, "--", self._url, folder)

@@ -11,7 +11,10 @@ from orchestrator.store.objects import Objects
 def tip_checked_for_rewrite(
     location: str, objects: Objects, read_tip: Callable[[], str | None]
 ) -> str | None:
-    """What `read_tip` gives. Unless it follows from the last tip seen, derived databases are deleted."""
+    """The result of `read_tip`.
+
+    If it is no fast-forward of the last tip seen, derived databases are deleted.
+    """
     # The last tip is read first, so that another process cannot have noted a later one.
     last, note = "", None
     with suppress(OSError):

@@ -86,7 +86,7 @@ class Snapshot:
                 pending.append((f"{prefix}{name}/", old.folders.get(name), new.folders.get(name)))
 
     def knows(self, oid: str) -> bool:
-        """Whether an object is at hand. One from a rewritten history may not be."""
+        """Whether the repository has this object. An object of a rewritten history may be gone."""
         return self._objects.has(oid)
 
     def tree(self) -> str | None:
@@ -140,7 +140,7 @@ class Draft(Snapshot):
 
     @contextmanager
     def leading(self) -> Iterator[None]:
-        """What is described inside goes before what was described earlier, and so gives the subject."""
+        """Put the descriptions made in this block first, so that they give the commit its subject."""
         earlier, self.subjects = self.subjects, []
         yield
         self.subjects += earlier

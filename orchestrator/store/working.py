@@ -25,10 +25,10 @@ _UNDER_WAY = {
 
 
 class WorkingBranch:
-    """Files go first and the ref last: the other way round, a person's next commit would undo the write.
+    """Updates the files before the ref, or else a person's next commit could undo the write.
 
-    A journal names the commit whose files are being laid out, so that the next writer can take back
-    what a killed one left.
+    A journal names the commit whose files are being checked out, so that the next writer can roll back after
+    a killed one.
     """
 
     def __init__(self, path: Path) -> None:
@@ -49,7 +49,7 @@ class WorkingBranch:
         if not self._warned:
             self._warned = True
             edited = self._uncommitted(*_KNOWLEDGE)
-            # Another writer's files are not a person's edits.
+            # A write in progress looks like uncommitted edits, so check the journal and then look again.
             if edited and not self._journal.exists() and (edited := self._uncommitted(*_KNOWLEDGE)):
                 log.warning(
                     f"Only committed knowledge is read. Not committed in {self._path}: {_some(edited)}."
@@ -138,7 +138,10 @@ class WorkingBranch:
         self._journal.unlink()
 
     def _left_by_us(self, path: str, wanted: bytes) -> bool:
-        """Missing, or part or all of what we were writing. Anything else is a person's edit since."""
+        """Whether the file is missing, or holds a prefix of `wanted`.
+
+        Anything else is a person's later edit.
+        """
         file = self._path / path
         if file.resolve() != file:
             return False
@@ -166,7 +169,7 @@ class WorkingBranch:
 
 
 def _as_stored(file: Path) -> bytes:
-    """With `core.autocrlf`, Git lays a file out with other line ends."""
+    """The file without carriage returns, which Git adds on checkout when `core.autocrlf` is set."""
     return file.read_bytes().replace(b"\r", b"")
 
 

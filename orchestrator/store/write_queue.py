@@ -1,7 +1,8 @@
-"""The write loop. Writes of one process that wait together become a row of commits, sent in one push.
+"""The write loop, with group commit: the waiting writes of one process go out as a batch, in one push.
 
-What a change returns or raises may rest on the commits before it in the row, so nobody is answered until
-those have landed. When a shared push fails, its halves go apart, until the write at fault is alone.
+Each write is its own commit. Its result or error may depend on the commits before it in the batch, so it is
+returned only once those are published. When a push fails, the batch is halved and retried, until the write at
+fault is alone.
 """
 
 import random
@@ -23,12 +24,12 @@ from orchestrator.store.objects import Damaged
 
 T = TypeVar("T")
 
-#: Given the commit to build on, it returns its result and its own commit, or that same one.
+#: Takes the parent commit. Returns its result and the new commit, or the parent if it changed nothing.
 Step = Callable[[str | None], tuple[T, str | None]]
 
 _ATTEMPTS = 60
 _FAULTS = 3
-#: A race that is lost this often to nobody is a lock that a crash left behind.
+#: This many lost races while the tip has not moved mean that a crash left a lock file behind.
 _LOSSES_AT_ONE_TIP = 10
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
 
@@ -43,14 +44,14 @@ class _Write:
     def __init__(self, branch: Branch, step: Step[Any]) -> None:
         self.branch = branch
         self.outcome: Future[Any] = Future()
-        #: The most writes that it shares a push with, itself included.
+        #: The largest batch that this write may be in.
         self.max_batch = limits.COMMITS_PER_PUSH
-        #: Its answer for each push whose fate is unknown, by that push's old and new tip. A delayed push
-        #: can land during a later attempt.
+        #: This write's answer for each push whose outcome is unknown, keyed by the push's old and new tip. A
+        #: delayed push can still succeed during a later attempt.
         self.in_doubt: dict[tuple[str | None, str], _Answer] = {}
         self.faults: list[Exception] = []
         self.lost_at: Counter[str | None] = Counter()
-        # Another thread may run it, and its warnings belong to this one's caller.
+        # Another thread may run the step, and its warnings must still reach the caller that queued it.
         self._context, self._step = copy_context(), step
 
     def run(self, parent: str | None) -> tuple[_Answer, str | None]:
@@ -93,7 +94,7 @@ class _Write:
 
 
 class WriteQueue:
-    """For one branch. It has no thread of its own: one of those that wait works for all."""
+    """The queue of one branch. It has no thread of its own: a waiting thread writes the whole batch."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
@@ -119,7 +120,7 @@ class WriteQueue:
         return result
 
     def _turn(self, own: _Write) -> list[_Write]:
-        """The writes that this thread is to attempt next. None, once `own` has its answer."""
+        """Wait for this thread's turn, and return the batch to attempt. Empty once `own` has its answer."""
         with self._changed:
             self._changed.wait_for(lambda: own.outcome.done() or not self._is_busy)
             if own.outcome.done():
@@ -183,7 +184,7 @@ def _publish(group: list[_Write], tip: str | None) -> bool:
             answers[write] = answer
     if top is None or not answers:
         return True
-    # Within one second an attempt makes the same commits again, and may lose to its own delayed push.
+    # A retry within the same second makes identical commits, and may lose the race to its own delayed push.
     is_repeat = any((tip, top) in write.in_doubt for write in answers)
     for write, answer in answers.items():
         write.in_doubt[tip, top] = answer

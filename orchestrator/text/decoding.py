@@ -1,4 +1,4 @@
-"""The one way in for people's text: UTF-8, bounded in size, with one spelling of each line end and accent."""
+"""All of people's text is read here: as UTF-8 of bounded size, with LF line ends and in Unicode NFC."""
 
 import json
 import re
@@ -45,7 +45,7 @@ def clean(text: str, name: str, limit: int) -> str:
 
 
 def composed(text: str, name: str) -> str:
-    """`text` with one spelling of each accent."""
+    """`text` in Unicode NFC."""
     if unicodedata.is_normalized("NFC", text):
         return text
     # Python sorts the marks on a letter in quadratic time.

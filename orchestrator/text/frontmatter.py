@@ -9,7 +9,8 @@ from orchestrator import limits
 from orchestrator.errors import BadInput
 from orchestrator.text.decoding import check_nesting, check_size, too_deep
 
-# The first line inside must look like YAML, or a document that opens with a rule would lose its top.
+# The first line inside must look like YAML. Otherwise a document that starts with a horizontal rule would
+# lose its first section.
 _BLOCK = re.compile(
     r"""\A\n*---[ \t]*\n
         (?P<yaml>(?:(?=(?:[ \t]*(?:\#.*)?\n)*[ \t]*(?:\{|["']?[\w$.-][\w$. -]*+["']?[ \t]*:))(?:.*\n)*?)??)

@@ -16,7 +16,7 @@ _NAME_BEFORE = re.compile(r"\b[A-Za-z]{1,20}\Z", re.ASCII)
 _VERSION = re.compile(r"\d(?<![\d.].)\d{0,3}(?:\.\d{1,4}){1,3}+(?!\.?\d)", re.ASCII)
 #: A, E, I and O are words of English or Portuguese.
 _SINGLE = re.compile(r"[B-DF-HJ-NP-Z\d](?![\w'+#*-]|[.,:]\w)(?<![\w.'-].)", re.ASCII)
-#: FTS5 cuts a term at ASCII punctuation, so the signs are stored in their full width.
+#: FTS5 splits terms at ASCII punctuation, so these signs are stored as their Unicode fullwidth forms.
 _WIDE = {ord(sign): ord(sign) + 0xFEE0 for sign in "+#*."}
 
 # Not compiled until they are needed, since that is slow.
@@ -41,10 +41,10 @@ def prose_terms(text: str) -> list[str]:
 
 
 def characters(text: str) -> list[str]:
-    """The distinct Chinese, Japanese and Korean characters that can be a word each.
+    """The distinct Chinese, Japanese and Korean characters, each of which can be a word.
 
-    Nothing shows where such a word ends, so a stored text offers all of them, and a query asks for those that
-    stand alone in it.
+    Nothing marks where such a word ends. So a stored text is indexed under all its characters, while a query
+    uses only those that stand alone in it.
     """
     if text.isascii():
         return []

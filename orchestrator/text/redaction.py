@@ -10,7 +10,8 @@ from orchestrator.text.secret_shapes import SHAPES, Shape
 #: A terminal's codes for colours, as they are and as logs spell them. `grep --color` puts them inside a key.
 _CODE_STARTS = ("\x1b[", "u001b[", "u001B[", "033[", "x1b[", "x1B[", "^[[")
 _CODE = r"(?:\x1b|(?<!\\)\\++(?:u001[bB]|033|x1[bB])|\^\[)\[[0-9;]*[mK]"
-#: A needle is sought by the first of these that it has. Most text has few of the early ones.
+#: The scan for a needle skips ahead to the first of these characters that the needle contains. The rarest in
+#: ordinary text come first.
 _ANCHORS = "[~JAEKSkw-:._ci"
 
 
@@ -20,7 +21,7 @@ def redact(text: str) -> str:
 
 
 def redact_values(value: Any) -> Any:
-    """Parsed JSON, with each text redacted by itself: a private key must not be seen to span two."""
+    """Parsed JSON with each string redacted separately, so that no private key's match spans two strings."""
     if isinstance(value, dict):
         return {redact(key): redact_values(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -60,7 +61,7 @@ def _suspected(lines: str) -> list[Shape]:
 
 
 def _uncoloured(lines: str) -> str:
-    """Without the colours of those lines in which they hide a credential."""
+    """`lines`, with the colour codes removed from each line in which they hide a credential."""
 
     def revealing(line: str) -> str:
         plain, count = re.subn(_CODE, "", line)
@@ -73,7 +74,7 @@ def _uncoloured(lines: str) -> str:
 
 
 def _suspect_lines(text: str) -> tuple[list[tuple[int, int]], str]:
-    """Where they are, and all of them as one text."""
+    """The spans of the lines that hold a needle or a colour code, and those lines joined into one text."""
     spans: list[tuple[int, int]] = []
     # Most texts are short and have none, and a search is set up faster than an iterator.
     firsts = [first for scan in _scans() if (first := scan.search(text))]

@@ -1,13 +1,14 @@
-"""The shapes of credentials. None takes a quote or half an escape, so redacted JSON still parses."""
+"""The shapes of credentials. No redaction removes a quote or splits an escape, so JSON still parses."""
 
 from typing import NamedTuple
 
 
 class Shape(NamedTuple):
     family: str
-    #: The pattern is only compiled and run where one of these is.
+    #: Literal strings. The pattern is compiled and run only on text that holds one of them.
     needles: tuple[str, ...]
-    #: With a group named `secret` or `random`, only that is replaced, and `random` only if it is no word.
+    #: If a group named `secret` or `random` matches, only that group is replaced. `random` is replaced only
+    #: if it looks generated.
     pattern: str
     #: Whether it needs the whole text, and not only the lines that hold a needle.
     spans_lines: bool = False
@@ -41,20 +42,24 @@ _PRIVATE_KEY = (
 
 
 def _prefixed(family: str, prefixes: str, rest: str) -> Shape:
-    """A token that starts with one of `prefixes`, which spaces part."""
+    """A token that starts with one of the space-separated `prefixes`."""
     either = prefixes.replace(".", r"\.").replace(" ", "|")
     return Shape(family, tuple(prefixes.split()), f"{_START}(?:{either}){rest}")
 
 
 def _cased(words: str) -> tuple[str, ...]:
-    """Needles for names in any usual case."""
+    """Needles for each word in lower, title and upper case.
+
+    They omit its first letter, so two cover all three.
+    """
     return tuple(needle for word in words.split() for needle in (word[1:], word[1:].upper()))
 
 
-#: The ends of names such as `api_key`. Most other keys are those of a table.
+#: Needles for names such as `api_key`, with the last letter of the word before. `key` alone would mostly find
+#: the keys of dictionaries.
 _KEY_NAMES = ("KEY", *(f"{last}{key}" for last in "istephg" for key in ("_key", "-key", "Key")), "pikey")
 
-#: In the order in which they are applied: a token with a name of its own gets that one.
+#: Applied in this order, so a token is labelled with its own service before a generic shape can match it.
 SHAPES = (
     Shape("private-key", ("PRIVATE KEY",), _PRIVATE_KEY, spans_lines=True),
     Shape(

@@ -1,7 +1,8 @@
-"""Words that say little about a text's subject.
+"""Stop words: words that say little about a text's subject.
 
-They are one list in three grades, and each grade includes those before it. The grades cannot be joined, since
-a word such as `class`, `file` or `user` is idle in a lesson and is the very name of something in code.
+`FILLER` is dropped from all text. `CHATTER` is for matching tickets with code, and `EVERYDAY`, which includes
+it, for matching them with prose such as memories. One list would not do: a word such as `class`, `file` or
+`user` says nothing in a lesson, but can be the very name of something in code.
 """
 
 import Stemmer
@@ -18,10 +19,11 @@ _ENGLISH = """
 """
 _PORTUGUESE = "ao aos como da das de em esta este foi isso mas na nao nas nos pela pelo por que um uma"
 
-#: Grammar. These words never become terms, so a change here changes every stored index.
+#: Function words. They never become terms, so a change here changes every stored index.
 FILLER = frozenset(_ENGLISH.split() + _PORTUGUESE.split())
 
-#: Terms that are common in tickets and rare in code, so that among files they would pass for telling ones.
+#: Terms that are common in tickets and rare in code. Their rarity among files would give them too much
+#: weight.
 CHATTER = _stems("""
     able above actual additional all alternatives any because behavior behaviour below blob bug com
     considered context correct correctly currently describe description didn doesn don even example expect
@@ -50,8 +52,8 @@ EVERYDAY = CHATTER | _stems("""
     whole within without won yes yet
 """)
 
-#: A revert's reason of these terms alone says that something went wrong, but not what. This is no grade:
-#: "It does not work on Linux" is all chatter, and is a reason.
+#: A revert whose reason has only these terms says that something went wrong, but not what. `CHATTER` would
+#: not serve: "It does not work on Linux" is all `CHATTER`, yet is a real reason.
 VAGUE = _stems("""
     added because caused ci commit described details due failing failure fix forthcoming introduced issue
     more need new not now pass patch problem problematic proposed refs regression see several since solution

@@ -56,7 +56,7 @@ class _Known(dict[bytes, tuple[str, ...]]):
     """The terms of the tokens seen so far. Most tokens repeat, and this is faster than `lru_cache`."""
 
     def __missing__(self, token: bytes) -> tuple[str, ...]:
-        # Most new tokens are old words, joined by underscores.
+        # Most new tokens are words that are already cached, joined by underscores.
         whole, parts = token.replace(b"_", b""), token.split(b"_")
         if (
             len(parts) > 1

@@ -1,4 +1,7 @@
-"""Dart: types and their members, top-level functions and variables, and tests."""
+"""Dart: types and their members, top-level functions and variables, and tests.
+
+Expressions are not parsed, so a function that is local to another is not found.
+"""
 
 import re
 from collections.abc import Iterator
@@ -81,7 +84,7 @@ def _comments_and_strings(source: bytes) -> Iterator[tuple[Span, bool]]:
 def _declarations(
     code: Masked, start: int, end: int, attributes: list[Span]
 ) -> Iterator[tuple[Definition, bytes]]:
-    """Each declaration of one level, still without kind or name, and the text before its body or value."""
+    """Each declaration at one depth, with no kind or name yet, and the text before its body or value."""
     text = code.level(start, end)
     position = 0
     while first := _START.search(text, position):
@@ -114,7 +117,7 @@ def _members(code: Masked, owner: Definition, attributes: list[Span]) -> Iterato
 
 
 def _function_or_value(found: Definition, header: bytes, kind_of_value: str) -> Iterator[Definition]:
-    """A value is left out unless it has a kind, as the fields of an instance are."""
+    """A variable gets `kind_of_value`, or is left out if that is empty, as it is for instance fields."""
     if b"operator" not in header:
         for _ in range(min(header.count(b"<"), 8)):
             header = re.sub(rb"<[^<>]*+>", lambda generics: b" " * len(generics[0]), header)

@@ -1,4 +1,7 @@
-"""SQL of any dialect: what `CREATE` makes. A routine includes its body, and a package its routines."""
+"""SQL: what `CREATE` makes in PostgreSQL, MySQL, SQLite, T-SQL and PL/SQL.
+
+A routine's lines include its body, and a package's include its routines.
+"""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +46,7 @@ _KINDS = {"proc": "procedure", "domain": "type", "aggregate": "function", "packa
 _ROUTINES = ("function", "procedure", "trigger", "event", "module")
 _MEMBER = re.compile(rb"(?im)^[ \t]*+(?P<create>(?P<kind>FUNCTION|PROCEDURE))\s++" + _NAME)
 _BODY = re.compile(rb"(?i)@\w+\s+AS\b|(?P<body>\b(?:AS|IS|BEGIN|LANGUAGE)\b|\bRETURN\b(?=\s*[(\d]))")
-#: Those without the group are matched only to be passed over.
+#: The alternatives that capture nothing, such as `END IF`, are matched only so that they are skipped.
 _BLOCK = re.compile(
     rb"(?i)\b(?:BEGIN\s+(?:TRAN|DISTRIBUTED)\w*|END\s+(?:IF|LOOP|WHILE|REPEAT)|(BEGIN|CASE|END)(?:\s+CASE)?)\b|(;)"
 )

@@ -16,7 +16,8 @@ _STATEMENT = re.compile(rb"([^\s;{}][^;{}]*+)(\{\s*+\}?)?")
 _NAME = rb"(?:[\w\x80-\xff-]|\\[!-~])++"
 _AT_RULE = re.compile(rb"@(mixin|function|keyframes|utility|property)\s++(%s)" % _NAME)
 _VARIABLE = re.compile(rb"(?:[$@]|(?=--))(%s)\s*+:" % _NAME)
-#: `\0` stands for an interpolation. One may start a name, as a prefix. Any other leaves the name unknown.
+#: `\0` stands for an interpolation. One at the start of a name is dropped as a prefix. Anywhere else it makes
+#: the name unknown, and the selector is skipped.
 _SELECTED = re.compile(rb"(?:[.#%%]\0*+(?![\d-]\d|\d)|(&)(?=[_-]))(%s)(?!\0)" % _NAME)
 _IMPORT = re.compile(rb"""@(?:import|use|forward)\s++(?:url\(?|\(\w+\)\s*)?["'(]( +)["')]""")
 

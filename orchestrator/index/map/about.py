@@ -1,4 +1,4 @@
-"""What a project is, as it says itself and as people's notes add."""
+"""The map's introduction, taken from the project's own files, and the notes that people add."""
 
 import re
 from collections import Counter
@@ -77,7 +77,7 @@ def _languages(tree: Tree) -> list[str]:
 
 
 def note_lines(notes: str, repo: str) -> list[str]:
-    """People's notes, quoted so that their headings and fences stay their own."""
+    """People's notes as a block quote, so that their headings and fences cannot break the map's structure."""
     lines: list[str] = []
     tokens = 0
     for line in redact(notes).strip().splitlines():

@@ -33,7 +33,7 @@ class Command(NamedTuple):
     source: str
     #: Where it is run.
     folder: str = ""
-    #: 0 for the plain way, 1 for another one, and more for variants.
+    #: Lower is preferred: 0 for the usual command, 1 for an alternative, and more for variants.
     rank: int = 0
     #: The word of a task's name that says what it does, such as `typecheck` in `typecheck:web`.
     verb: str = ""
@@ -65,7 +65,10 @@ class Manifest:
         return folder_of(self.path)
 
     def require(self, tool: str, *versions: str) -> None:
-        """Take the first of `versions` that is one. Others are empty, or name a variable."""
+        """Require the first of `versions` that looks like a version.
+
+        The others are empty or name a variable.
+        """
         if version := next(filter(_VERSION.fullmatch, map(str.strip, versions)), ""):
             self.requires = f"{tool} {version}"
 

@@ -24,7 +24,7 @@ _PERIPHERAL = re.compile(
 )
 
 
-#: Variables, pipes and passwords tie a line to its job.
+#: A line with variables, pipes or passwords would not work outside its CI job.
 _NOT_PORTABLE = re.compile(r"[$`|<>;\\]|%\w+%|(?i:(?:pass(?:word|wd)?|token|secret|key)\w*=|--password)")
 
 

@@ -33,7 +33,11 @@ def command_lines(tree: Tree, manifests: Sequence[Manifest], from_ci: Sequence[C
 
 
 def _speaking(tree: Tree, manifests: Sequence[Manifest]) -> list[Manifest]:
-    """The root's manifests, main language first, and those of the largest projects that it does not test."""
+    """The manifests whose commands are shown.
+
+    Those at the root come first, by main language. Then come those of the largest subprojects that no parent
+    project's commands cover.
+    """
 
     def is_covered(manifest: Manifest) -> bool:
         above = [m for m in manifests if m.folder != manifest.folder and manifest.folder.startswith(m.folder)]
@@ -74,7 +78,10 @@ def _best(manifest: Manifest, run_by_ci: set[tuple[str, str]]) -> Iterator[Comma
 
 
 def _stands_beside(command: Command, better: Sequence[Command]) -> bool:
-    """`typecheck:web` does what `lint:web` does not. `start` is only another way to do what `dev` does."""
+    """Whether `command` does something that the `better` ones do not.
+
+    `typecheck:web` adds to `lint:web`, but `start` is only another way to do what `dev` does.
+    """
     if command.purpose == "Run":
         return not command.verb and not better[0].verb
     is_new = command.purpose == "Lint" and all(command.verb != other.verb for other in better)
@@ -123,7 +130,7 @@ def _within_budget(commands: Sequence[Command]) -> list[Command]:
 
 
 def _project(command: Command) -> str:
-    """A command that the root's files give is the root's, wherever it runs."""
+    """The folder that a command is listed under. A command from a root file goes under the root."""
     return command.folder if "/" in command.source else ""
 
 

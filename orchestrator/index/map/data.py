@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable
 
-#: Keeps YAML aliases from multiplying the work.
+#: Bounds the work, since YAML aliases can make a small file expand hugely.
 _MAX_CHILDREN = 300
 
 

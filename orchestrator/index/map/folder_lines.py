@@ -31,7 +31,10 @@ class Layout:
         }
 
     def lines(self, descriptions: Mapping[str, str], tokens: int) -> list[str]:
-        """As many places as fit in `tokens`. `descriptions` are those of the manifests, by folder."""
+        """Lines for as many folders and files as fit in `tokens`.
+
+        `descriptions` are the manifests', by folder.
+        """
         places = list(self._folders.places)
         purposes = {place: self.purposes.of(place, descriptions) for place in places}
 
@@ -46,7 +49,10 @@ class Layout:
     def _lines_below(
         self, parent: str, depth: int, shown: Mapping[str, str], covered: Set[str]
     ) -> Iterator[str]:
-        """`shown` holds the purpose of each place that gets a line, and `covered` adds the way to each."""
+        """`shown` has the purpose of each place that gets a line.
+
+        `covered` also has the folders leading there.
+        """
         files = [path for path in self._tree.code_in.get(parent, ()) if path in shown]
         for place in (*files, *(folder for folder in self._folders.below(parent) if folder in shown)):
             words = [shown[place]] if shown[place] else []

@@ -1,4 +1,8 @@
-"""Which directories matter. Every measure is a power of two and ties go by name, to stay stable."""
+"""Which directories get a line in the map.
+
+Sizes are rounded to powers of two and ties break by name, so most merges leave the map unchanged. That keeps
+a host's prompt cache valid.
+"""
 
 import heapq
 from collections import Counter, defaultdict
@@ -8,10 +12,10 @@ from orchestrator.index.map.tree import Tree, folder_of, name_of
 _MAX_PLACES = 48
 #: With fewer directories than this, the largest files get lines too.
 _FEW_PLACES = 12
-#: In the measures of `Summary.size`, and of the weight of a directory.
+#: Thresholds on `Summary.size`, and on the sum of `_file_weight` over a directory's own files.
 _LARGE_FILE = 8
 _REAL_MODULES = 64
-#: In the measure of `_importance`, where twice the code adds two.
+#: In units of `_importance`, which rises by two when a directory's code doubles.
 _TOP_LEVEL_BONUS = 11
 _DEPTH_PENALTY = 4
 
@@ -31,7 +35,7 @@ class Folders:
         self.places = self._rank()
 
     def _file_weight(self, path: str) -> int:
-        """Grows slower than the file does, and a hundred stubs weigh less than ten real modules."""
+        """Sublinear in the file's length, and much lower for a file with no public definitions."""
         file = self._tree.code[path]
         return 1 << (file.size * 2 // 3 if file.names else file.size // 4)
 
@@ -54,7 +58,7 @@ class Folders:
         return [child for child in self._children.get(folder, ()) if self.magnitude(child) >= least]
 
     def is_passage(self, place: str) -> bool:
-        """Whether it is a directory with nearly all of its code further down."""
+        """Whether `place` is a pass-through directory, with nearly all of its code in subdirectories."""
         own = self._own[place].bit_length()
         return place not in self._tree.code and (not own or own < self.magnitude(place) - 4)
 
@@ -63,7 +67,10 @@ class Folders:
         return not self.is_passage(folder) or self._own[folder] >= _REAL_MODULES
 
     def below(self, folder: str) -> list[str]:
-        """Subdirectories, largest first, past those that only lead to another, as `src/main/java` does."""
+        """Subdirectories, largest first.
+
+        Pass-through chains such as `src/main/java` collapse to their end.
+        """
         if folder not in self._below:
             found = []
             for child in self.children(folder):
@@ -77,7 +84,7 @@ class Folders:
         return [c for c in self.children(folder) if self.magnitude(c) >= self.magnitude(folder) - 6]
 
     def chain(self, place: str) -> list[str]:
-        """A place, and the passages that lead to it."""
+        """`place`, and the pass-through directories between it and the line above it."""
         chain = [place]
         while (parent := folder_of(chain[-1])) != self.places[place]:
             chain.append(parent)

@@ -9,7 +9,7 @@ from orchestrator.index.map.summary import stem_of
 from orchestrator.index.map.tree import Tree
 
 _MAX_NAMES = 4
-#: In the measure of `Name.rank`.
+#: How much worse a name's `rank` may be than the best in the subdirectories, for it still to be shown.
 _SPREAD = 6
 _NAMELESS = ("__init__", "doc", "index", "mod", "package-info")
 
@@ -37,7 +37,8 @@ class Names:
         hidden = [child for child in children if child not in covered]
         ranked = self.own(place)[: 2 * _MAX_NAMES]
         if self._folders.is_passage(place) and hidden != children:
-            # What is left over from the lines below is not central, unless it can stand beside them.
+            # Some subdirectories have their own lines. This directory's names are shown only if they rank
+            # nearly as well as the best below it.
             best = min((name.rank for child in children for name in self._within(child)), default=0)
             ranked = [name for name in ranked if name.rank <= best + _SPREAD]
             if not self._folders.has_own_code(place):
@@ -47,7 +48,7 @@ class Names:
         return sorted(list(dict.fromkeys(name.name for name in sorted(ranked)))[:_MAX_NAMES])
 
     def own(self, place: str) -> list[Name]:
-        """Those of a file, or of the files directly in a directory, best first."""
+        """The names that a file defines, or the files directly in a directory, best first."""
         if place not in self._own:
             ranked = []
             for path in self._tree.code_in.get(place) or ([place] if place in self._tree.code else []):

@@ -13,7 +13,7 @@ from orchestrator.text.markdown import code
 _PROGRAM_FILE = re.compile(
     r"__main__\.py|manage\.py|main\.(?:py|rs|swift|dart|[jt]sx?)|Program\.cs|config\.ru|server\.[jt]s"
 )
-#: Elsewhere, a function named `main` is only a habit.
+#: In other languages, a function named `main` is a convention and does not mark an entry point.
 _STARTS_AT_MAIN = ("go", "c", "cpp", "csharp", "java", "kotlin", "scala", "objc")
 _LIBRARY_FILES = ("src/lib.rs", "src/index.ts", "src/index.js", "index.ts", "index.js", "lib/index.js")
 _MAX_WORKSPACES = 2

@@ -91,7 +91,10 @@ class Purposes:
         return next((doc for doc in docs if doc.opening and not doc.opening.split()[0].islower()), None)
 
     def _name_doc(self, place: str) -> _Doc | None:
-        """A central definition speaks for its file, and for a directory that it names."""
+        """The documentation of a main definition, to describe its file or a directory that it is named after.
+
+        Documentation that mentions the directory's name serves too.
+        """
         if self._folders.is_passage(place):
             return None
         topic = name_of(place).lower().removesuffix("s")

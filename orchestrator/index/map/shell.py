@@ -38,7 +38,7 @@ _FETCHING = frozenset(("install", "update", "add", "dlx", "get"))
 
 
 def essence(line: str) -> str:
-    """Equal for lines that differ only in how they reach the program, or in its verbosity."""
+    """`line` without wrappers such as `uv run` and without verbosity options, for comparing commands."""
     return _NOISE.sub("", _WRAPPERS.sub("", line))
 
 

@@ -49,7 +49,10 @@ def lean(map_text: str) -> str:
 
 
 def _with_children(line: str, children: list[str]) -> str:
-    """The whole map names only the main ones, so no count of the rest is known."""
+    """Add the first few `children` to `line`.
+
+    The map lists only the main ones, so the rest are not counted.
+    """
     verb = "Includes" if ": " in line else "includes"
     return f"{line} {verb} {', '.join(children[:_CHILDREN])}" if children else line
 

@@ -13,7 +13,8 @@ from orchestrator.index.languages import unparsed_language
 from orchestrator.index.model import File, Symbol
 from orchestrator.text.display import one_line
 
-#: Where a Python package may ship tools for its users' tests. Only the whole tree can tell.
+#: A Python package's `test` folder, which may hold tools for its users' tests. `tree._test_kits` decides that
+#: from the folder's other files.
 TEST_KIT = re.compile(r"(?:src/)?\w+/test/(?=\w+\.py$)")
 _TYPE_KINDS = frozenset(("class", "struct", "interface", "trait", "enum", "object", "module", "table"))
 _MINOR_KINDS = frozenset(
@@ -125,7 +126,10 @@ def _main_names(file: File) -> list[tuple[str, int, str]]:
 
 
 def _outermost(file: File) -> tuple[list[Symbol], Counter[str]]:
-    """Definitions within namespaces alone, and their lines with those of methods declared apart."""
+    """The definitions that are nested in nothing but namespaces, and the number of lines of each.
+
+    The number includes methods that are declared outside their type, as in Go.
+    """
     namespaces = {symbol.name for symbol in file.symbols if symbol.kind == "module"}
     if file.language == "elixir":
         namespaces = set()

@@ -36,7 +36,7 @@ def _places(tree: Tree) -> dict[str, Counter[str]]:
         if names := [name for name, role in files.items() if role == "test" and name.endswith(_CODE)]:
             match = _FOLDER.search(folder)
             found[folder[: match.end()] if match else _BESIDE] += map(_pattern, names)
-    # Three or more of one name below one top-level directory are a convention.
+    # Three or more test folders of the same name below one top-level directory are shown as one glob.
     globs = {place: f"{place.partition('/')[0]}/**/{name_of(place)}/" for place in found if place}
     uses = Counter(globs.values())
     places: dict[str, Counter[str]] = defaultdict(Counter)

@@ -81,7 +81,7 @@ class Tree:
         return tuple(top for top, path in manifests.items() if _CROSS_PLATFORM.search(self.text(path)))
 
     def is_platform(self, folder: str) -> bool:
-        """Whether a framework such as Flutter builds it, as the shell of an app on one system."""
+        """Whether `folder` is a per-platform wrapper, such as `android/` in a Flutter or React Native app."""
         return folder.startswith(self._platforms)
 
     def is_aside(self, folder: str) -> bool:

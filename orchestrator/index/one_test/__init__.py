@@ -1,1 +1,1 @@
-"""The command that runs one test file. The indexer finds the runners, and a reader fills one in."""
+"""The command that runs one test file. The indexer stores templates, which are filled in when read."""

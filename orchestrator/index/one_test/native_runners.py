@@ -20,7 +20,7 @@ _TARGET = re.compile(r"\w[\w-]*", re.ASCII)
 def go(tree: Tree, path: str) -> Iterator[Runner]:
     folder = folder_of(path)
     yield Runner(folder, "_test.go", typed_in(folder, "go test <go>"), folder)
-    # Slow tests are often behind a build tag. Their paths say so, which spares reading every test.
+    # Slow tests are often behind a build tag. Only the tests whose paths suggest that are read.
     places = (
         place + name for place, names in tree.folders.items() if place.startswith(folder) for name in names
     )

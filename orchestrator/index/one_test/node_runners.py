@@ -12,7 +12,8 @@ from orchestrator.index.one_test.runner_table import Runner, typed_in
 
 ENDINGS = ".js .jsx .mjs .cjs .ts .tsx .mts .cts"
 
-#: How each runner is called for one run. Those marked `!` run only the files that import them.
+#: Each runner's command for a single run, and its `Runner.framework`. One marked `!` is used only for the
+#: files that import it.
 _PROGRAMS = {
     "jest": ("jest", "jest"),
     "vitest": ("vitest run", "vitest"),
@@ -39,7 +40,7 @@ def package(tree: Tree, path: str) -> Iterator[Runner]:
     # The plainest name comes first, and the first row of a scope is the one that is used.
     for name in sorted(names, key=lambda name: (name != "test", "unit" not in name, len(name))):
         for step in re.split(r"&&|;", scripts[name]):
-            # Tests of what a build makes are not run by naming a file.
+            # The steps after a build may test its output, so naming a file is not enough to run them.
             if re.search(r"\bbuild\b(?!/)", step):
                 break
             yield from _runners(tree, folder, execute, step)
@@ -75,7 +76,7 @@ def _runners(tree: Tree, folder: str, execute: str, step: str) -> Iterator[Runne
     if program in ("bun", "playwright"):
         arguments = arguments[1:]
     options, scopes = _arguments(tree, folder, program, arguments)
-    # A variable that the shell would expand is quoted once it is split.
+    # Options are quoted again below, which would stop the shell from expanding a variable in one.
     if not any("$" in option for option in options):
         line = typed_in(folder, " ".join([*variables, call, *map(shlex.quote, options), "<path>"]))
         yield from (Runner(scope, ENDINGS, line, folder, framework) for scope in scopes or [folder])
@@ -103,7 +104,7 @@ def _arguments(tree: Tree, folder: str, program: str, arguments: list[str]) -> t
 
 
 def _start(tree: Tree, folder: str, word: str) -> str:
-    """What a path or a glob begins with, if a file's path does too."""
+    """The part of a path or glob before any wildcard. Empty unless some path in the tree starts with it."""
     start = folder + re.split(r"[*{?\[]", word.removeprefix("./"))[0]
     above, name = start[: start.rfind("/") + 1], start.rpartition("/")[2]
     if start != folder and any(place.startswith(f"{start.rstrip('/')}/") for place in tree.folders):

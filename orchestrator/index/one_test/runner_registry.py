@@ -8,7 +8,7 @@ from orchestrator.index.map.tree import Tree, folder_of
 from orchestrator.index.one_test import managed_runners, native_runners, node_runners, python_runners
 from orchestrator.index.one_test.runner_table import Runner
 
-#: For each tool. The tests of deeper projects get no command.
+#: The most projects that are read for each tool, shallowest first. The tests of the rest get no command.
 _MOST_PROJECTS = 300
 
 
@@ -16,7 +16,7 @@ class _Tool(NamedTuple):
     read: Callable[[Tree, str], Iterable[Runner]]
     #: The first of these in a folder is its manifest. `*` stands for any start of a name.
     names: tuple[str, ...]
-    #: Of its tests.
+    #: The file endings of its tests, with spaces between.
     endings: str
     companions: tuple[str, ...] = ()
 

@@ -1,4 +1,7 @@
-"""`data/runners.tsv`: how the test files below each folder are run, and the command for one of them."""
+"""`data/runners.tsv`: how the test files below each folder are run, and the command for one of them.
+
+Each line is a `Runner`, with tabs between its fields.
+"""
 
 import posixpath
 import re
@@ -38,11 +41,12 @@ class Runner(NamedTuple):
     scope: str
     #: The endings of those paths, with spaces between.
     endings: str
-    #: Empty where a project runs its tests in an unknown way, which the one around it must not answer for.
+    #: Empty if the project's way of running tests is unknown. Such a row keeps an enclosing project's command
+    #: from being used.
     command: str = ""
     #: The folder that the command's placeholders are relative to.
     base: str = ""
-    #: The test framework. A leading `!` keeps the row for the files that import it.
+    #: The test framework. With a leading `!`, the row applies only to files that import that framework.
     framework: str = ""
 
 
@@ -114,7 +118,7 @@ def _python_module(own: str, _: File) -> str | None:
 
 
 def _class(own: str, file: File) -> str | None:
-    """The one that the file is named after."""
+    """The class that the file is named after. None if there is none, or it is abstract."""
     name = posixpath.basename(own).partition(".")[0]
     found = [symbol for symbol in file.symbols if symbol.name.rpartition(".")[2] == name]
     return name if found and name.isidentifier() and "abstract " not in found[0].signature else None

@@ -1,4 +1,4 @@
-"""What earlier work says: the files of commits and closed demands that resemble the ticket."""
+"""Signals from earlier work: the files of commits and closed demands that resemble the ticket."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ def similar_commits(corpus: Corpus, worth: Mapping[str, float]) -> dict[Place, E
         for path in paths:
             totals[repo, path] += scores[number] ** 2 / sqrt(len(sources) or len(paths))
             closest.setdefault((repo, path), subject)
-    # A file that changes all the time is among any set of commits.
+    # Divide by churn, since a file that changes all the time turns up in any set of commits.
     return {
         place: Evidence(
             sqrt(totals[place] / sqrt(corpus.churn(place) + 3)), f'changed by "{one_line(subject, 60)}"'

@@ -1,4 +1,4 @@
-"""The indexed files of some repositories, as far as one ticket's terms need them."""
+"""The indexed files of some repositories, with the postings of one ticket's terms loaded."""
 
 from bisect import bisect
 from collections.abc import Collection, Sequence
@@ -12,7 +12,7 @@ from orchestrator.search.files.postings import FIELDS, Commit, Postings
 
 
 class Corpus:
-    """Repositories share one set of statistics, so that their scores compare."""
+    """All repositories share one set of term statistics, so that their scores are comparable."""
 
     def __init__(self, repos: Sequence[Postings], wanted: Collection[str]) -> None:
         self.fields = {name: Field() for name in FIELDS}
@@ -35,7 +35,7 @@ class Corpus:
         return ModulePaths(self.roles)
 
     def commit(self, document: int) -> Commit | None:
-        """By its number in the field `subjects`. None for a sweeping one."""
+        """The commit with this number in the field `subjects`. None for a bulk edit."""
         first, postings = self._commits_from[bisect(self._commits_from, document, key=itemgetter(0)) - 1]
         return postings.commit(document - first)
 

@@ -36,7 +36,7 @@ def choose(corpus: Corpus, links: Links) -> tuple[str, ...]:
 
 
 def _is_test(file: File) -> bool:
-    """Helpers and fixtures lie among the tests. Without a framework, a test is a program or a script."""
+    """Whether a file is a test and not a helper. Without a framework, a test is a program or a script."""
     if file.language in ("c", "cpp") and any(symbol.name == "main" for symbol in file.symbols):
         return "main" not in stem(file.path)
     return holds_tests(file) or bool(_TEST_SCRIPT.search(file.path))
@@ -76,7 +76,7 @@ def _score(values: Mapping[str, float]) -> float:
 
 
 def _name_terms(span: Span) -> frozenset[str]:
-    """What a caller spells: the whole name, and its owner's."""
+    """The terms that a caller's code would hold: those of the span's whole name, and of its owner's."""
     return frozenset(term for name in span.name.split(".")[-2:] for term in terms(name)[:1])
 
 
@@ -130,7 +130,10 @@ class _Tests:
         return {test: 1 / len(found) for test in found}
 
     def messages_of(self, place: Place, *, is_first: bool) -> Iterator[frozenset[str]]:
-        """The quoted messages as far as this file raises them. The first file also answers for the others."""
+        """The terms of each quoted message that this file raises.
+
+        The first file also gets the other messages.
+        """
         for message in self._messages:
             if raised := messages.raised_by(self._corpus, place, message):
                 yield raised
@@ -138,7 +141,10 @@ class _Tests:
                 yield message
 
     def holding(self, groups: Iterable[frozenset[str]], repo: str) -> dict[Place, float]:
-        """The tests with all terms of a group. A group counts less the later it is, and the more hold it."""
+        """Score the tests that hold all terms of a group.
+
+        Later groups, and those in many tests, count less.
+        """
         found: dict[Place, float] = {}
         for rank, group in enumerate(groups, start=1):
             numbers = self._text.holders(group) & self._by_number.keys()

@@ -1,4 +1,8 @@
-"""A closer look at the candidates: which of their definitions the ticket names or describes."""
+"""Which definitions in the best files the ticket names or describes.
+
+Here a passage is the text of one definition, or the rest of its file. A term's worth is its weight in the
+ticket times its rarity.
+"""
 
 import re
 from collections import Counter
@@ -18,7 +22,7 @@ from orchestrator.text.terms import terms
 _NOT_DEFINING = ("impl", "module", "extension")
 #: A term in a definition's name counts like this many in its body.
 _NAME_COUNT = 4
-#: A passage of so many terms gets half the credit for holding the title's.
+#: A passage of this many terms gets half the credit for holding the title's terms.
 _LONG = 1500
 _SYMBOLS_SHOWN = 8
 #: A definition is shown if it matches at least this well, where the best passage of any file is 1.
@@ -35,9 +39,10 @@ class Definitions(NamedTuple):
     symbol: float
     #: The most that one passage holds of the title's terms, by their worth.
     title: float
-    #: What each name is worth that the file defines and the ticket spells.
+    #: The worth of each name that the file defines and the ticket mentions.
     named: dict[str, float]
-    #: For each symbol, and last for the rest of the file: its `passage`, its `symbol`, and its terms.
+    #: For each symbol, and last for the rest of the file: the value whose maximum is `passage`, the value
+    #: whose maximum is `symbol`, and the terms.
     matches: list[float]
     covered: list[float]
     bodies: list[list[str]]
@@ -46,7 +51,7 @@ class Definitions(NamedTuple):
 def examine(
     corpus: Corpus, places: Sequence[Place], ticket: Ticket, worth: Mapping[str, float]
 ) -> dict[Place, Definitions]:
-    """Terms are rare or common among these files' passages, which tells close candidates apart."""
+    """Scores passages by the rarity of terms within these files alone, to separate close candidates."""
     wanted = frozenset(ticket.weights)
     in_title = wanted.intersection(terms(ticket.title))
     field = Field()
@@ -70,7 +75,7 @@ def examine(
     scores = iter(field.scores(local_worth, length_effect=0.5))
     named = _named(corpus, places, ticket)
     passages = {place: list(islice(scores, len(corpus.file(place).symbols) + 1)) for place in places}
-    # Less than one telling word is a poor match, even if no passage does better.
+    # Scores are scaled by at least the worth of the best term, so that the best of poor matches stays low.
     best = max([*map(max, passages.values()), *local_worth.values()], default=1.0)
     found = {}
     for place, own in passages.items():

@@ -11,9 +11,10 @@ from orchestrator.text.terms import terms
 _MOST = 20
 #: Fewer words are a name or a label.
 _LEAST_WORDS, _LEAST_TERMS = 3, 2
-#: A file raises a message if its strings have this part of the terms, by rarity. The rest may be filled in.
+#: A file raises a message if its strings hold this share of the terms, weighted by rarity. The rest may be
+#: values that are filled in at run time.
 _RAISED_FROM = 0.7
-#: A message whose terms are this rare together is telling.
+#: A message gets the full signal once the rarities of its terms add up to this.
 _TELLING = 2.0
 _AFTER_LABEL = re.compile(r"(?i)(?:error|exception|warning|panic|fatal|fail)[^:\n]{0,20}: +(.{8,300})")
 _IN_QUOTES = re.compile(r'"([^"\n]*)"|“([^“”\n]*)”|`([^`\n]*)`|(?<!\w)\'([^\'\n]*)\'(?!\w)')

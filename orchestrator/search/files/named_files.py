@@ -21,7 +21,7 @@ _INNERMOST_LAST = "most recent call last"
 
 
 class Mentions(NamedTuple):
-    """For each way of naming a file, from 0 to 1, how surely the ticket singles it out."""
+    """The files that a ticket names, by the way it names them. Each has a confidence from 0 to 1."""
 
     paths: dict[Place, float]
     modules: dict[Place, float]

@@ -23,8 +23,8 @@ FIELDS = ("text", "path", "names", "strings", "subjects")
 
 #: Raise this with any change to what is stored.
 _FORMAT = 6
-#: A page holds the terms of a field that share so many first letters. A row for each term is slow to
-#: write, and a row for each field slow to read.
+#: One row of `pages` holds all terms of a field that share this many first letters. A row for each term is
+#: slow to write, and a row for each field is slow to read.
 _PREFIX = 2
 _SCHEMA = """
     CREATE TABLE files (paths TEXT, roles TEXT);
@@ -93,14 +93,17 @@ class Postings:
         return word_record.decode_passages(self._database.execute(query, (document,)).fetchone()[0])
 
     def commit(self, document: int) -> Commit | None:
-        """By its number in the field `subjects`. None for a sweeping one."""
+        """The commit with this number in the field `subjects`. None for a bulk edit."""
         query = "SELECT id, subject, paths, sources FROM commits WHERE document = ?"
         for commit, subject, *listed in self._database.execute(query, (document,)):
             return Commit(self.index.name, commit, subject, *(one.split("\t")[1:] for one in listed))
         return None
 
     def churn(self, path: str) -> float:
-        """The sum of its shares in the commits that changed it."""
+        """How often the file changes.
+
+        Each commit counts 1 / its number of source files, or else of all files.
+        """
         found = self._database.execute("SELECT churn FROM changed WHERE path = ?", (path,)).fetchone()
         return float(found[0]) if found else 0.0
 

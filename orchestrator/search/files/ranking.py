@@ -15,9 +15,9 @@ from orchestrator.search.files.postings import Postings
 from orchestrator.search.files.signals import EntityFiles, Signals
 from orchestrator.search.files.spans import Candidate, Span
 
-#: So many of the first hits come with their tests.
+#: This many of the first hits come with their tests.
 _DETAILED = 10
-#: The leading files are so many of the first hits, with at least this part of the best one's score.
+#: The leading files are at most this many of the first hits, each with at least this share of the best score.
 MOST_LEADING, _LEADING_FROM = 12, 0.35
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from orchestrator.index.imports import Place
 from orchestrator.search.files.signals import Signals
 
-#: A reader can check the first of these at a glance, so they go first whenever they played a part.
+#: The order in which reasons are given. Those that a reader can check at a glance come first.
 _ORDER = (
     "named_path",
     "frame",

@@ -24,15 +24,17 @@ Signal = Mapping[Place, float]
 #: The files of the entities that a ticket names, each with a strength and the entity's title.
 EntityFiles = Mapping[Place, tuple[float, str]]
 
-#: So many source and other files get a closer look, whatever a caller's limit, which changes no order.
+#: How many source files and other files get the costly signals. These do not depend on the caller's limit, so
+#: the limit never changes the order.
 _EXAMINED, _EXAMINED_OTHERS = 55, 5
-#: The imports of so many of the best files count.
+#: The imports of this many of the best files count.
 _IMPORTERS = 5
-#: So many of the tests that match best point to the code that changes with them.
+#: This many of the best-matching tests raise the source files that change with them.
 _TESTS = 8
-#: BM25's length effect, and the least score that is a full match, as a share of the best word's worth.
+#: For each field: BM25's `b`, and the least score that counts as a full match, as a share of the best term's
+#: worth.
 _FIELDS = {"text": (0.75, 1.0), "path": (0.5, 0.25), "names": (0.5, 0.5), "strings": (0.75, 0.5)}
-#: So many lines in functions are a full value of `code`. An entry point that only forwards has few.
+#: The `code` signal is 1 at this many lines in functions. An entry point that only forwards has few.
 _MUCH_CODE = 1000
 _WEIGHTS = WEIGHTS | {"precedent": PRECEDENT, "entity": ENTITY}
 
@@ -146,7 +148,7 @@ class Signals:
         return {place: score / unit for place, score in scores.items() if score}
 
     def _add_up(self) -> None:
-        """Add the signals that are new. The later ones touch few files, whose scores alone change."""
+        """Add the signals measured since the last call, and rescore only the files that they touch."""
         totals, touched = self._totals, dict[Place, float]()
         for name, values in list(self.values.items())[self._added :]:
             weight = _WEIGHTS[name]

@@ -20,11 +20,12 @@ MOST_SPANS = 12
 _NEVER = ("class", "impl", "module", "trait", "object", "extension", "heading")
 #: The most lines of a declaration that is not a function.
 _SHORT = 30
-#: So many definitions get a closer look. The callers and callees of the first few gain.
+#: How many definitions get the costly signals, and how many of the best raise their callers and callees.
 _EXAMINED, _LEADS = 150, 5
-#: A score is a log of odds. This far below the best, a definition is not worth its line.
+#: Scores are log-odds. A definition that is this far below the best is not shown.
 _BEHIND = 6.0
-#: A line of the ticket may be code from the repository if it has so many terms.
+#: A line of the ticket may be pasted code if it has at least this many terms. The other two limit how many
+#: lines are tried, and their length.
 _LINE_TERMS, _LINES_READ, _LINE_WIDTH = 3, 300, 250
 _QUALIFIED = re.compile(r"\b(?=(\w{1,64})(?:\.|::|#)(\w{1,64}))", re.ASCII)
 
@@ -115,7 +116,7 @@ def _may_be_span(symbol: Symbol) -> bool:
 
 
 def _add_quoted(signals: Signals, candidates: Sequence[Candidate]) -> None:
-    """Whether it holds every term of one of the ticket's lines, as a pasted line of its code does."""
+    """Add the `quoted` signal: the definition holds every term of a line that the ticket may have pasted."""
     known, text = signals.ticket.weights.keys(), signals.corpus.fields["text"]
     written = (line for line in signals.ticket.text.split("\n")[:_LINES_READ] if len(line) < _LINE_WIDTH)
     lines = {frozenset(known & terms(line)) for line in written}
@@ -127,7 +128,7 @@ def _add_quoted(signals: Signals, candidates: Sequence[Candidate]) -> None:
 
 
 def _add_linked(signals: Signals, candidates: Sequence[Candidate]) -> None:
-    """Whether it calls one of the best, or one of them calls it, as far as names tell."""
+    """Add the `calls` and `called` signals, for calls to and from the best definitions, judged by name."""
     leads = heapq.nlargest(_LEADS, candidates, key=lambda candidate: candidate.score)
     names = [_telling_name(lead) for lead in leads]
     bodies = [set(_body(signals, lead)) for lead in leads]

@@ -1,4 +1,4 @@
-"""What a ticket asks for: weighted terms, the identifiers that it spells, and the paths that it names."""
+"""What a ticket asks for: its weighted terms, and the identifiers that it mentions."""
 
 import re
 from collections import Counter
@@ -23,11 +23,11 @@ _WHOLE_IDENTIFIER = 0.3
 _IN_CHATTER = 0.4
 #: A term's weight grows with this power of its uses in sentences: two uses nearly double it.
 _REPEAT_POWER = 0.57
-#: It falls with this power of its place, in steps of so many terms: to a half after 125 terms.
+#: A term's weight falls as (1 + position / _FADE_TERMS) ** -_FADE_POWER, which halves it after 125 terms.
 _FADE_POWER, _FADE_TERMS = 0.35, 20
 #: A name's weight starts at 1 for one use, and is halfway to its limit at this many.
 _NAME_SATURATION = 3
-#: It falls with the root of its place, in steps of so many characters: to a half after 450.
+#: A name's weight falls as 1 / sqrt(1 + offset / this), which halves it after 450 characters.
 _NAME_FADE_CHARACTERS = 150
 #: A word that is not written as code, such as "total", is seldom meant as a definition's name.
 _PLAIN_WORD = 0.25
@@ -93,7 +93,7 @@ def read(text: str) -> Ticket:
 
 
 def _unless_own_heading(found: re.Match[str]) -> str:
-    """A heading of the reporter's own has a subject, and a template's is mostly chatter."""
+    """Drop the boilerplate, but keep a heading that is mostly not `CHATTER`: the reporter wrote that one."""
     words = terms(found["heading"] or "")
     return found[0] if 2 * sum(word in CHATTER for word in words) < len(words) else ""
 

@@ -44,9 +44,10 @@ SPAN_WEIGHTS = {
 #: For the tests of a file.
 TEST_WEIGHTS = {"namesake": 2.0, "together": 4.0, "imports": 0.3, "uses": 1.5, "asserts": 2.0, "text": 3.0}
 
-#: Not fitted, since the public tickets come without closed demands: the same as similar commits.
+#: Not fitted, since the benchmark's tickets have no closed demands. It equals the weight of `history`.
 PRECEDENT = 1.6
-#: Nor this, since they come without a wiki. A person said where the thing is, which no word need show.
+#: Not fitted, since the benchmark's tickets have no wiki. It is high because a person named the entity's
+#: files, which may share no word with the ticket.
 ENTITY = 5.0
 
 #: Tests and documents repeat a ticket's words more readily than the code that has to change.

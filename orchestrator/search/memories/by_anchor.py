@@ -55,7 +55,7 @@ def rank(
 
 
 def favouring(definitions: Collection[CodeRef], found: Ranked) -> Ranked:
-    """One about the very definition that a ticket is likely to change says more than one about its file."""
+    """Add a bonus if the memory is about one of the `definitions` that the ticket is likely to change."""
     return (
         found._replace(score=found.score + _DEFINITION_SCORE)
         if _is_about(found.memory, definitions)
@@ -69,7 +69,7 @@ def is_pointed(found: Ranked, definitions: Collection[CodeRef]) -> bool:
 
 
 def is_close(found: Ranked, definitions: Collection[CodeRef]) -> bool:
-    """Whether it is pointed, or names something in the first file."""
+    """Whether `is_pointed` holds, or the memory names something in the first file."""
     return is_pointed(found, definitions) or found.score >= _MENTIONED_SCORE
 
 
@@ -85,7 +85,7 @@ def is_remote(found: Ranked) -> bool:
 
 
 def is_leading(found: Ranked) -> bool:
-    """For one with no anchor of its author's: whether it names one of the first few files."""
+    """Whether a memory's text names one of the first few files. Only for one without its author's anchors."""
     return found.score > _at(_LEADING_FILES, _MENTIONED_SCORE)
 
 

@@ -114,7 +114,7 @@ def scored(
 ) -> list[Scored]:
     """Entries that share a word with `text`, best first, each judged against the relevance floor.
 
-    The words of `commonplace` do nothing to pass it.
+    The words of `commonplace` do not count towards the floor.
     """
     query = _Query(catalogue, [corpus], text, ())
     idle = set(terms(commonplace))

@@ -1,9 +1,9 @@
 """The relevance floor: does a memory share more words with a ticket than an unrelated one would?
 
-BM25 cannot say. Its scores have no scale, and among two memories every word looks equally rare. So each
-word gets a chance of turning up in an unrelated memory, which starts from a guess and moves to the
-project's own count as the project grows. A match has to be unlikely, given how many words the ticket
-offers and how many memories were tried.
+BM25 cannot say: its scores have no scale, and with few memories every word looks equally rare. So each word
+gets a probability of occurring in an unrelated memory. That starts from a prior, and approaches the project's
+own frequency as the project grows. A match must be improbable, given the number of words in the ticket and
+the number of memories tried.
 """
 
 import math
@@ -11,19 +11,20 @@ from collections.abc import Collection, Mapping
 
 from orchestrator.text.stop_words import EVERYDAY
 
-#: The guess, for a word that is not an everyday one.
+#: The prior probability, for a word that is not in `EVERYDAY`.
 _USUAL_CHANCE = 0.01
-#: The guess counts as much as this many memories.
+#: The prior counts as much as this many memories.
 _GUESS_WEIGHT = 200
 #: A word that many memories share may be the project's main subject, so it never counts for nothing.
 _HIGHEST_CHANCE = 0.02
-#: A memory with more distinct terms than this has more tries at each word.
+#: For a memory with more distinct terms than this, each word's probability rises in proportion.
 _USUAL_TERMS = 20
 #: A match needs a chance below e**-margin / memories**_TRIES_EFFECT. A title's words are better chosen.
 _TITLE_MARGIN, _WHOLE_MARGIN, _TRIES_EFFECT = 0.5, 1.0, 0.7
-#: Added to both for a passage, which costs several memories' room and which nobody wrote for an agent.
+#: Added to both margins for a passage, which takes the room of several memories and was not written for
+#: agents.
 PASSAGE_MARGIN = 1.0
-#: So far above the floor, words count even against a ranking of the files that points elsewhere.
+#: A memory this far above the floor is recalled even if it is about code outside the likely files.
 STRIKING_MARGIN = 8.0
 
 
@@ -40,7 +41,10 @@ class Chance:
         self._chances = {term: _chance(term, holding.get(term, 0), entries) for term in {*title, *whole}}
 
     def excess(self, memory: Collection[str]) -> float:
-        """How far above the floor it is. The title is also judged alone, or a long text would drown it."""
+        """How far the memory is above the floor.
+
+        The title is also tested alone, as a long ticket dilutes it.
+        """
         held = _words(memory)
         return max(self._surprise(offered, held) - needed for offered, needed in self._tests)
 

@@ -47,7 +47,7 @@ def best(revision: Revision, ranking: Iterable[Ranked], limit: int) -> list[Hit]
 
 
 def _without_repeats(ranking: Iterable[Ranked]) -> list[Ranked]:
-    """The same words can be in two files. A memory stands for a section, and that for an archived one."""
+    """Keep one entry for each text. A memory is preferred to a section, and a section to an archived one."""
     kept: dict[str, Ranked] = {}
     for one in ranking:
         words = one.memory.words_id

@@ -8,7 +8,8 @@ from itertools import chain
 from orchestrator.memory.memory_file import Memory, chronologically
 from orchestrator.text.terms import distinct_terms
 
-#: For each term. Texts from one template would otherwise take quadratic time.
+#: The most memories that are compared for each term. Texts from one template would otherwise take quadratic
+#: time.
 _MOST_COMPARED = 20
 
 

@@ -18,18 +18,19 @@ from orchestrator.search.memories import by_anchor, by_words, hits, standing
 from orchestrator.search.memories.hits import Hit
 from orchestrator.search.memories.retriever import Ranked
 
-#: The most that a package takes, beyond the standing ones.
+#: The most that a package takes, besides the pins, instructions and how-tos that every package has.
 _MOST_RECALLED, _MOST_PASSAGES = 8, 3
 
 _CONSIDERED = 60
 #: Of the best score. A weak match is noise beside a strong one, even when it is more than chance.
 _LEAST_SHARE, _LEAST_PASSAGE_SHARE = 0.25, 0.5
-#: Places that words cannot take from memories whose authors anchored them to the likely files.
+#: Slots that are reserved for memories whose authors anchored them to the likely files.
 _KEPT_FOR_ANCHORS = 2
 _MOST_OF_A_DOCUMENT = 2
-#: Hundreds of memories can name something in a central file. With nothing else for them, few are taken.
+#: Hundreds of memories can name something in a central file. At most this many are taken for that reason
+#: alone.
 _MOST_BY_MENTION = 4
-#: Of the memories that name code, those about other code only fill up to this many.
+#: Memories that name code outside the likely files are taken only until this many memories name any code.
 _FILLED_UP_TO = 2
 #: For a memory of an entity that the ticket names. The best match by words has 1,000.
 _ENTITY_SCORE = 500
@@ -73,13 +74,14 @@ def recall(
     shown = {memory.words_id for memory in standing.within_pin_limit(revision) if memory.is_for(involved)}
 
     def is_offered(memory: Memory) -> bool:
-        # An archive holds states that are over. It is for `memory search`.
+        # An archive describes how things once were, so only `memory search` returns it.
         if memory_paths.area(memory.path) == memory_paths.PAST or not memory.reaches(revision.audience):
             return False
         own = entries.repos_of(memory) if memory.section or memory.is_standing else set()
         return not own or bool(own & involved)
 
-    # Tickets and paths carry the name of the only repository whatever they are about.
+    # In a project of one repository, its name is in tickets and paths on any subject, so it shows no
+    # relevance.
     product = next(iter(code)) if len(code) == 1 else ""
     matched, in_documents = (
         [
@@ -122,7 +124,10 @@ def recall(
 def _few_about_other_code(
     ranking: Sequence[Ranked], certain: Collection[str], repos: Collection[str]
 ) -> list[Ranked]:
-    """If the ranking of the files in `repos` puts a memory's code low, shared words prove little."""
+    """Drop most memories that name code in `repos` but are not `certain`.
+
+    Their code did not rank high for the ticket, so the words that they share with it are weak evidence.
+    """
 
     naming = [
         one.memory.ref
@@ -151,7 +156,7 @@ def _few_of_each_file(ranking: Iterable[Ranked]) -> list[Ranked]:
     decisions = set()
     kept = []
     for one in ranking:
-        # Each passage of a decision record brings its decision, which is needed once.
+        # Every passage of a decision record is shown with the record's decision, so one passage is enough.
         if one.memory.section and (slug := one.memory.extra.get(entry_terms.DECISION)):
             if (one.memory.path, slug) in decisions:
                 continue

@@ -13,7 +13,7 @@ _RANK_CONSTANT = 10
 
 class Ranked(NamedTuple):
     memory: Memory
-    #: From 0 to 1000.
+    #: Up to 1000 from one ranking. `hits.added_up` sums those of several.
     score: int
     matched_by: tuple[str, ...]
 

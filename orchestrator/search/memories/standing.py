@@ -9,7 +9,8 @@ from orchestrator.memory.memory_file import HOWTO, INSTRUCTION, Memory, chronolo
 from orchestrator.memory.revision import Revision
 from orchestrator.search.memories.hits import Hit
 
-#: Of each kind. No package has room for more, and each costs a look at the code.
+#: How many of each kind are checked for staleness. No package has room for more, and each check reads the
+#: index.
 _CHECKED = 60
 
 

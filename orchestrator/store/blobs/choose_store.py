@@ -1,4 +1,4 @@
-"""Which object store to use. The environment chooses: whoever can push must not redirect artifacts."""
+"""Which object store to use. Only the environment decides, so that a push cannot redirect artifacts."""
 
 import os
 import re

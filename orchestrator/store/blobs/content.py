@@ -1,4 +1,7 @@
-"""One project's objects, addressed by their SHA-256 and checked against it on the way in and out."""
+"""One project's objects, addressed by their SHA-256 and checked against it on the way in and out.
+
+An artifact's reference holds no key, so it can only name an object under its own project's prefix.
+"""
 
 import hashlib
 from typing import BinaryIO, NamedTuple
@@ -54,7 +57,7 @@ class Contents:
 
 
 class _Unchanged:
-    """Reads a file up to the size that it was hashed at, and withholds the end if its bytes differ now.
+    """Reads a file up to the size that it was hashed at. The last read raises if the content has changed.
 
     Otherwise a file that is still being written would be stored under the digest of other bytes.
     """

@@ -9,7 +9,10 @@ CHUNK_BYTES = 1024 * 1024
 
 
 class Denied(Refused):
-    """Good credentials, but not for this key. S3 also says so of a missing object, to all who cannot list."""
+    """The credentials are valid, but lack access to this key.
+
+    S3 also reports a missing object this way, to a caller who may not list the bucket.
+    """
 
 
 class Readable(Protocol):

@@ -19,7 +19,7 @@ _URL_SECONDS = 3600
 _PART_BYTES = 8 * MIB
 #: S3 takes at most 10,000 parts.
 _MOST_PARTS = 9000
-#: Each part on its way is held in memory.
+#: Each part that is being uploaded is held in memory.
 _PARTS_AT_ONCE = 4
 
 

@@ -84,7 +84,7 @@ class Manifests:
         return [path for path, _ in self._chosen] + companions
 
     def included_paths(self) -> list[str]:
-        """The files that those name, to load next."""
+        """The files that the manifests include, to load second."""
         makefiles = (path for path, tool in self._chosen if tool.read is runners.make)
         included = [one for path in makefiles for one in runners.make_includes(self._tree, path)][:20]
         projects = (path for path, tool in self._chosen if tool.read is dotnet.solution_or_project)

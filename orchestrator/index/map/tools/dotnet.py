@@ -8,7 +8,7 @@ from orchestrator.index.map.build_file import Manifest
 from orchestrator.index.map.data import first_match
 from orchestrator.index.map.tree import Tree, folder_of, is_aside, name_of
 
-#: The nearest one above a project is part of it.
+#: MSBuild imports the nearest file of this name above a project.
 SHARED = "Directory.Build.props"
 
 _TESTS = re.compile(r"Test\.Sdk|MSTest|xunit|NUnit|TUnit")
@@ -21,7 +21,7 @@ _PROGRAMS = (
 
 
 def solution_or_project(tree: Tree, path: str) -> Manifest:
-    """It is named in each command, since a folder may hold several."""
+    """Each command names the file, since a folder may hold several solutions or projects."""
     text = tree.text(path)
     manifest = Manifest(path, ("csharp",), name_of(path).rpartition(".")[0])
     folder = manifest.folder

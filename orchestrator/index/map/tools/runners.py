@@ -36,7 +36,7 @@ def make(tree: Tree, path: str) -> Manifest:
         if "." in name:
             continue
         if name == "check":
-            # Beside `test`, it could be anything.
+            # `check` runs the tests by convention. If there is also a `test` target, its purpose is unknown.
             if "test" not in targets:
                 manifest.add("Test", "make check", source)
         elif name == "all" and "build" not in targets:
