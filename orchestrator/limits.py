@@ -36,7 +36,7 @@ NESTING = 64
 MARKS = 100
 #: Pinned memories.
 PINNED_MEMORIES = 20
-#: Memories up to which a close also recognises words that were edited by hand in `memory/by-id/`.
+#: Stored memories that a close checks for edits by hand, so as not to store their words twice.
 MEMORIES_READ_BY_A_CLOSE = 10_000
 #: Anchors of one memory.
 ANCHORS_PER_MEMORY = 100

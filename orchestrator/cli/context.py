@@ -73,7 +73,7 @@ class App:
         if given is not None:
             return given
         if self.for_agent.sandbox_demand is None:
-            raise BadInput("Name a demand, or run this inside its sandbox.")
+            raise BadInput("Name a demand, or run this inside its sandbox. Quote an id that starts with #.")
         return self.for_agent.sandbox_demand
 
     def coloured(self, words: str, colour: str) -> str:

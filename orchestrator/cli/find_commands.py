@@ -78,6 +78,7 @@ def show(app: App, refs: tuple[str, ...], at: str | None) -> None:
     """Print a memory, a knowledge file, or a source file's outline.
 
     A REF is a memory id, or a path with an optional #section=SLUG, #lines=A-B or #line=N.
+    The slug `top` is the text before the first heading, and SLUG.2 a long section's second passage.
     REPO:PATH[#SYMBOL] gives the definitions there, and the memories that cite them.
 
     \b

@@ -296,6 +296,7 @@ def confirm(app: App, ids: tuple[str, ...]) -> None:
     """Say that memories which are stale or rated wrong still hold.
 
     Given the path of a wiki page, it ties the page to its sources as they are now.
+    Withdrawn evidence is dropped, and a fact that would be left with none is refused.
 
     \b
     Example:

@@ -67,8 +67,9 @@ def start(
 ) -> None:
     """Go from a repository and a ticket to a sandbox in one step.
 
-    Creates the knowledge repository if there is none (NAME-knowledge, unless --kb says where), indexes
-    SOURCE, imports its agent instructions and decision records, opens the demand and provisions it.
+    Creates the knowledge repository if there is none (NAME-knowledge, unless --kb or ORCHESTRATOR_KB
+    says where), indexes SOURCE, imports its agent instructions and decision records, opens the demand
+    and provisions it.
 
     Run again, it finds that knowledge repository, also from another worktree or after both have been moved.
 

@@ -63,7 +63,7 @@ class Writer:
         if arriving.demand and (status := demand_folder.load(self.draft, arriving.demand).status) != "open":
             raise Refused(
                 f"The demand {arriving.demand} is {status}, so nothing would take this to memory. "
-                "Reopen it first."
+                "Reopen it first, or add it for the whole project: outside its sandbox, and with no demand."
             )
         for anchor in arriving.anchors:
             anchors.require(self.code, anchor, may_be_unmerged=bool(arriving.demand))

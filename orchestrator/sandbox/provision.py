@@ -140,6 +140,7 @@ class Provisioning:
             shelf_only_findings.warn_of_findings(
                 root, self._snapshot, earlier.demand, is_current=earlier.demand == lock.demand
             )
+        self._warn_of_slips(earlier)
         for name in missing:
             sources.warn_if_index_differs(self._snapshot, name, lock.checkouts[name].commit)
         return Provisioned(
@@ -155,9 +156,19 @@ class Provisioning:
             settings=plan.settings,
             skipped=plan.skipped,
             skills=plan.skills,
-            advice=_advice(root, self._options, inside),
+            advice=[
+                *sources.lacking(self._snapshot, involved, checkouts),
+                *_advice(root, self._options, inside),
+            ],
             checkouts=checkouts,
         )
+
+    def _warn_of_slips(self, earlier: Lock | None) -> None:
+        demand, before = self._demand, earlier.options.hosts if earlier else ()
+        if demand.status != "open":
+            log.warning(f"{demand.id} is {demand.status}. To work on it, run `demand reopen` first.")
+        if dropped := " and ".join(host for host in before if host not in self._options.hosts):
+            log.warning(f"The files for {dropped} were removed. Name a host each time to keep its files.")
 
     def _starting_points(
         self, root: Path, checkouts: Mapping[str, Path], clones: Mapping[str, Path], earlier: Lock | None
@@ -235,7 +246,7 @@ def _advice(root: Path, options: Options, clones: Sequence[str]) -> list[str]:
     ]
     if clones:
         folders = ", ".join(f"{name}/" for name in clones)
-        advice.append(f"A host that is started in {folders} may not find it either: provision that folder.")
+        advice.append(f"A host that is started in {folders} may miss the package: provision that folder.")
     return advice
 
 

@@ -1,7 +1,7 @@
 """Find the source repositories that are checked out in a sandbox, and clone the missing ones."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,6 +68,15 @@ def warn_if_index_differs(snapshot: Snapshot, name: str, tip: str | None) -> Non
             f"The package describes {name} at {indexed[:12]}, and its clone is at {tip[:12]}. "
             f"Run `orchestrator index update {name}`, then provision again."
         )
+
+
+def lacking(snapshot: Snapshot, involved: Sequence[str], checkouts: Collection[str]) -> Iterator[str]:
+    """Advice for a sandbox whose set-up skipped a step."""
+    for name in involved:
+        if name in snapshot.config.repos and not RepoIndex(snapshot, name).commit:
+            yield f"{name} has no index yet. Run `orchestrator index update`, then provision again."
+    if involved and not checkouts:
+        yield "There is no source code here. To get it, provision again with --clone."
 
 
 def _identify(checkout: SurroundingCheckout, snapshot: Snapshot, names: Sequence[str]) -> str | None:

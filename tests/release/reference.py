@@ -112,7 +112,8 @@ def command_page():
                 inspect.cleandoc(context.command.help).replace("\b\n", ""),
             ]
             continue
-        shown = re.sub(r"(?m)^  (--kb |--json |-h, --help ).*\n?( {8,}.*\n)*", "", context.get_help() + "\n")
+        about, heading, options = f"{context.get_help()}\n".partition("\nOptions:\n")
+        shown = about + heading + re.sub(r"(?m)^  (--kb |--json |-h, --help ).*\n?( {8,}.*\n)*", "", options)
         depth = "#" * len(context.command_path.split())
         heading = (
             ["", f"{depth} {context.command_path.removeprefix('orchestrator ')}"] if context.parent else []

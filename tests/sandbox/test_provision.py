@@ -212,3 +212,18 @@ def test_the_command_says_what_it_wrote(cli, demand, shop):
     assert f"Provisioned PROJ-1 in {shop}" in out
     assert "of 3,000 tokens" in out
     assert "claude   .claude/rules/orchestrator.md" in out
+
+
+def test_a_skipped_step_gets_advice(project, provision, tmp_path):
+    advice = " ".join(provision().advice)
+    assert "shop has no index yet" in advice and "--clone" in advice
+    project.index.update()
+    assert provision(clone=True).advice == []
+
+
+def test_a_closed_demand_and_a_host_that_was_left_out_are_named(project, provision, caplog):
+    provision(hosts=["claude", "codex"])
+    assert caplog.text == ""
+    project.demands.close("PROJ-1")
+    provision(hosts=["codex"])
+    assert "PROJ-1 is closed" in caplog.text and "files for claude were removed" in caplog.text
