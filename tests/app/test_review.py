@@ -1,7 +1,9 @@
 import os
 import pty
+import shlex
 import shutil
 import subprocess
+import sys
 import termios
 from itertools import combinations
 
@@ -122,7 +124,8 @@ def in_terminal(project, keys, editor="false"):
 
 def test_in_a_terminal_each_key_decides_and_one_commit_is_made(project, waiting):
     before = commit_count(project)
-    code, screen = in_terminal(project, "eks", editor="perl -pi -e s/ten/five/")
+    script = "import sys; f = sys.argv[1]; t = open(f).read(); open(f, 'w').write(t.replace('ten', 'five'))"
+    code, screen = in_terminal(project, "eks", editor=shlex.join([sys.executable, "-c", script]))
     assert (code, commit_count(project)) == (0, before + 1)
     assert "+        return max(self.prices)" in screen
     assert "Saved in one commit: edit 1, supersede 1." in screen
