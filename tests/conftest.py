@@ -1,3 +1,4 @@
+import contextlib
 import io
 import os
 import sys
@@ -23,11 +24,21 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+_RAM = "/dev/shm"
 _FOREIGN = ("ORCHESTRATOR_", "GIT_", "GITHUB_", "GITLAB_", "CI_", "AWS_", "XDG_", "SSH_ASKPASS")
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="Run the tests marked slow, and no others.")
+
+
+def pytest_configure(config):
+    """Much of a quick test's time is spent waiting for the disk, so they work in RAM where it has room."""
+    with contextlib.suppress(OSError, AttributeError):
+        ram = os.statvfs(_RAM)
+        is_fit = ram.f_bavail * ram.f_frsize > 2 * 1024**3 and not ram.f_flag & os.ST_NOEXEC
+        if is_fit and not config.getoption("--slow"):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _RAM)
 
 
 def pytest_collection_modifyitems(config, items):
