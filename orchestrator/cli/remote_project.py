@@ -148,7 +148,7 @@ class RemoteCode(_Area):
         from orchestrator.sandbox.checkouts import checkouts
 
         def ask(changed: list[str], around: "SurroundingCheckout | None") -> Impact:
-            known = checkouts(self.sandbox.root) if self.sandbox else {}
+            known = checkouts(self.sandbox.root) if self.sandbox and around and not repo else {}
             name = repo or next((name for name, top in known.items() if around and top == around.top), None)
             if not changed:
                 return Impact("", name or "", [], [], [], [], [], [], [], {})

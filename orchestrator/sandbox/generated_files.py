@@ -52,7 +52,7 @@ class GeneratedFiles:
     def is_hidden(self, path: str) -> bool:
         return self.enclosing is not None and self.enclosing.ignores(self._real(path))
 
-    def generated(self, paths: Iterable[str]) -> list[str]:
+    def written_before(self, paths: Iterable[str]) -> list[str]:
         """Those of `paths` that an earlier provisioning wrote."""
         return [path for path in paths if (self.root / path).is_file() and not self.obstacle(path)]
 
@@ -70,7 +70,7 @@ class GeneratedFiles:
         listed: dict[str, list[str]] = {}
         for path in paths:
             beside = ignore_file_beside(path)
-            if self.enclosing.ignores(self._real(path)) and not self.generated([beside]):
+            if self.enclosing.ignores(self._real(path)) and not self.written_before([beside]):
                 continue
             if "/" in path and not self.obstacle(beside):
                 listed.setdefault(beside, ["/.gitignore\n"]).append(f"/{PurePosixPath(path).name}\n")

@@ -116,7 +116,7 @@ class Provisioning:
         renderer = Renderer(self._material, self._snapshot, self._options.budget, root, checkouts)
         plan = plan_files(generated, renderer, self._options)
         inside = [name for name, top in checkouts.items() if top.parent == root]
-        written_before = generated.generated(possible_paths(root))
+        written_before = generated.written_before(possible_paths(root))
 
         generated.exclude([*inside, *plan.contents, *plan.adopted, *written_before])
         plan.contents = generated.ignore_files(plan.contents) | plan.contents

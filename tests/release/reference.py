@@ -14,6 +14,7 @@ from orchestrator.app.workspace import Workspace
 from orchestrator.cli import orchestrator as root
 from orchestrator.server import failures
 from orchestrator.server.verbs import verb_registry
+from orchestrator.text.display import human_size
 from tests.helpers import ROOT
 
 _NOTE = "<!-- Written by `make reference`. Change the code, not this page. -->"
@@ -150,7 +151,7 @@ def verb_page():
         fields = verb.takes.model_fields.items()
         takes = ", ".join(f"`{key}`" if field.is_required() else f"[`{key}`]" for key, field in fields)
         about = verb.description + " REST only." * verb.rest_only
-        lines.append(f"| `{name}` | {takes} | {verb.role} | {_size(verb.most_bytes)} | {about} |")
+        lines.append(f"| `{name}` | {takes} | {verb.role} | {human_size(verb.most_bytes)} | {about} |")
     lines += ["", "## Errors", "", "| `error.code` | HTTP status |", "|---|---|"]
     lines += [f"| `{code}` | {status} |" for code, status in failures.STATUSES.items()]
     return "\n".join(lines) + "\n"
@@ -169,12 +170,8 @@ def limit_page():
     ]
     for what, name in re.findall(r"(?m)^#: (.+)\.\n(\w+) =", inspect.getsource(limits)):
         value = getattr(limits, name)
-        lines.append(f"| {what} | {_size(value) if name.endswith('_BYTES') else f'{value:,}'} |")
+        lines.append(f"| {what} | {human_size(value) if name.endswith('_BYTES') else f'{value:,}'} |")
     return "\n".join(lines) + "\n"
-
-
-def _size(count):
-    return f"{count // limits.MIB:,} MiB" if count >= limits.MIB else f"{count // limits.KIB} KiB"
 
 
 PAGES = {
