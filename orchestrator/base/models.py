@@ -26,7 +26,7 @@ Strings = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 class Model(BaseModel):
     """A validated, immutable value. Its validator is built on first use, to keep start-up short."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, populate_by_name=True)
 
     @classmethod
     def checked(cls, data: object, name: str) -> Self:
@@ -35,6 +35,26 @@ class Model(BaseModel):
             return cls.model_validate(data)
         except ValidationError as error:
             raise BadInput(next(complaints(error, name))) from None
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Raises `ValueError`."""
+        return cls.model_validate_json(text)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        return dict(self)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_copy(update=fields)
+
+    def as_dict(self, *, only: Any = None, without: Any = None, defaults: bool = True) -> dict[str, Any]:
+        return self.model_dump(
+            mode="json", by_alias=True, include=only, exclude=without, exclude_defaults=not defaults
+        )
+
+    def as_json(self, *, only: Any = None, defaults: bool = True, indent: int | None = None) -> str:
+        return self.model_dump_json(include=only, exclude_defaults=not defaults, indent=indent)
 
 
 class StoredModel(Model):

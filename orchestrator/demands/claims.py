@@ -84,7 +84,7 @@ def note_holders(draft: Draft, before: str | None, actor: str) -> None:
         with suppress(BadInput):
             demand, now = demand_folder.load(draft, name), clock.stamp(clock.now())
             if (held := current(demand)) and held.holder == actor and held.seen != now:
-                demand_folder.save(draft, demand.changed(claim=held.model_copy(update={"seen": now})))
+                demand_folder.save(draft, demand.changed(claim=held.changed(seen=now)))
 
 
 def ready(snapshot: Snapshot, guard: Guard) -> list[Demand]:

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -192,9 +192,6 @@ class Demand(StoredModel):
     def path(self, name: str) -> str:
         return f"{ids.folder(self.id)}/{name}"
 
-    def changed(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
-
     def involved(self, snapshot: Snapshot) -> list[str]:
         """The names of its source repositories that are still registered."""
         return [name for name in sorted(snapshot.config.repos) if not self.repos or name in self.repos]
@@ -279,7 +276,7 @@ _FOLDERS = FolderCache("folders", lambda snapshot, name: [*snapshot.folders(ids.
 
 def save(draft: Draft, demand: Demand) -> None:
     fields = {"id": demand.id, "title": demand.title, "status": demand.status}
-    fields |= demand.model_dump(mode="json", exclude_defaults=True)
+    fields |= demand.as_dict(defaults=False)
     draft.put(demand.path(RECORD), json.dumps(fields, ensure_ascii=False, indent=2) + "\n")
 
 

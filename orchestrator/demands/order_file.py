@@ -5,6 +5,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal, TypeVar
 
+from pydantic import Field
+
 from orchestrator.base.errors import BadInput
 from orchestrator.base.models import Model
 from orchestrator.demands import ids
@@ -101,7 +103,7 @@ class Receipt(Model):
     items: dict[str, str]
     unanswered: tuple[str, ...] = ()
     #: The files that undoing it puts back.
-    changed: tuple[str, ...] = ()
+    paths: tuple[str, ...] = Field(default=(), validation_alias="changed", serialization_alias="changed")
     undone_by: str = ""
     reviews: tuple[JudgedGroup, ...] = ()
 
@@ -140,7 +142,7 @@ def receipts(snapshot: Snapshot) -> list[Receipt]:
 
 
 def save(draft: Draft, demand_id: str, record: Order | Receipt) -> None:
-    text = json.dumps(record.model_dump(mode="json", exclude_defaults=True), ensure_ascii=False, indent=2)
+    text = json.dumps(record.as_dict(defaults=False), ensure_ascii=False, indent=2)
     draft.put(path_of(demand_id, ORDER if isinstance(record, Order) else RECEIPT), text + "\n")
 
 

@@ -66,7 +66,7 @@ def text_digest(document: str) -> str:
 
 
 def compose(lock: Lock, document: str) -> str:
-    return frontmatter.compose(lock.model_dump(mode="json", exclude_defaults=True), document)
+    return frontmatter.compose(lock.as_dict(defaults=False), document)
 
 
 def parse(path: str, data: bytes) -> tuple[Lock, str]:

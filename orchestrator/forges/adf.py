@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.text import markdown
 
 _EMPHASIS = {"strong": "**", "em": "*", "strike": "~~"}
@@ -16,7 +16,7 @@ _LISTS = ("bulletList", "orderedList", "taskList", "decisionList")
 _RUNS = ("paragraph", "heading", "codeBlock", "taskItem", "decisionItem", "caption")
 
 
-class _Node(Model):
+class _Node(Payload):
     type: str
     text: str = ""
     attrs: dict[str, Any] = Field(default_factory=dict)

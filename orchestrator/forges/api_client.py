@@ -13,7 +13,7 @@ from pydantic import AliasChoices, Field
 
 from orchestrator.base import clock, http_request, limits
 from orchestrator.base.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.forges.event_model import Moment
 from orchestrator.forges.forge import Site
 from orchestrator.text import decoding
@@ -31,7 +31,7 @@ ANSWER = "The API's answer"
 Item = dict[str, Any]
 
 
-class Listed(Model):
+class Listed(Payload):
     """As much of a list's item as gives its place. The rest may be malformed without ending the list."""
 
     number: int = Field(default=0, ge=0, validation_alias=AliasChoices("iid", "id"))

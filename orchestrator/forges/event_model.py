@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, BeforeValidator, Field
 
 from orchestrator.base import clock, limits
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.demands.demand_folder import Status
 from orchestrator.demands.spec import Spec
 from orchestrator.text.redaction import redact
@@ -45,7 +45,7 @@ _SQUASHED = re.compile(r".*\([#!]\d+\)[ \r]*$", re.MULTILINE)
 _SETTLING = timedelta(minutes=1)
 
 
-class PushedCommit(Model):
+class PushedCommit(Payload):
     """In the payload of any forge's push."""
 
     id: CommitId = ""

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasPath, BeforeValidator, Field
 
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.demands import spec
 from orchestrator.forges import event_model
 from orchestrator.forges.event_model import (
@@ -37,7 +37,7 @@ _ISSUE_ACTIONS = {name: name for name in ("opened", "edited", "closed", "reopene
 _GONE = ("deleted", "transferred")
 
 
-class Repository(Model):
+class Repository(Payload):
     id: int = 0
     html_url: Name = ""
     clone_url: Name = ""
@@ -54,7 +54,7 @@ class Repository(Model):
         return tuple(filter(None, (self.html_url, self.clone_url, self.ssh_url)))
 
 
-class _User(Model):
+class _User(Payload):
     login: Name = ""
     type: Text = ""
 
@@ -66,7 +66,7 @@ class _User(Model):
 _Account = Annotated[_User, BeforeValidator(lambda value: value or {})]
 
 
-class _Written(Model):
+class _Written(Payload):
     body: Text = ""
     html_url: Name = ""
     user: _Account = Field(default_factory=_User)
@@ -95,7 +95,7 @@ class Comment(_Written):
         return Remark(self.body, self.html_url, self.author(repository), time, self.path, line, commit)
 
 
-class _Branch(Model):
+class _Branch(Payload):
     ref: Name = ""
     label: Name = ""
     sha: CommitId = ""
@@ -161,7 +161,7 @@ class Request(_Written):
         return Author(author.name, "likely" if is_own_branch and not self.author_association else "unknown")
 
 
-class _Label(Model):
+class _Label(Payload):
     name: str
 
 
@@ -195,7 +195,7 @@ class Ticket(_Written):
         return self.author(repository)
 
 
-class LabelEvent(Model):
+class LabelEvent(Payload):
     """In an issue's history."""
 
     actor: _Account = Field(default_factory=_User)
@@ -211,7 +211,7 @@ class _PushedRepository(Repository):
     pushed_at: Moment | None = None
 
 
-class _PushEvent(Model):
+class _PushEvent(Payload):
     repository: _PushedRepository
     ref: Name
     after: Text = ""
@@ -221,12 +221,12 @@ class _PushEvent(Model):
     pusher: dict[str, object] | None = None
 
 
-class RequestEvent(Model):
+class RequestEvent(Payload):
     repository: Repository
     pull_request: Request
 
 
-class _IssueEvent(Model):
+class _IssueEvent(Payload):
     repository: Repository
     issue: Ticket
     sender: _Account = Field(default_factory=_User)
@@ -263,7 +263,7 @@ class _IssueEvent(Model):
         return change.get("from") if isinstance(change, dict) else getattr(self.issue, part)
 
 
-class _Commented(Model):
+class _Commented(Payload):
     """A request, or an issue, which stands for a request if it has `pull_request`."""
 
     number: int = Field(default=0, ge=0)
@@ -272,7 +272,7 @@ class _Commented(Model):
     pull_request: dict[str, Any] | None = None
 
 
-class _CommentEvent(Model):
+class _CommentEvent(Payload):
     repository: Repository
     comment: Comment
     issue: _Commented | None = None

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from pydantic import AliasChoices, AliasPath, Field
 
 from orchestrator.base import clock
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.demands import spec
 from orchestrator.forges import event_model, exported_issues
 from orchestrator.forges.api_client import ApiClient
@@ -46,7 +46,7 @@ _SIGNING_TOKEN = re.compile(r"whsec_((?:[A-Za-z0-9+/]{4})+(?:[A-Za-z0-9+/]{2}==|
 _ISSUE_ACTIONS = {"open": "opened", "update": "edited", "close": "closed", "reopen": "reopened"}
 
 
-class _PushEvent(Model):
+class _PushEvent(Payload):
     project: Project
     ref: Name
     after: Text = ""
@@ -56,13 +56,13 @@ class _PushEvent(Model):
     user_username: Text = ""
 
 
-class _RequestEvent(Model):
+class _RequestEvent(Payload):
     project: Project
     object_attributes: Request
     changes: dict[str, Any] = Field(default_factory=dict)
 
 
-class _IssueEvent(Model):
+class _IssueEvent(Payload):
     project: Project
     object_attributes: Ticket
     labels: tuple[Label, ...] = ()
@@ -95,7 +95,7 @@ class _IssueEvent(Model):
         )
 
 
-class _NoteEvent(Model):
+class _NoteEvent(Payload):
     project: Project
     object_attributes: Note
     event_type: Text = ""
@@ -111,7 +111,7 @@ class _NoteEvent(Model):
     )
 
 
-class _Pipeline(Model):
+class _Pipeline(Payload):
     CI_PROJECT_URL: Name = ""
     CI_REPOSITORY_URL: str = ""
     CI_COMMIT_BRANCH: Name = ""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.demands import spec
 from orchestrator.forges import event_model
 from orchestrator.forges.event_model import (
@@ -40,7 +40,7 @@ Label = Annotated[
 ]
 
 
-class Project(Model):
+class Project(Payload):
     web_url: Name = ""
     git_http_url: Name = ""
     git_ssh_url: Name = ""
@@ -58,7 +58,7 @@ class Project(Model):
         return self.visibility in (0, "private")
 
 
-class Request(Model):
+class Request(Payload):
     iid: int = Field(default=0, ge=0)
     title: Text = ""
     description: Text = ""
@@ -90,7 +90,7 @@ class Request(Model):
         return Merge(project.urls, self.target_branch, (replace(work, is_from_fork=not is_own_branch),))
 
 
-class Ticket(Model):
+class Ticket(Payload):
     iid: int = Field(ge=0)
     title: str
     description: Text = ""
@@ -132,7 +132,7 @@ class Ticket(Model):
         return Author("", "member" if is_member else "unknown", self.author_id)
 
 
-class LabelEvent(Model):
+class LabelEvent(Payload):
     """In an issue's history."""
 
     action: Text = ""
@@ -146,13 +146,13 @@ class LabelEvent(Model):
         return Labelling(by, self.created_at)
 
 
-class _Position(Model):
+class _Position(Payload):
     new_path: Name = ""
     new_line: int | None = None
     head_sha: CommitId = ""
 
 
-class Note(Model):
+class Note(Payload):
     id: int = 0
     body: Text = Field(default="", validation_alias=AliasChoices("note", "body"))
     url: Name = ""

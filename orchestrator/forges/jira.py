@@ -13,7 +13,7 @@ from pydantic import AliasPath, Field
 
 from orchestrator.base import clock
 from orchestrator.base.errors import NotFound
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.demands import spec
 from orchestrator.forges import event_model, exported_issues, wiki_markup
 from orchestrator.forges.api_client import ANSWER, ApiClient, page_numbers
@@ -43,12 +43,12 @@ _RESTRICTED = "has a security level"
 _BULLET = re.compile(r"^ *(?:[-*+]|\d+[.)]) +", re.MULTILINE)
 
 
-class _Named(Model):
+class _Named(Payload):
     name: Text = ""
     key: Text = ""
 
 
-class _Comment(Model):
+class _Comment(Payload):
     id: Name = ""
     body: Any = None
     created: Moment | None = None
@@ -57,7 +57,7 @@ class _Comment(Model):
     account: Text = Field(default="atlassian", validation_alias=AliasPath("author", "accountType"))
 
 
-class _Fields(Model):
+class _Fields(Payload):
     summary: str
     labels: tuple[str, ...] | None = None
     components: tuple[_Named, ...] | None = None
@@ -73,32 +73,32 @@ class _Fields(Model):
     comment_count: int = Field(default=0, validation_alias=AliasPath("comment", "total"))
 
 
-class _Issue(Model):
+class _Issue(Payload):
     id: int | str = ""
     key: Name = Field(min_length=1)
     address: Name = Field(default="", validation_alias="self")
     fields: _Fields
 
 
-class _Change(Model):
+class _Change(Payload):
     field: Text = ""
     before: Text = Field(default="", validation_alias="fromString")
 
 
-class _Event(Model):
+class _Event(Payload):
     issue: _Issue
     comment: dict[str, Any] | None = None
     changes: tuple[_Change, ...] = Field(default=(), validation_alias=AliasPath("changelog", "items"))
     account: Text = Field(default="", validation_alias=AliasPath("user", "accountType"))
 
 
-class _Page(Model):
+class _Page(Payload):
     issues: tuple[dict[str, Any], ...]
     total: int = 0
     next_token: Text = Field(default="", validation_alias="nextPageToken")
 
 
-class _Comments(Model):
+class _Comments(Payload):
     comments: tuple[dict[str, Any], ...]
     total: int = 0
 

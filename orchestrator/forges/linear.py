@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasPath, BeforeValidator, Field
 
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.demands import spec
 from orchestrator.forges import event_model, exported_issues
 from orchestrator.forges.api_client import ANSWER, ApiClient, WrongAnswer, page_numbers
@@ -66,7 +66,7 @@ _COMMENTS = """query($filter: CommentFilter, $after: String) {
 }"""
 
 
-class _Group(Model):
+class _Group(Payload):
     name: Text = ""
     key: Text = ""
     id: Text = ""
@@ -79,7 +79,7 @@ class _Group(Model):
         return self.private or self.visibility not in ("", "public")
 
 
-class _Issue(Model):
+class _Issue(Payload):
     id: Name = ""
     identifier: Name = Field(min_length=1)
     earlier: tuple[Name, ...] | None = Field(default=None, validation_alias="previousIdentifiers")
@@ -98,7 +98,7 @@ class _Issue(Model):
     ] = ()
 
 
-class _User(Model):
+class _User(Payload):
     id: Name = ""
     name: Name = ""
     #: Only the API says.
@@ -107,7 +107,7 @@ class _User(Model):
     type: Text = ""
 
 
-class _Comment(Model):
+class _Comment(Payload):
     body: Text = ""
     url: Name = ""
     created: Moment | None = Field(default=None, validation_alias="createdAt")
@@ -118,7 +118,7 @@ class _Comment(Model):
     team: _Group = Field(default_factory=_Group, validation_alias=AliasPath("issue", "team"))
 
 
-class _Event(Model):
+class _Event(Payload):
     data: dict[str, Any]
     url: Name = ""
     before: dict[str, Any] | None = Field(default=None, validation_alias="updatedFrom")
@@ -128,7 +128,7 @@ class _Event(Model):
     actor: _User | None = None
 
 
-class _Page(Model):
+class _Page(Payload):
     nodes: tuple[dict[str, Any], ...] = Field(validation_alias=AliasPath("data", "page", "nodes"))
     has_next: bool = Field(validation_alias=AliasPath("data", "page", "pageInfo", "hasNextPage"))
     cursor: Text = Field(validation_alias=AliasPath("data", "page", "pageInfo", "endCursor"))

@@ -61,7 +61,7 @@ class Target:
         """The release branch that has `commit`, if any. Fixes are merged from older releases into newer."""
         names = filter(self._repo.is_release, self._origin.branches())
         for name in sorted(names, key=lambda name: [*map(int, re.findall(r"\d+", name))]):
-            release = Target(self._repo.model_copy(update={"branch": name}), self._checkout, None)
+            release = Target(self._repo.changed(branch=name), self._checkout, None)
             if release.includes(release.tip(), commit):
                 return name
         return ""

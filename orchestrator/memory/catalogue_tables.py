@@ -63,7 +63,7 @@ def _wiki_row(path: str, data: bytes) -> tuple[object, ...]:
     from orchestrator.documents import wiki_page
 
     page = wiki_page.parse(path, wiki_page.text_of(path, data))
-    return path, json.dumps(page.names) if page.entity else None, page.model_dump_json(exclude_defaults=True)
+    return path, json.dumps(page.names) if page.entity else None, page.as_json(defaults=False)
 
 
 def _entry_row(number: int, entry: Entry, is_memory: bool) -> tuple[object, ...]:
@@ -73,7 +73,7 @@ def _entry_row(number: int, entry: Entry, is_memory: bool) -> tuple[object, ...]
     state = (is_memory, status, is_active and is_pinned, is_active and entry.is_standing, corpus)
     terms = _term_columns(*(entries.of_entry(entry) if is_active else ([], [])))
     listing = _listing_columns(entry) if isinstance(entry, Memory) else _UNLISTED
-    record = entry.model_dump_json(exclude_defaults=True)
+    record = entry.as_json(defaults=False)
     return number, entry.path, entry.id, entry.words_id, *state, *terms, *listing, record
 
 

@@ -83,7 +83,7 @@ def parse(path: str, data: bytes) -> KeptAnswer:
 
 
 def save(draft: Draft, answer: KeptAnswer) -> None:
-    fields = answer.model_dump(mode="json", exclude_defaults=True)
+    fields = answer.as_dict(defaults=False)
     draft.put(path_of(answer.question), json.dumps(fields, ensure_ascii=False, indent=2) + "\n")
 
 

@@ -213,9 +213,6 @@ class Memory(Model):
     def with_sources(self, more: Iterable[str]) -> Self:
         return self.changed(sources=tuple(dict.fromkeys((*self.sources, *more))))
 
-    def changed(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
-
 
 KEYS = dict.fromkeys(name for name in Memory.model_fields if name not in _NOT_KEYS)
 
@@ -270,7 +267,7 @@ def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Me
 def keys_of(memory: Memory) -> dict[str, Any]:
     """A memory's front matter: id, kind, status and every other field that is not at its default."""
     always = {"id": memory.id, "kind": memory.kind, "status": memory.status}
-    return always | memory.model_dump(mode="json", exclude_defaults=True, exclude=_NOT_KEYS)
+    return always | memory.as_dict(without=_NOT_KEYS, defaults=False)
 
 
 def parse(path: str, data: bytes) -> Memory:

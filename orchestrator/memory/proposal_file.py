@@ -84,7 +84,7 @@ def find(snapshot: Snapshot, given: str) -> Proposal | None:
     data = snapshot.read(path := path_of(named[1])) if named else None
     if named is None or data is None:
         return None
-    return Proposal.checked(parse_record(data, path), path).model_copy(update={"id": named[1]})
+    return Proposal.checked(parse_record(data, path), path).changed(id=named[1])
 
 
 def load_all(snapshot: Snapshot) -> list[Proposal]:
@@ -99,14 +99,14 @@ def load_all(snapshot: Snapshot) -> list[Proposal]:
 
 def save(draft: Draft, proposal: Proposal) -> Proposal:
     """The same change has the same id, whoever proposes it, and is stored once."""
-    change = proposal.model_dump_json(include={"ref", "action", "text", "other", "based_on", "grounds"})
+    change = proposal.as_json(only={"ref", "action", "text", "other", "based_on", "grounds"})
     change += str(proposal.scope or "")
     proposal_id = hashlib.sha256(change.encode()).hexdigest()[:12]
     if stored := find(draft, proposal_id):
         return stored
     if len(draft.names(FOLDER)) >= limits.WAITING_PROPOSALS:
         raise Refused(f"{limits.WAITING_PROPOSALS} proposed changes wait already. A person must review some.")
-    proposal = proposal.model_copy(update={"id": proposal_id, "date": clock.stamp(clock.now())})
-    fields = proposal.model_dump(mode="json", exclude_defaults=True, exclude={"id"})
+    proposal = proposal.changed(id=proposal_id, date=clock.stamp(clock.now()))
+    fields = proposal.as_dict(without={"id"}, defaults=False)
     draft.put(path_of(proposal_id), json.dumps(fields, ensure_ascii=False, indent=2) + "\n")
     return proposal

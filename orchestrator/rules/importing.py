@@ -111,10 +111,10 @@ class _Import:
         entry = self._rehashed(entry)
         if entry.conflict and entry.conflict.blob != self._draft.oid(path) and self._is_touched(path, entry):
             entry = self._rehashed(entry.settled())
-        return entry.model_copy(update={"conflict": None, "unreadable": ""})
+        return entry.changed(conflict=None, unreadable="")
 
     def _rehashed(self, entry: Entry) -> Entry:
-        return entry.model_copy(update={"text": self._redacted.get(entry.text, entry.text)})
+        return entry.changed(text=self._redacted.get(entry.text, entry.text))
 
     def _is_touched(self, path: str, entry: Entry) -> bool:
         """Whether a person has edited or deleted the rule."""
@@ -164,7 +164,7 @@ class _Import:
 
     def note_unreadable(self, path: str, reason: str) -> None:
         if path in self.entries:
-            self.entries[path] = self.entries[path].model_copy(update={"unreadable": reason})
+            self.entries[path] = self.entries[path].changed(unreadable=reason)
 
     def remove(self, path: str) -> ImportedRule | None:
         """The rule's source is gone."""
@@ -188,7 +188,7 @@ class _Import:
             return self._write(path, instruction, keys)
 
         entry = entry or Entry(source=source, text="", keys="", written_keys="")
-        entry = self.entries[path] = entry.model_copy(update={"source": source})
+        entry = self.entries[path] = entry.changed(source=source)
         if not rule:
             return self._keep(path, entry, text, keys.hash)
         text_was_edited = digest(rule.text) not in (entry.text, text)
@@ -202,7 +202,7 @@ class _Import:
         if (entry.text, entry.keys) == (text, keys):
             return ImportedRule(path, entry.source, "kept")
         blob = self._draft.oid(path) or ""
-        entry = entry.model_copy(update={"conflict": Unmerged(text=text, keys=keys, blob=blob)})
+        entry = entry.changed(conflict=Unmerged(text=text, keys=keys, blob=blob))
         # A deleted rule cannot give agents outdated text, so its conflict is reported once and then settled.
         self.entries[path] = entry if blob else entry.settled()
         deleted = (

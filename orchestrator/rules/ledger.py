@@ -54,7 +54,7 @@ class Entry(StoredModel):
         if not self.conflict:
             return self
         seen = {"text": self.conflict.text, "keys": self.conflict.keys, "conflict": None}
-        return self.model_copy(update=seen)
+        return self.changed(**seen)
 
 
 class Ledger(StoredModel):
@@ -134,7 +134,7 @@ def settle(draft: Draft, path: str) -> None:
 def save(draft: Draft, name: str, ledger: Ledger) -> None:
     # An empty ledger makes a registered repository's future instruction files get imported.
     if ledger.rules or not ledger.location:
-        fields = ledger.model_dump(exclude_defaults=True)
+        fields = ledger.as_dict(defaults=False)
         draft.put(_path(name), json.dumps(fields, indent=2, sort_keys=True, ensure_ascii=False) + "\n")
     else:
         delete(draft, name)

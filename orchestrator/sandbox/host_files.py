@@ -185,7 +185,7 @@ def _ours_in(path: str, file: Settings, earlier: Lock) -> Added:
             or (entry in whole.entries and not entry.is_item)
         )
     ]
-    return added.model_copy(update={"entries": tuple(kept)})
+    return added.changed(entries=tuple(kept))
 
 
 def _content(file: Settings) -> dict[str, Any]:

@@ -26,7 +26,7 @@ _ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
 
 
 class Options(Model):
-    budget: int = Field(gt=0)
+    budget: int
     hosts: tuple[HostName, ...]
     clone: bool
     mcp: bool
@@ -103,8 +103,7 @@ class Lock(Model):
 
     def encoded(self) -> bytes:
         return (
-            json.dumps(self.model_dump(mode="json", exclude=None if self.merged else {"merged"}), indent=2)
-            + "\n"
+            json.dumps(self.as_dict(without=None if self.merged else {"merged"}), indent=2) + "\n"
         ).encode()
 
 

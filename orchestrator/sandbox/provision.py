@@ -201,7 +201,7 @@ class Provisioning:
 
     def _set_aside(self, root: Path, lock: Lock) -> None:
         """What is uncommitted at the start is a person's work, also in a file that the agent then edits."""
-        starts = guard.starts_in(root, lock.model_dump()["checkouts"])
+        starts = guard.starts_in(root, lock.as_dict()["checkouts"])
         if any(start.uncommitted for start in starts) and (checks := self._checks(lock.checkouts)):
             with (
                 suppress(OrchestratorError, OSError),

@@ -130,7 +130,7 @@ def _planned(host: Host, record: _HostRecord, notes: list[str], *, remove: bool)
             yield _whole(UserFile(path, wanted.get(path, "")), old, notes)
             continue
         signed = [entry for entry in merged_settings.entries(content) if entry.is_signed]
-        earlier = earlier.model_copy(update={"entries": (*signed, *earlier.entries)})
+        earlier = earlier.changed(entries=(*signed, *earlier.entries))
         ours = wanted.get(path, {})
         assert not isinstance(ours, str)
         merged = merged_settings.merge(str(path), old, ours, earlier)
@@ -159,13 +159,13 @@ def _record_file(host: Host) -> Path:
 
 def _record(host: Host) -> _HostRecord:
     """Without it, our hooks and our server are still known by their command lines."""
-    with suppress(OSError, ValueError):
-        return _HostRecord.model_validate(json.loads(_record_file(host).read_bytes()))
+    with suppress(OSError, ValueError, BadInput):
+        return _HostRecord.checked(json.loads(_record_file(host).read_bytes()), "")
     return _HostRecord()
 
 
 def _save(host: Host, record: _HostRecord) -> None:
     earlier = _record(host)
-    record = record.model_copy(update={"files": earlier.files | record.files})
+    record = record.changed(files=earlier.files | record.files)
     if record != earlier:
-        disk.write_atomically(_record_file(host), os.fsencode(json.dumps(record.model_dump(mode="json"))))
+        disk.write_atomically(_record_file(host), os.fsencode(json.dumps(record.as_dict())))

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, create_model
 from orchestrator.api.operations import OPERATIONS, Operation
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput, Refused
-from orchestrator.base.models import Model, Strings
+from orchestrator.base.payloads import Payload, Strings
 from orchestrator.project import Project
 from orchestrator.server.auth.authority import Grant
 
@@ -42,7 +42,7 @@ _BY_NAME = {
 }
 
 
-class _Arguments(Model):
+class _Arguments(Payload):
     model_config = ConfigDict(extra="forbid")
 
 
@@ -56,7 +56,7 @@ class Verb(Operation):
         return [name for name in self._parameters if name not in self.unlisted]
 
     @cached_property
-    def takes(self) -> type[Model]:
+    def takes(self) -> type[Payload]:
         fields: dict[str, Any] = {name: self._field(name, one) for name, one in self._parameters.items()}
         return create_model(f"{self.name.title().replace('_', '')}Arguments", __base__=_Arguments, **fields)
 

@@ -158,7 +158,7 @@ def follow_session(workspace: Workspace, began: int, first: Path) -> None:
             new = clone.begin(joined.branch or "", now)
             if not clone.is_strangers(new.branch):
                 place = {"git_dir", "branch", "mark", "start", "head_log", "branch_log"}
-                work_records.save(joined.location, work.changed(**new.model_dump(include=place)))
+                work_records.save(joined.location, work.changed(**{key: getattr(new, key) for key in place}))
 
 
 def _uncommitted(clone: Clone, now: str, began: int, git_dir: Path) -> list[BranchWork]:
@@ -434,7 +434,7 @@ def _apply(
     if landing and later and len(later) == len(work.learned):
         landing, later = None, []
     demand, stored = _send(draft, work, demand, outcome.note, actor)
-    work = work.changed(learned=tuple(one.model_copy(update={"unsent": None}) for one in work.learned))
+    work = work.changed(learned=tuple(one.changed(unsent=None) for one in work.learned))
     if demand is None:
         return stored, [] if landing or outcome.is_given_up else [work]
     kept = [_split_off(draft, work, demand, [one.id for one in later], actor)] if later else []
@@ -473,7 +473,7 @@ def _send(
     if demand and demand.status == "open" and note and not work.ticket:
         earlier = demand.work_branch
         # The time alone is not worth a commit.
-        if unsent or not earlier or note.model_copy(update={"active_at": earlier.active_at}) != earlier:
+        if unsent or not earlier or note.changed(active_at=earlier.active_at) != earlier:
             demand_folder.save(draft, demand := demand.changed(branches=(note,)))
             draft.describe(f"Follow the branch of {demand.id}")
     stored = {}

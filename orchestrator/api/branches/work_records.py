@@ -68,9 +68,6 @@ class BranchWork(Model):
     def demand_id(self) -> str:
         return self.ticket or self.demand
 
-    def changed(self, **fields: Any) -> Self:
-        return self.model_copy(update=fields)
-
     def named(self, work_id: str) -> Self:
         """With this id, and a demand that no other person's branch and no later one can have."""
         words = slugify(redact(self.branch))[:40].strip("-._")
@@ -113,7 +110,7 @@ def load_all(location: str) -> list[BranchWork]:
 def save(location: str, work: BranchWork) -> None:
     disk.write_atomically(
         made_personal_folder(location) / f"work-{work.id}.json",
-        json.dumps(work.model_dump(), indent=1).encode(),
+        json.dumps(work.as_dict(), indent=1).encode(),
     )
 
 

@@ -54,7 +54,7 @@ def hashes_of(snapshot: Snapshot, ref: str) -> Hashes:
 
 
 def of_memory(memory: Memory) -> Hashes:
-    fields = memory.model_dump(mode="json")
+    fields = memory.as_dict()
     whole = to_json({key: fields.get(key, "") for key in _JUDGED.split()}).decode()
     whole += to_json(memory.remedy).decode() if memory.remedy else ""
     wording = f"{memory.text} {memory.kind} {memory.pinned}"

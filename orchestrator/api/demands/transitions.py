@@ -102,8 +102,8 @@ def reopen_release(draft: Draft, demand: Demand, record: ReleaseRecord) -> Deman
     """Take back a cut, so that the ranges follow their branches again. What was recorded stays."""
     if demand.status == "closed":
         raise Conflict(f"{demand.id} is published, and stays as it is. Open another release.")
-    ranges = {name: one.model_copy(update={"cut": ""}) for name, one in record.ranges.items()}
-    uncut = record.model_copy(update={"ranges": ranges, "cut_at": "", "cut_by": ""})
+    ranges = {name: one.changed(cut="") for name, one in record.ranges.items()}
+    uncut = record.changed(ranges=ranges, cut_at="", cut_by="")
     reopened = demand.changed(status="open", closed_at="", closed_by="", release=uncut)
     if reopened != demand:
         demand_folder.save(draft, reopened)

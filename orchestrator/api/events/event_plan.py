@@ -195,9 +195,7 @@ class EventPlan:
             merge, remarks = lookups.with_requests(merge, needs_all)
         targets = {name: (self._target(name), self.update(name).commit) for name in merged_into}
         for name in released:
-            target = Target(
-                config.repo(name).model_copy(update={"branch": merge.branch}), self._checkout, None
-            )
+            target = Target(config.repo(name).changed(branch=merge.branch), self._checkout, None)
             # A polled request's branch may be gone, and only one that names no commit needs its tip.
             targets[name] = target, "" if all(work.commit for work in merge.work) else target.tip()
         if released and not self._polled:

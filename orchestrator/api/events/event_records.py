@@ -44,7 +44,7 @@ class Record(StoredModel):
             return cls()
 
     def save(self, draft: Draft, repo: str) -> None:
-        text = self.model_dump_json(indent=2, exclude_defaults=True)
+        text = self.as_json(defaults=False, indent=2)
         draft.put(f"{folder_of(repo)}/{self.FILE}", f"{text}\n")
 
 

@@ -54,11 +54,11 @@ class Comment(Model):
 
     @property
     def line(self) -> str:
-        return f"{self.model_dump_json(exclude_defaults=True)}\n"
+        return f"{self.as_json(defaults=False)}\n"
 
     @property
     def taken_back(self) -> "Comment":
-        return self.model_copy(update={"text": ""})
+        return self.changed(text="")
 
 
 class Repeat(NamedTuple):
@@ -160,7 +160,7 @@ class RulesInForce:
             then = self._as_of(path, comment.date)
             is_in_scope = then and any(then.applies_to(repo, comment.path or None) for repo in repos)
             if then and is_in_scope and self._wordings_of([then]).repeated_by(comment.text):
-                return comment.model_copy(update={"repeats": path})
+                return comment.changed(repeats=path)
         return comment
 
     def _as_of(self, path: str, date: str) -> Rule | None:
@@ -259,7 +259,7 @@ def _read(snapshot: Snapshot, path: str, having: bytes = b"") -> list[Comment]:
     found: list[Comment] = []
     for line in lines:
         with suppress(ValueError):
-            found.append(Comment.model_validate_json(line))
+            found.append(Comment.from_json(line))
     if len(found) < len(lines):
         log.warning(f"Passed over {plural(len(lines) - len(found), 'malformed line')} of {path}.")
     return found

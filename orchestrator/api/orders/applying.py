@@ -132,7 +132,7 @@ def apply(draft: Draft, given_id: str, result: Result, actor: str, caller: Agent
         applied=tuple(outcomes),
         items={item.ref: item.hash for item in order.items},
         unanswered=tuple(item.ref for item in order.items if item.ref not in used and not order.ask),
-        changed=tuple(path for path, _ in draft.changes("", before)),
+        paths=tuple(path for path, _ in draft.changes("", before)),
         reviews=tuple(application.judged.values()),
     )
     order_file.save(draft, demand.id, receipt)
@@ -260,7 +260,7 @@ class _Application:
     def _judge(self, item: Item, *rules: str) -> None:
         assert item.group
         earlier = self.judged[item.ref].rules if item.ref in self.judged else ()
-        self.judged[item.ref] = JudgedGroup(**item.group.model_dump(), rules=(*earlier, *rules))
+        self.judged[item.ref] = JudgedGroup(**item.group.fields, rules=(*earlier, *rules))
         self._used.add(item.ref)
 
     def _other(self, item: Item, verdict: Verdict, text: str) -> str:
@@ -354,9 +354,9 @@ class _Application:
                 self.checks[edited.path] = new
 
     def _propose(self, outcome: Outcome, **details: object) -> None:
-        fields = outcome.model_dump(exclude={"proposal"}) | {"by": self._actor, "demand": self._demand.id}
-        proposal = proposal_file.save(self._draft, Proposal.model_validate(fields | details))
-        self._outcomes.append(outcome.model_copy(update={"proposal": proposal.id}))
+        fields = outcome.as_dict(without={"proposal"}) | {"by": self._actor, "demand": self._demand.id}
+        proposal = proposal_file.save(self._draft, Proposal.checked(fields | details, "The proposal"))
+        self._outcomes.append(outcome.changed(proposal=proposal.id))
 
 
 def _cites(entry: RuleEntry, item: Item) -> bool:

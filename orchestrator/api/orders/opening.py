@@ -126,7 +126,7 @@ class OrderPlan:
         for demand, _ in self._outdated:
             transitions.close_demand(draft, demand, transitions.Closing(abandoned=True), actor)
             draft.delete(demand.path(order_file.ORDER))
-        digest = hashlib.sha256(f"{draft.commit}{self._order.model_dump_json()}".encode()).hexdigest()
+        digest = hashlib.sha256(f"{draft.commit}{self._order.as_json()}".encode()).hexdigest()
         with draft.leading():
             demand = transitions.open_demand(
                 draft, order_file.PREFIX + digest[:8], _spec(self._order), (), actor
@@ -182,7 +182,7 @@ class OrderPlan:
         first = self._candidates[: limits.ITEMS_PER_ORDER]
         kinds: set[Kind] = {"comments" if one.comments else shown.kind_of(one.ref) for one in first}
         blank = tuple(Item(ref="", kind=kind, hash="", text="", reason="") for kind in kinds)
-        trial = order.model_copy(update={"items": blank, "existing": self._items.existing(order.ask)})
+        trial = order.changed(items=blank, existing=self._items.existing(order.ask))
         material = gather.for_order(self._revision, f"{order_file.PREFIX}0a1b2c3d", trial)
         budget = self._snapshot.config.package.budget
         room = order_segments.room_for_items(material, budget)
@@ -204,7 +204,7 @@ class OrderPlan:
             elif room < _LEAST_ROOM:
                 break
         about = "\n".join([order.ask, *(item.text for item in items)])
-        return order.model_copy(update={"items": tuple(items), "existing": self._items.existing(about)})
+        return order.changed(items=tuple(items), existing=self._items.existing(about))
 
     def _sharing(self, items: list[Item], room: int) -> list[Item]:
         """Shorten the longest items until all fit. A short one leaves the rest of its share to others."""
@@ -222,18 +222,18 @@ class OrderPlan:
         if item.group:
             # Each comment has two lines. What recurs cannot be judged from fewer than three.
             while _cost(item) > room and item.text.count("\n") > 5:
-                item = item.model_copy(update={"text": item.text.rsplit("\n", 2)[0]})
+                item = item.changed(text=item.text.rsplit("\n", 2)[0])
             return item
         path = item.ref.partition("#")[0]
-        item = item.model_copy(update={"rest": f"{path}#lines=99999-99999"})
+        item = item.changed(rest=f"{path}#lines=99999-99999")
         dispensable: list[dict[str, object]] = [{"similar": (), "twin": ""}, {"quotes": {}}]
         for emptied in dispensable:
-            if _cost(item.model_copy(update={"text": ""})) > max(room // 2, min(room - 60, _LEAST_ROOM)):
-                item = item.model_copy(update=emptied)
-        start = excerpt.start_of(item.text, room - _cost(item.model_copy(update={"text": ""})) - 20)
+            if _cost(item.changed(text="")) > max(room // 2, min(room - 60, _LEAST_ROOM)):
+                item = item.changed(**emptied)
+        start = excerpt.start_of(item.text, room - _cost(item.changed(text="")) - 20)
         first = 1 if item.kind == "memory" else order_items.text_of(self._snapshot, item.ref)[1]
         lines = f"{first + start.count(chr(10))}-{first + item.text.count(chr(10))}"
-        return item.model_copy(update={"text": start, "rest": f"{path}#lines={lines}" * (start != item.text)})
+        return item.changed(text=start, rest=f"{path}#lines={lines}" * (start != item.text))
 
     @cached_property
     def _candidates(self) -> list[_Candidate]:
@@ -308,12 +308,12 @@ def _with_less(item: Item, room: int) -> Item:
     """`item` without what only resembles it, and then with ever shorter quotes, until it fits `room`."""
     if _cost(item) > room:
         needed = (one for one in item.similar if one.ref == item.twin or one.ref in " ".join(item.facts))
-        item = item.model_copy(update={"similar": tuple(needed)})
+        item = item.changed(similar=tuple(needed))
     width = 1000
     while _cost(item) > room and width >= 100:
         quotes = {label: _start_of(quote, width) for label, quote in item.quotes.items()}
-        similar = tuple(one.model_copy(update={"text": one_line(one.text, width)}) for one in item.similar)
-        item, width = item.model_copy(update={"quotes": quotes, "similar": similar}), width * 2 // 3
+        similar = tuple(one.changed(text=one_line(one.text, width)) for one in item.similar)
+        item, width = item.changed(quotes=quotes, similar=similar), width * 2 // 3
     return item
 
 

@@ -94,7 +94,7 @@ class ItemMaker:
         assert item.group
         rules = {one.path: one for one in self._rules if one.applies_to(item.group.repo)}
         alike = [path for path in self._wordings.closest_to(item.group.terms) if path in rules][:3]
-        return item.model_copy(update={"similar": tuple(self._record(one, rules[one].text) for one in alike)})
+        return item.changed(similar=tuple(self._record(one, rules[one].text) for one in alike))
 
     def existing(self, about: str) -> tuple[Record, ...]:
         """The wiki's pages and the rules, those that share most words with `about` first."""

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field, StringConstraints, ValidationError, mode
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Model, Strings, complaints
+from orchestrator.base.payloads import Payload, Strings, complaints
 from orchestrator.demands.order_file import Action
 from orchestrator.rules.rule_file import Load
 from orchestrator.text import decoding, fences
@@ -23,7 +23,7 @@ _Line = Annotated[_Words, StringConstraints(max_length=limits.REASON_BYTES)]
 _Refs = Annotated[Strings, Field(max_length=limits.REFS_PER_PAGE)]
 
 
-class _Entry(Model):
+class _Entry(Payload):
     model_config = ConfigDict(extra="forbid")
 
     @model_validator(mode="before")

@@ -59,7 +59,7 @@ class Recurring(NamedTuple):
             actions=("reject",),
             facts=tuple(facts),
             quotes={"On the files": redact(", ".join(listed))} if files else {},
-            group=self.group.model_copy(update={"links": tuple(one.url for one in quoted if one.url)}),
+            group=self.group.changed(links=tuple(one.url for one in quoted if one.url)),
         )
 
 

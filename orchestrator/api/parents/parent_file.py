@@ -78,7 +78,7 @@ def save(draft: Draft, name: str, parent: Parent, files: Mapping[str, bytes]) ->
             draft.put(f"{folder(name)}/{path}", files[path])
         else:
             draft.delete(f"{folder(name)}/{path}")
-    record = json.dumps(parent.model_dump(mode="json"), indent=2, ensure_ascii=False)
+    record = json.dumps(parent.as_dict(), indent=2, ensure_ascii=False)
     draft.put(f"{folder(name)}/{inherited.RECORD}", record + "\n")
     return changed
 

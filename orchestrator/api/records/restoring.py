@@ -147,7 +147,7 @@ def undo(workspace: Workspace, commit: str) -> int:
 def _undo_order(workspace: Workspace, difference: Difference, order_id: str) -> int:
     """A file that has changed again since is kept, with a warning."""
     applied = order_file.load_receipt(difference.after, order_id)
-    paths = [path for path in applied.changed if not _is_alias(path)] if applied else []
+    paths = [path for path in applied.paths if not _is_alias(path)] if applied else []
 
     def change(draft: Draft) -> int:
         receipt = order_file.load_receipt(draft, order_id)
@@ -159,7 +159,7 @@ def _undo_order(workspace: Workspace, difference: Difference, order_id: str) -> 
         if kept:
             log.warning(f"These have changed since, and stay as they are: {_listed(kept)}")
         if receipt:
-            order_file.save(draft, order_id, receipt.model_copy(update={"undone_by": workspace.actor}))
+            order_file.save(draft, order_id, receipt.changed(undone_by=workspace.actor))
         draft.describe(f"Undo the curation order {order_id}")
         return sum(len(own) for _, own in steps) - len(kept)
 

@@ -128,9 +128,9 @@ class Releases:
                 return _require_accounts(Accounts(draft, demand), "cut").state()
             _require_ranges(record := record_of(_require_open(demand)), record_of(_require_open(read)))
             _require_accounts(Accounts(draft, demand, ranges), "cut").store(draft)
-            spans = {one.name: record.ranges[one.name].model_copy(update={"cut": one.end}) for one in ranges}
+            spans = {one.name: record.ranges[one.name].changed(cut=one.end) for one in ranges}
             done = {"ranges": spans, "cut_at": clock.stamp(clock.now()), "cut_by": self._workspace.actor}
-            demand_folder.save(draft, demand := demand.changed(release=record.model_copy(update=done)))
+            demand_folder.save(draft, demand := demand.changed(release=record.changed(**done)))
             draft.describe(f"Cut the release {summary(demand).name}")
             return Accounts(draft, demand).state()
 
@@ -161,7 +161,7 @@ class Releases:
             _require_ranges(record, record_of(read))
             # A demand may have been reopened since the cut.
             _require_accounts(Accounts(draft, demand, ranges), "published").store(draft)
-            demand = demand.changed(release=record.model_copy(update={"rollback": way_back}))
+            demand = demand.changed(release=record.changed(rollback=way_back))
             close_demand(draft, demand, Closing(ends_release=True), self._workspace.actor)
             draft.subjects = [f"Publish the release {now.name}"]
             return Accounts(draft, _load(draft, name)).state()
@@ -239,7 +239,7 @@ def _with(before: Demand | None, spans: Mapping[str, ReleaseRange], surfaces: Se
     names = {name.casefold(): name for name in reversed([*old.surfaces, *surfaces])}
     ordered = dict.fromkeys(names[name.casefold()] for name in (*old.surfaces, *surfaces))
     ranges = dict(sorted({**spans, **old.ranges}.items()))
-    new = old.model_copy(update={"ranges": ranges, "surfaces": tuple(ordered)})
+    new = old.changed(ranges=ranges, surfaces=tuple(ordered))
     if before and new != old and summary(before).status != "abandoned":
         _require_open(before)
     return new

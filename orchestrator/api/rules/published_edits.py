@@ -87,7 +87,7 @@ def propose(draft: Draft, repo: str, blocks: Mapping[str, Block], by: str) -> li
         if edit.part or (record and _published(record) not in edit.around):
             text = redact(decoding.clean(text, f"The edit in {edit.file}", limits.RULE_BYTES))
             for proposal in _changes(draft, repo, edit, record, text):
-                proposals.append(proposal_file.save(draft, proposal.model_copy(update={"by": by})).id)
+                proposals.append(proposal_file.save(draft, proposal.changed(by=by)).id)
     _Seen(edits=(*_Seen.load(draft, repo).edits, *found)[-_MOST_SEEN:]).save(draft, repo)
     draft.describe(f"Propose the edits to what was published in {repo}")
     return list(dict.fromkeys(proposals))

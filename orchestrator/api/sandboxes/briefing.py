@@ -205,7 +205,7 @@ class Briefing:
             for name in self._snapshot.names("")
             if name not in ("demand", "kept-answers")
         ]
-        own = [memory.model_dump_json() for memory in revision.own]
+        own = [memory.as_json() for memory in revision.own]
         key = index_format.digest(__version__, parts, self._view.releases, own, revision.is_held_out)
         with disk.locked(folder / "build.lock"):
             if (database := databases.open_stored(folder, key)) is None:

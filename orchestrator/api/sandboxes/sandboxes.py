@@ -98,7 +98,7 @@ class Sandboxes:
         snapshot = revision.snapshot
         defaults = snapshot.config.package
         # Not validated here: `assemble` refuses a budget below 1, with the same message as `package`.
-        options = Options.model_construct(
+        options = Options(
             budget=defaults.budget if budget is None else budget,
             hosts=_chosen_hosts(defaults.hosts if hosts is None else as_tuple(hosts), mcp),
             clone=clone,
@@ -214,7 +214,7 @@ class Sandboxes:
             listed = remote.area(Checks, self._workspace).list(lock.options.audience)
             repos = {repo.name: repo for repo in listed.repos if repo.name in lock.checkouts}
             if table := guard.table(listed.checks, repos):
-                starts = guard.starts_in(root, lock.model_dump()["checkouts"])
+                starts = guard.starts_in(root, lock.as_dict()["checkouts"])
                 if gone := [str(one.top) for one in starts if not (one.top / ".git").exists()]:
                     log.warning(f"The rules' checks did not run on {', '.join(gone)}, which is no checkout.")
                 found = guard.Guard(table, starts, notes, quotes=True).remaining()

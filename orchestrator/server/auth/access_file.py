@@ -16,7 +16,7 @@ from pydantic import ConfigDict, Field, StringConstraints, field_validator, mode
 from orchestrator.api.operations import Role
 from orchestrator.base import audiences, clock, http_request, limits
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Model, Strings
+from orchestrator.base.payloads import Payload, Strings
 from orchestrator.server import logs
 from orchestrator.server.auth.token_file import address_at, hashed
 from orchestrator.store import git
@@ -50,7 +50,7 @@ class Person:
     has_overage: bool = False
 
 
-class _Strict(Model):
+class _Strict(Payload):
     # A misspelt denial or expiry must not be passed over.
     model_config = ConfigDict(extra="forbid")
 

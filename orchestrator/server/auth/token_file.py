@@ -19,7 +19,7 @@ from pydantic import AwareDatetime, ConfigDict, Field
 from orchestrator.api.operations import Role
 from orchestrator.base import audiences, clock, limits
 from orchestrator.base.errors import BadInput, Conflict, NotFound
-from orchestrator.base.models import Model
+from orchestrator.base.payloads import Payload
 from orchestrator.project import Project
 from orchestrator.store import cache, disk
 from orchestrator.text import decoding, display
@@ -31,7 +31,7 @@ _NAME = re.compile(r"\w(?:[\w.@#/-]{0,98}\w)?")
 _MOST_SIGNED_OUT = 5000
 
 
-class Token(Model):
+class Token(Payload):
     # An unknown key might be a later release's restriction on the token, so it is an error.
     model_config = ConfigDict(extra="forbid")
 
@@ -65,7 +65,7 @@ class Token(Model):
         }
 
 
-class Sessions(Model):
+class Sessions(Payload):
     """What the replicas must agree on about browsers' sessions."""
 
     #: Encrypts the cookies. It signs nobody in, since a cookie must also hold a valid token.
@@ -79,7 +79,7 @@ class Sessions(Model):
         return Sessions(key=self.key, signed_out=(*self.signed_out, session_id))
 
 
-class _FileContent(Model):
+class _FileContent(Payload):
     format: Literal[1] = 1
     tokens: tuple[Token, ...] = ()
     sessions: Sessions | None = None
