@@ -95,11 +95,10 @@ class ModulePaths:
 
     def _ending_in(self, run: tuple[str, ...]) -> list[Spelling]:
         if run not in self._narrowed:
-            if len(run) == 1:
-                self._narrowed[run] = [_spell(place, run[0]) for place in self._by_name[run[0]]]
-            else:
-                wider = self._ending_in(run[1:])
-                self._narrowed[run] = [one for one in wider if tuple(one.segments[-len(run) :]) == run]
+            spelt = (_spell(place, run[-1]) for place in self._by_name[run[-1]] if run[0] in place[1])
+            self._narrowed[run] = [
+                one for one in spelt if len(run) == 1 or tuple(one.segments[-len(run) :]) == run
+            ]
         return self._narrowed[run]
 
 

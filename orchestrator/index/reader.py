@@ -22,7 +22,7 @@ class RepoIndex:
         self._snapshot = snapshot
         self._folder = index_format.folder(name)
         # Thousands of anchors ask for files of the same few shards.
-        self._shard = lru_cache(256)(lambda path, oid: b"\n" + (snapshot.read(path) or b""))
+        self._shard = lru_cache(256)(lambda path, oid: snapshot.read(path) or b"")
 
     @cached_property
     def state(self) -> index_format.State | None:
@@ -49,8 +49,15 @@ class RepoIndex:
     def file(self, path: str) -> File | None:
         """None for a file that is absent or was skipped. Only its own line is decoded."""
         line = self._line(index_format.SYMBOLS, path)
+        return self.decoded(line) if line else None
+
+    def symbol_lines(self) -> Iterator[tuple[str, str]]:
+        """Each indexed file's path, and its line for `decoded`."""
+        return ((line[: line.find("\t")], line) for line in self._lines(index_format.SYMBOLS))
+
+    def decoded(self, line: str) -> File:
         try:
-            return index_format.parse_symbols_line(self._redacted(line)) if line else None
+            return index_format.parse_symbols_line(self._redacted(line))
         except (ValueError, TypeError):
             raise self.damaged() from None
 
@@ -156,8 +163,11 @@ class RepoIndex:
     def _line(self, table: str, path: str) -> str | None:
         stored = f"{self._folder}/{index_format.shard(table, path)}"
         shard = self._shard(stored, self._snapshot.oid(stored))
-        start = shard.find(f"\n{path}\t".encode(errors="replace")) + 1
-        return shard[start : shard.find(b"\n", start)].decode(errors="replace") if start else None
+        head = f"{path}\t".encode(errors="replace")
+        start = 0 if shard.startswith(head) else shard.find(b"\n" + head) + 1
+        if not shard.startswith(head, start):
+            return None
+        return shard[start : shard.find(b"\n", start)].decode(errors="replace")
 
     def damaged(self) -> BadInput:
         """The error for a line that cannot be read."""

@@ -86,6 +86,7 @@ class Field:
         scores = [0.0] * len(halves)
         for term, value in worth.items():
             for entry in self.entries.get(term, ()):
-                document = entry // _STRIDE
-                scores[document] += value * saturated(entry % _STRIDE, halves[document])
+                document, uses = entry // _STRIDE, entry % _STRIDE
+                # `saturated`, without the call, which would take a third of the time.
+                scores[document] += value * (uses / (uses + halves[document]))
         return scores

@@ -1,7 +1,6 @@
 """The files that a ticket needs, from its words, the entities that it names and closed demands like it."""
 
 from collections.abc import Sequence
-from contextlib import closing
 
 from orchestrator.base.code_refs import CodeRef
 from orchestrator.memory.revision import Revision
@@ -22,8 +21,7 @@ def is_about(revision: Revision, text: str, hits: Sequence[FileHit]) -> bool:
     wanted = set(prompts.telling(terms(text)))
     if not (hits and wanted):
         return False
-    with closing(Postings(revision, hits[0].repo)) as postings:
-        corpus = Corpus([postings], wanted)
+    corpus = Corpus([Postings(revision, hits[0].repo)], wanted)
 
     def held(hit: FileHit, field: str) -> int:
         return sum(corpus.fields[field].holds(corpus.numbers[hit.repo, hit.path], term) for term in wanted)

@@ -1,7 +1,6 @@
 """Earlier commits that did what a ticket asks for, or worked on the same thing."""
 
 from collections.abc import Collection, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from math import fsum, sqrt
@@ -36,9 +35,8 @@ def find(revision: Revision, text: str, likely: Sequence[tuple[str, str]]) -> li
     asked, found = ticket.read(text), []
     for repo in dict.fromkeys(repo for repo, _ in likely):
         paths = [path for own, path in likely if own == repo]
-        with closing(Postings(revision, repo)) as postings:
-            alike = _alike(asked, postings, paths)
-        for score, change in alike:
+        postings = Postings(revision, repo)
+        for score, change in _alike(asked, postings, paths):
             rows = {path: postings.index.listed(path) for path in change.paths}
             sources = [path for path, row in rows.items() if path in paths or (row and row.role == "source")]
             # A commit that changed no source, such as one to the change log, is no example of the work.

@@ -5,7 +5,7 @@ import shlex
 import sqlite3
 import sys
 from collections.abc import Collection
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -249,8 +249,8 @@ class Briefing:
 
     def warm(self) -> None:
         """Fill the caches that the next hooks need."""
-        with closing(Postings(self._revision, self._joined.repo)):
-            self.prepare()
+        Postings(self._revision, self._joined.repo)
+        self.prepare()
 
 
 def refresh(joined: Joined) -> None:

@@ -37,7 +37,7 @@ def similar_commits(corpus: Corpus, worth: Mapping[str, float]) -> dict[Place, E
             sqrt(totals[place] / sqrt(corpus.churn(place) + 3)), f'changed by "{one_line(subject, 60)}"'
         )
         for place, subject in closest.items()
-        if place in corpus.roles
+        if place in corpus.numbers
     }
 
 

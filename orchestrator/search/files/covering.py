@@ -51,7 +51,7 @@ def measure(
     """For each source file of `places`, which come best first."""
     named = {place: [_name_terms(span) for span in own] for place, own in spans.items()}
     tests = _Tests(signals, [name for names in named.values() for name in names])
-    sources = [place for place in places if signals.corpus.roles[place] == "source"]
+    sources = [place for place in places if signals.corpus.role(place) == "source"]
     importers = tests.importers([] if is_quick else sources)
     found = {}
     for place in sources:
@@ -103,13 +103,10 @@ def _inline(
 class _Tests:
     def __init__(self, signals: Signals, names: Sequence[frozenset[str]]) -> None:
         self._corpus = corpus = signals.corpus
-        self._by_number = {
-            corpus.numbers[place]: place for place, role in corpus.roles.items() if role == "test"
-        }
-        text = {test: signals.values["text"].get(test, 0.0) for test in self._by_number.values()}
-        best = max(text.values(), default=0.0) or 1.0
+        self._by_number = {number: corpus.places[number] for number in signals.tests}
+        best = max(map(signals.text.__getitem__, signals.tests), default=0.0) or 1.0
         #: How well each matches the ticket, up to 1.
-        self.matches = {test: value / best for test, value in text.items()}
+        self.matches = {test: signals.text[number] / best for number, test in self._by_number.items()}
         self._messages = signals.messages
         self._text = corpus.text_for(frozenset().union(*names, *self._messages))
 

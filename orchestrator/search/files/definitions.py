@@ -6,8 +6,8 @@ ticket times its rarity.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice, repeat
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from math import fsum
 from typing import NamedTuple
 
@@ -59,15 +59,14 @@ def examine(
     covered: dict[Place, list[float]] = {place: [] for place in places}
     bodies: dict[Place, list[str]] = {place: [] for place in places}
     for place in places:
-        for name, passage in _passages(corpus, place):
-            body = passage.split()
-            name_terms = set(terms(name))
-            in_name = wanted & name_terms
+        for name, passage in corpus.passages(place):
+            body, name_terms = passage.split(), name.split()
+            in_name = wanted.intersection(name_terms)
             value = fsum(map(worth.__getitem__, in_name)) * len(in_name) / len(name_terms) if in_name else 0.0
             covered[place].append(value)
             bodies[place].append(passage)
             in_body = wanted.intersection(body)
-            field.add(len(body), [(_NAME_COUNT, in_name), (1, in_body - in_name)])
+            field.add(len(body), [(_NAME_COUNT, in_name), (1, in_body - in_name if in_name else in_body)])
             if shared := in_title & in_body:
                 titles[place] = max(
                     titles[place], fsum(map(worth.__getitem__, shared)) / (1 + len(body) / _LONG)
@@ -116,12 +115,6 @@ def is_inline_test(file: File, symbol: Symbol) -> bool:
 
 def short_name(symbol: Symbol) -> str:
     return symbol.name.rpartition(".")[2]
-
-
-def _passages(corpus: Corpus, place: Place) -> Iterator[tuple[str, str]]:
-    """The name and terms of each symbol, and of the rest of the file. Only source files have the terms."""
-    names = [*(symbol.name for symbol in corpus.file(place).symbols), ""]
-    return zip(names, chain(corpus.passages(place), repeat("")), strict=False)
 
 
 def _named(corpus: Corpus, places: Sequence[Place], ticket: Ticket) -> dict[Place, dict[str, float]]:

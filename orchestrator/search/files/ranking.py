@@ -1,8 +1,6 @@
 """Rank the files of some repositories for a ticket, and say why each is likely."""
 
-import heapq
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
@@ -91,20 +89,19 @@ def measure(
     is_quick: bool = False,
 ) -> RankingEvidence:
     asked = ticket.read(text)
-    with ExitStack() as stack:
-        opened = [stack.enter_context(closing(Postings(revision, name))) for name in sorted(set(repos))]
-        signals = Signals(Corpus(opened, asked.weights), asked, similar, entities or {}, is_quick=is_quick)
-        best = _best(signals, MOST_LEADING)
-        candidates = spans.measure(signals, list(best)[: _count_leading(list(best.values()))])
-        chosen = spans.choose(candidates)
-        detailed = list(best)[: _DETAILED_QUICKLY if is_quick else _DETAILED]
-        links = covering.measure(signals, detailed, chosen, is_quick=is_quick)
+    corpus = Corpus([Postings(revision, name) for name in sorted(set(repos))], asked.weights)
+    signals = Signals(corpus, asked, similar, entities or {}, is_quick=is_quick)
+    best = signals.ranked(MOST_LEADING)
+    candidates = spans.measure(signals, list(best)[: _count_leading(list(best.values()))])
+    chosen = spans.choose(candidates)
+    detailed = list(best)[: _DETAILED_QUICKLY if is_quick else _DETAILED]
+    links = covering.measure(signals, detailed, chosen, is_quick=is_quick)
     return RankingEvidence(signals, candidates, chosen, links)
 
 
 def hits(measured: RankingEvidence, limit: int) -> list[FileHit]:
     signals = measured.signals
-    best, corpus, examined = _best(signals, limit), signals.corpus, signals.definitions
+    best, corpus, examined = signals.ranked(limit), signals.corpus, signals.definitions
     return [
         FileHit(
             *place,
@@ -125,12 +122,6 @@ def leading(found: Sequence[FileHit]) -> list[FileHit]:
 
 def _count_leading(scores: Sequence[int]) -> int:
     return sum(score >= _LEADING_FROM * scores[0] for score in scores[:MOST_LEADING])
-
-
-def _best(signals: Signals, count: int) -> dict[Place, int]:
-    """With their scores as they are shown."""
-    ranked = ((-max(1, round(100 * score)), place) for place, score in signals.scores.items())
-    return {place: -score for score, place in heapq.nsmallest(count, ranked)}
 
 
 def _explain(signals: Signals, places: Sequence[Place]) -> list[str]:

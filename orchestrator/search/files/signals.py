@@ -2,9 +2,10 @@
 
 import heapq
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import compress, repeat, takewhile
 from math import exp, fsum, log
+from operator import mul
 
 from orchestrator.index.imports import Place
 from orchestrator.index.languages import language_of
@@ -47,14 +48,7 @@ _IMPLEMENTING_FROM = 0.2
 _SCRIPT = re.compile(
     r"(?:^|/)(?:scripts?|tools?|bin|build|ci|contrib|bench\w*|fuzz\w*|hack|misc|demos?)/|\.(?:sh|bash|bat|ps1)$"
 )
-_LANGUAGE = (
-    r"(?:ar|bn|cn|cs|de|es|fa|fr|he|hi|hu|id|it|ja|jp|ko|kr|nl|pl|pt|ro|ru|sv|th|tr|uk|vi|zh)"
-    r"(?:[_-][A-Za-z]{2,4})?"
-)
-_TRANSLATION = re.compile(rf"(?:^|/){_LANGUAGE}/|(?:\.|[A-Z]{{4}}[_-])(?i:{_LANGUAGE})\.\w+$")
 
-
-Signal = Mapping[Place, float]
 #: The files of the entities that a ticket names, each with a strength and the entity's title.
 EntityFiles = Mapping[Place, tuple[float, str]]
 
@@ -74,6 +68,16 @@ _MUCH_CODE = 1000
 _WEIGHTS = WEIGHTS | {"precedent": PRECEDENT, "entity": ENTITY}
 
 
+class Column:
+    """A signal that most files have, as a list in the order of the corpus."""
+
+    def __init__(self, corpus: Corpus, values: list[float]) -> None:
+        self._numbers, self.values = corpus.numbers, values
+
+    def get(self, place: Place, default: float) -> float:
+        return self.values[self._numbers[place]] if place in self._numbers else default
+
+
 class Signals:
     """Cheap signals are measured for every file, and the others for the files that those favour."""
 
@@ -89,11 +93,14 @@ class Signals:
         self.corpus = corpus
         self.ticket = ticket
         self.entities = entities
-        self.values: dict[str, Signal] = {}
-        self.scores: dict[Place, float] = {}
-        self._totals: dict[Place, float] = {}
+        self.values: dict[str, Mapping[Place, float] | Column] = {}
+        #: By the numbers of the files in the corpus, as are the next few.
+        self._totals = self._scores = [0.0] * len(corpus.places)
+        #: The files for which there is any evidence.
+        self._scored: set[int] = set()
+        self._sources = corpus.having("source")
+        self.tests = corpus.having("test")
         self._added = 0
-        self._sources = [place for place, role in corpus.roles.items() if role == "source"]
         self.mentions = mentions_in(ticket, corpus.modules)
         self.messages = quoted_messages(ticket.text)
         self.demands = commits.demand_evidence(similar)
@@ -101,15 +108,19 @@ class Signals:
         self.best_word = max(self.worth.values(), default=0.0)
         self.commits = commits.similar_commits(corpus, self.worth)
         asked = ticket.roles()
-        self._shares = ROLE_SHARE | dict.fromkeys(asked, ASKED_SHARE)
-        documents = (place for place, role in corpus.roles.items() if role == "docs" and role not in asked)
-        self._translations = {place for place in documents if is_translation(place[1])}
-        self._measure_all()
+        shares = ROLE_SHARE | dict.fromkeys(asked, ASKED_SHARE)
+        self._shares = list(map(shares.get, corpus.roles, repeat(0.0)))
+        for number in () if "docs" in asked else corpus.translations:
+            self._shares[number] = TRANSLATED_SHARE
+        columns = {name: self._matches(name) for name in _FIELDS}
+        self.text = columns["text"].values
+        self.values |= columns
+        self._measure_all(columns["path"].values)
         self._add_up()
 
-        others = (place for place, role in corpus.roles.items() if role != "source")
         count, further = _EXAMINED_QUICKLY if is_quick else (_EXAMINED, _EXAMINED_OTHERS)
-        self.examined = self._best(count, self._sources) + self._best(further, others)
+        sources = self._scored.intersection(self._sources)
+        self.examined = [*self._best(count, sources), *self._best(further, self._scored - sources)]
         self.definitions = definitions.examine(corpus, self.examined, ticket, self.worth)
         self._measure_examined()
         self._add_up()
@@ -123,20 +134,26 @@ class Signals:
 
     def share(self, place: Place) -> float:
         """How much of its score a file keeps."""
-        if place in self._translations:
-            return TRANSLATED_SHARE
-        return self._shares.get(self.corpus.roles[place], 0.0)
+        return self._shares[self.corpus.numbers[place]]
 
-    def _measure_all(self) -> None:
-        for name, (length_effect, least) in _FIELDS.items():
-            scores = self.corpus.fields[name].scores(self.worth, length_effect)
-            self.values[name] = self._scaled(
-                dict(zip(self.corpus.roles, scores, strict=True)), least * self.best_word
-            )
+    def score(self, place: Place) -> float:
+        return self._scores[self.corpus.numbers[place]]
+
+    def ranked(self, count: int) -> dict[Place, int]:
+        """The best files, with their scores as they are shown."""
+        return {place: _shown(self.score(place)) for place in self._best(count, self._scored, _shown)}
+
+    def _matches(self, name: str) -> Column:
+        length_effect, least = _FIELDS[name]
+        scores = self.corpus.fields[name].scores(self.worth, length_effect)
+        unit = _unit(map(scores.__getitem__, self._sources), scores, least * self.best_word)
+        return Column(self.corpus, [score and score / unit for score in scores])
+
+    def _measure_all(self, in_path: Sequence[float]) -> None:
         self.values["history"] = self._scaled(
             {place: found.strength for place, found in self.commits.items()}
         )
-        self.values["tested"] = commits.changed_with(self.corpus, self._matching_tests())
+        self.values["tested"] = commits.changed_with(self.corpus, self._matching_tests(in_path))
         self.values["precedent"] = {place: found.strength for place, found in self.demands.items()}
         self.values["entity"] = {place: strength for place, (strength, _) in self.entities.items()}
         self.values["named_path"] = self.mentions.paths
@@ -145,14 +162,16 @@ class Signals:
 
     def _measure_examined(self) -> None:
         found = self.definitions.items()
+        places, numbers = self.corpus.places, self.corpus.numbers
         # A file that is not cut into passages is one passage.
-        whole = {
-            place: value
-            for place, value in self.values["text"].items()
-            if self.corpus.roles[place] != "source" or not language_of(place[1])
-        }
-        passages = {place: own.passage for place, own in found if place not in whole}
-        self.values["passage"] = {**whole, **self._scaled(passages, 0.8)}
+        passages = self.text.copy()
+        for number in filter(passages.__getitem__, self._sources):
+            if language_of(places[number][1]):
+                passages[number] = 0.0
+        cut = {place: own.passage for place, own in found if not passages[numbers[place]]}
+        for place, value in self._scaled(cut, 0.8).items():
+            passages[numbers[place]] = value
+        self.values["passage"] = Column(self.corpus, passages)
         self.values["symbol"] = self._scaled({place: own.symbol for place, own in found}, self.best_word / 2)
         self.values["defines"] = self._scaled({place: fsum(own.named.values()) for place, own in found}, 0.5)
         self.values["parsed"] = {place: 1.0 for place in self.examined if language_of(place[1])}
@@ -164,16 +183,16 @@ class Signals:
         self.values["declares"] = {place: 1.0 for place, file in files if _only_declares(file)}
         self.values["script"] = {place: 1.0 for place, file in files if _is_script(file)}
 
-    def _matching_tests(self) -> Signal:
-        text, path = self.values["text"], self.values["path"]
-        tests = (place for place in text if self.corpus.roles[place] == "test")
-        best = heapq.nlargest(_TESTS, tests, key=lambda place: text[place] + 0.3 * path.get(place, 0.0))
-        return {place: min(text[place], 1.0) for place in best}
+    def _matching_tests(self, in_path: Sequence[float]) -> dict[Place, float]:
+        text = self.text
+        tests = filter(text.__getitem__, self.tests)
+        best = heapq.nlargest(_TESTS, tests, key=lambda number: text[number] + 0.3 * in_path[number])
+        return {self.corpus.places[number]: min(text[number], 1.0) for number in best}
 
-    def _imported(self) -> Signal:
+    def _imported(self) -> dict[Place, float]:
         """A ticket often describes the caller of the code that is wrong."""
-        best = self._best(_IMPORTERS, self.examined)
-        odds = {place: exp(self.scores[place] - self.scores[best[0]]) for place in best}
+        best = self._best(_IMPORTERS, map(self.corpus.numbers.__getitem__, self.examined))
+        odds = {place: exp(self.score(place) - self.score(best[0])) for place in best}
         values: dict[Place, float] = {}
         for importer in best:
             for place in self.corpus.modules.imported(importer, self.corpus.file(importer).imports):
@@ -181,32 +200,48 @@ class Signals:
                 self.importers.setdefault(place, importer)
         return values
 
-    def _scaled(self, scores: Mapping[Place, float], at_least: float = 0.0) -> Signal:
-        in_source = max(map(scores.get, self._sources, repeat(0.0)), default=0.0)
-        # When source files hardly match, the best of them must not pass for a good match.
-        unit = max(in_source, max(scores.values(), default=0.0) / 2, at_least)
+    def _scaled(self, scores: Mapping[Place, float], at_least: float = 0.0) -> dict[Place, float]:
+        in_source = (score for place, score in scores.items() if self.corpus.role(place) == "source")
+        unit = _unit(in_source, scores.values(), at_least)
         return {place: score / unit for place, score in scores.items() if score}
 
     def _add_up(self) -> None:
-        """Add the signals measured since the last call, and rescore only the files that they touch."""
-        totals, touched = self._totals, dict[Place, float]()
-        for name, values in list(self.values.items())[self._added :]:
+        """Add the signals that were measured since the last call."""
+        totals, numbers = self._totals, self.corpus.numbers
+        for name, signal in list(self.values.items())[self._added :]:
             weight = _WEIGHTS[name]
-            touched.update(values)
-            for place, value in values.items():
-                totals[place] = totals.get(place, 0.0) + weight * value
-        self._added, roles = len(self.values), self.corpus.roles
-        self.scores |= {place: self._for_role(place, totals[place]) for place in touched if place in roles}
+            if isinstance(signal, Column):
+                totals = [total + weight * value for total, value in zip(totals, signal.values, strict=True)]
+                self._scored.update(compress(numbers.values(), signal.values))
+                continue
+            for place, value in signal.items():
+                if place in numbers:
+                    totals[numbers[place]] += weight * value
+                    self._scored.add(numbers[place])
+        self._added, self._totals = len(self.values), totals
+        self._scores = list(map(mul, totals, self._shares))
+        for place in self.mentions.in_title:
+            if self.corpus.role(place) != "source":
+                self._scores[numbers[place]] = totals[numbers[place]] + IN_TITLE
 
-    def _for_role(self, place: Place, total: float) -> float:
-        role = self.corpus.roles[place]
-        if role != "source" and place in self.mentions.in_title:
-            return total + IN_TITLE
-        return total * self.share(place)
+    def _best(self, count: int, numbers: Iterable[int], key: Callable[[float], float] = float) -> list[Place]:
+        """By the `key` of their scores, and then by place."""
+        scores, places = self._scores, self.corpus.places
+        ordered = sorted(numbers, key=scores.__getitem__, reverse=True)
+        first = ordered[:count]
+        tied = takewhile(
+            lambda number: first and key(scores[number]) == key(scores[first[-1]]), ordered[count:]
+        )
+        return [place for _, place in sorted((-key(scores[n]), places[n]) for n in (*first, *tied))[:count]]
 
-    def _best(self, count: int, places: Iterable[Place]) -> list[Place]:
-        scored = filter(self.scores.__contains__, places)
-        return heapq.nsmallest(count, scored, key=lambda place: (-self.scores[place], place))
+
+def _unit(in_source: Iterable[float], scores: Iterable[float], at_least: float) -> float:
+    """The score that counts as 1. If source files hardly match, their best must not pass for a good one."""
+    return max(max(in_source, default=0.0), max(scores, default=0.0) / 2, at_least)
+
+
+def _shown(score: float) -> int:
+    return max(1, round(100 * score))
 
 
 def quoted_messages(text: str) -> list[frozenset[str]]:
@@ -268,8 +303,3 @@ def _only_declares(file: File) -> bool:
 def _is_script(file: File) -> bool:
     """Code that builds, measures or shows the product."""
     return bool(file.language and _SCRIPT.search(file.path))
-
-
-def is_translation(path: str) -> bool:
-    """For a document: `README.zh-CN.md`, `README_ja.md` or `docs/pt-br/usage.md`."""
-    return bool(_TRANSLATION.search(path))

@@ -61,7 +61,7 @@ def measure(signals: Signals, places: Sequence[Place]) -> list[Candidate]:
         candidate
         for place in places
         if place in signals.definitions
-        for candidate in _candidates(signals, place, signals.scores[places[0]], qualified)
+        for candidate in _candidates(signals, place, signals.score(places[0]), qualified)
     ]
     examined = heapq.nlargest(_EXAMINED, found, key=lambda candidate: candidate.score)
     _add_quoted(signals, examined)
@@ -96,7 +96,7 @@ def _candidates(
         if (found.matches[at] or is_cited) and _may_be_span(symbol) and not is_inline_test(file, symbol):
             *owners, name = symbol.name.split(".")
             values = {
-                "file": signals.scores[place] - best_score,
+                "file": signals.score(place) - best_score,
                 "passage": found.matches[at],
                 "best_in_file": found.matches[at] / (found.passage or 1.0),
                 "symbol": found.covered[at] / signals.best_word,

@@ -1,7 +1,8 @@
 import pytest
 
 from orchestrator.search.files import locate
-from orchestrator.search.files.signals import is_translation, quoted_messages
+from orchestrator.search.files.corpus import is_translation
+from orchestrator.search.files.signals import quoted_messages
 from orchestrator.text.terms import terms
 
 BODY = "export function roundQuarter(date) {\n  return Math.ceil(date.month / 3)\n}\n"
