@@ -34,6 +34,8 @@ _BYTES_PER_CHANGE, _MOST_CHANGES = 1 << 20, 32
 _MOST_READ, _MOST_ALIKE = 600, 6
 #: The cache of one kind of value is emptied when it grows past this.
 _MOST_KEPT = 20_000
+#: The same for the texts of whole lists, each of which can take megabytes.
+_MOST_LISTS_KEPT = 4
 
 
 class RowCache:
@@ -46,11 +48,11 @@ class RowCache:
         self._kinds: dict[str, dict[Any, Any]] = {}
 
     def get(
-        self, kind: str, keys: Collection[K], read: Callable[[list[K]], Iterable[tuple[K, V]]]
+        self, kind: str, keys: Collection[K], read: Callable[[list[K]], Iterable[tuple[K, V]]], most: int = 0
     ) -> dict[K, V]:
         """The value of each key that has one. `read` is called with the keys that are not cached."""
         kept = self._kinds.get(kind)
-        if kept is None or len(kept) > _MOST_KEPT:
+        if kept is None or len(kept) > (most or _MOST_KEPT):
             kept = self._kinds[kind] = {}
         if missing := [key for key in keys if key not in kept]:
             kept.update(read(missing))
@@ -175,11 +177,13 @@ class Selection(Sequence[Memory]):
             f"SELECT number, id || ' ' || json_extract(record, '$.text') FROM entries WHERE {self._condition}"
         )
 
-        def read(_: object) -> list[tuple[tuple[object, ...], list[tuple[int, str]]]]:
-            rows = self._execute(f"{query} ORDER BY {_NEWEST}")
-            return [(self._values, [(number, text.casefold()) for number, text in rows])]
+        key = query, self._values
 
-        texts = self._catalogue._cache.get(query, [self._values], read)[self._values]
+        def read(_: object) -> list[tuple[Any, list[tuple[int, str]]]]:
+            rows = self._execute(f"{query} ORDER BY {_NEWEST}")
+            return [(key, [(number, text.casefold()) for number, text in rows])]
+
+        texts = self._catalogue._cache.get("texts", [key], read, _MOST_LISTS_KEPT)[key]
         longest = max(fragments, key=len)
         found = (n for n, text in texts if longest in text and all(part in text for part in fragments))
         return self._read(list(islice(found, limit)))
@@ -471,7 +475,7 @@ def _decoded(corpus: str | None, record: str) -> Entry:
 def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
     """The catalogue of `snapshot`: from the cache, or built by applying a diff to a cached one."""
     folder = _folder_in(cache)
-    tree = "_".join(snapshot.oid(name) or "" for name in catalogue_tables.FOLDERS)
+    tree = "_".join(snapshot.folders("").get(name, "") for name in catalogue_tables.FOLDERS)
     if found := _cached(snapshot, folder, tree):
         return found
     folder.mkdir(parents=True, exist_ok=True)

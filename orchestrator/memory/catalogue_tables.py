@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 from orchestrator.base.errors import BadInput
@@ -14,7 +14,7 @@ from orchestrator.store import inherited, memory_paths
 from orchestrator.store.snapshot import Snapshot
 
 #: Each corpus has its own full-text index, so that it does not skew the term statistics of the others.
-MEMORIES, PASSAGES, DEMANDS = _CORPORA = "memories", "passages", "demands"
+MEMORIES, PASSAGES, DEMANDS = CORPORA = "memories", "passages", "demands"
 #: The corpora that a search of memory reads.
 RECALLABLE = (MEMORIES, PASSAGES)
 
@@ -180,7 +180,7 @@ worker_pool.serve(rows_of)
 
 
 def create(database: sqlite3.Connection) -> None:
-    database.executescript(_SCHEMA + "".join(map(_CORPUS.format, _CORPORA)))
+    database.executescript(_SCHEMA + "".join(map(_CORPUS.format, CORPORA)))
 
 
 def changes(snapshot: Snapshot, since: Sequence[str | None]) -> Iterator[Change]:
@@ -238,7 +238,7 @@ def _insert(database: sqlite3.Connection, made: Rows) -> None:
     database.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", made.files)
     database.executemany("INSERT OR REPLACE INTO wiki VALUES (?, ?, ?)", made.wiki)
     database.executemany(f"INSERT INTO entries VALUES ({first} + ?{', ?' * 18})", made.entries)
-    for corpus in _CORPORA:
+    for corpus in CORPORA:
         database.execute(
             f"INSERT INTO {corpus} (rowid, title, body) "
             "SELECT number, title, body FROM entries WHERE number >= ? AND corpus = ?",
@@ -248,17 +248,19 @@ def _insert(database: sqlite3.Connection, made: Rows) -> None:
     database.executemany(f"INSERT OR IGNORE INTO places VALUES (?2, ?3, ?4, ?5, {first} + ?1)", made.places)
 
 
-def _remove(database: sqlite3.Connection, paths: Iterable[str]) -> None:
-    for path in paths:
-        held = database.execute("SELECT number, corpus, title, body FROM entries WHERE path = ?", (path,))
-        for number, corpus, title, body in held.fetchall():
-            if corpus:
-                database.execute(
-                    f"INSERT INTO {corpus} ({corpus}, rowid, title, body) VALUES ('delete', ?, ?, ?)",
-                    (number, title, body),
-                )
-            database.execute("DELETE FROM citations WHERE entry = ?", (number,))
-            database.execute("DELETE FROM places WHERE entry = ?", (number,))
-        database.execute("DELETE FROM entries WHERE path = ?", (path,))
-        database.execute("DELETE FROM files WHERE path = ?", (path,))
-        database.execute("DELETE FROM wiki WHERE path = ?", (path,))
+def _remove(database: sqlite3.Connection, paths: list[str]) -> None:
+    listed = (json.dumps(paths),)
+    chosen = "path IN (SELECT value FROM json_each(?))"
+    numbers = f"(SELECT number FROM entries WHERE {chosen})"
+    if database.execute(f"SELECT EXISTS {numbers}", listed).fetchone()[0]:
+        for corpus in CORPORA:
+            # FTS5 writes a new segment whenever a rowid is lower than the one before.
+            database.execute(
+                f"INSERT INTO {corpus} ({corpus}, rowid, title, body) SELECT 'delete', number, title, body "
+                f"FROM entries WHERE number IN {numbers} AND corpus = '{corpus}' ORDER BY number",
+                listed,
+            )
+        for table in ("citations", "places"):
+            database.execute(f"DELETE FROM {table} WHERE entry IN {numbers}", listed)
+    for table in ("entries", "files", "wiki"):
+        database.execute(f"DELETE FROM {table} WHERE {chosen}", listed)

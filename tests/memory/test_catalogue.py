@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.memory import catalogue, entries
+from orchestrator.memory.catalogue_tables import CORPORA, RECALLABLE
 from orchestrator.memory.revision import Revision
 from orchestrator.search.memories import by_words
 from orchestrator.store import disk
-from tests.helpers import put
+from tests.helpers import git, put
 
 WORDS = ["ledger", "refund", "coupon", "gateway", "receipt"]
 
@@ -23,18 +24,30 @@ def fill(project, size=30):
 
 
 def answers(project, home=""):
-    """Each `home` has a cache of its own."""
-    revision = Revision(project.workspace.read(), home=home)
-    stored = revision.catalogue
-    ranked = by_words.scored(stored, "ledger refund\ncoupon", 50)
-    linked = stored.anchored(["shop:a.py"]), stored.citing(["shop:a.py"])
-    return (
-        ranked,
-        linked,
-        stored.memories(),
-        stored.problems(),
-        [*map(stored.totals, ("area", "corpus", "title"))],
-    )
+    """What every kind of query gives. Each `home` has a cache of its own."""
+    stored = Revision(project.workspace.read(), home=home).catalogue
+    listed = catalogue.Selection(stored)
+    active, wordings = listed.with_status("active"), stored.wordings()
+    return {
+        "ranked": [by_words.scored(stored, "ledger refund\ncoupon", 50, corpus) for corpus in RECALLABLE],
+        "few": [[one[1:] for one in stored.candidates(corpus, WORDS[:3], 2)] for corpus in CORPORA],
+        "frequencies": [stored.frequencies(corpus, WORDS) for corpus in CORPORA],
+        "totals": [*map(stored.totals, ("area", "corpus", "title"))],
+        "anchored": [stored.anchored(["shop:a.py", "src/b.py", "0a0a0a0a"], most) for most in (None, 1)],
+        "citing": stored.citing(["shop:a.py", "D-1", "twin", "memory/a.md"]),
+        "memories": (stored.memories(), stored.active(), stored.pinned(), stored.standing(), stored.debts()),
+        "marked": (stored.judged(), stored.branches(), stored.with_ids(["twin"]), stored.outlines()),
+        "listed": (
+            listed[:],
+            active.oldest_first()[:2],
+            active.for_repo("web")[:],
+            len(active.of_kind("debt")),
+        ),
+        "filtered": (active.since(1e9, ["D-1"], [])[:], listed.containing(["ledger"], 3)),
+        "wordings": {key: stored.numbered([number])[number] for key, number in wordings.items()},
+        "documents": (stored.wiki_pages(), stored.entity_names(), stored.sizes("memory/pages")),
+        "others": (stored.closed_demands(), stored.problems()),
+    }
 
 
 def files_read(monkeypatch):
@@ -44,13 +57,38 @@ def files_read(monkeypatch):
     return read
 
 
-_HEADERS = ["", "status: proposed", "pinned: true", "anchors: shop:a.py#f", "kind: [broken"]
+_KEYS = [
+    "id: twin",
+    "status: proposed",
+    "status: forgotten",
+    "pinned: true",
+    "anchors: shop:a.py#f @ 0a0a0a0a",
+    "mentions:\n- shop:a.py\n- web:c.js",
+    "kind: [broken",
+    "kind: howto",
+    "kind: debt",
+    "date: 2024-01-02",
+    "demand: D-1",
+    "supersedes: twin",
+    "helped: D-2",
+    "branches: v1",
+    "entity: service",
+    "tags: [coupon]",
+    f"source: docs/a.md\nsha256: {'0' * 64}",
+]
 _FILE = st.builds(
-    lambda header, chosen: f"---\n{header or 'actor: a'}\n---\n{' '.join(chosen)}\n",
-    st.sampled_from(_HEADERS),
-    st.lists(st.sampled_from([*WORDS, "\n"]), max_size=5),
+    lambda keys, words: "\n".join(["---", "actor: a", *keys, "---", " ".join(words), ""]),
+    st.lists(st.sampled_from(_KEYS), max_size=3, unique=True),
+    st.lists(st.sampled_from([*WORDS, "\n", "\n\n## Part\n", "src/b.py", "[a](/memory/a.md)"]), max_size=8),
 )
-_PATH = st.sampled_from([f"memory/{name}.md" for name in ("a", "b", "x/c", "x/y/d")])
+_MEMORY_PATHS = [
+    f"memory/{name}.md" for name in ("a", "b", "x/c", "x/y/d", "by-id/tw/twin", "demands/00/D-1")
+]
+_OTHER_PATHS = ["memory/pages/files/a.md", "memory/reports/r.md", "memory/a.txt", "wiki/A.md", "wiki/B.md"]
+_EDITS = st.one_of(
+    st.dictionaries(st.sampled_from(paths), st.none() | st.just(b"\xff") | _FILE | _FILE, min_size=1)
+    for paths in (_MEMORY_PATHS, [*_MEMORY_PATHS, *_OTHER_PATHS, "inherited/base/facts/f.md"])
+)
 
 
 @pytest.fixture(params=["copied", "changed in memory"])
@@ -82,13 +120,39 @@ def test_a_few_changes_write_nothing_until_they_are_many(project, monkeypatch):
 def test_diffs_and_a_whole_build_give_the_same_answers(project, after_a_write):
     fresh = count()
 
-    @settings(max_examples=25)
-    @given(st.dictionaries(_PATH, st.none() | _FILE, min_size=1))
+    @settings(max_examples=30)
+    @given(_EDITS)
     def check(edits):
         put(project, edits)
         assert answers(project) == answers(project, f"new-{next(fresh)}")
 
     check()
+
+
+@pytest.mark.parametrize("name", ["wiki", "inherited"])
+def test_a_file_can_have_the_name_of_a_folder_that_is_read(project, name, after_a_write):
+    for number, edits in enumerate([{name: "See the site."}, {}, {name: None}]):
+        put(project, edits | {f"memory/{number}.md": "A ledger."})
+        assert len(project.workspace.revision().catalogue.memories()) == number + 1
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_branch_that_was_set_back_leaves_no_trace(project, is_pruned, after_a_write):
+    fill(project)
+    first = project.workspace.read().commit
+    before = answers(project)
+    put(project, {"memory/a.md": "The ledger opens with sesame."})
+    assert answers(project) != before
+
+    git(project.location, "update-ref", "HEAD", first)
+    if is_pruned:
+        git(project.location, "gc", "--quiet", "--prune=now")
+    put(project, {"memory/b.md": "A refund."})
+
+    assert answers(project) == answers(project, "new")
+    assert not any(
+        b"sesame" in file.read_bytes() for file in project.workspace.revision().cache.rglob("*.db")
+    )
 
 
 def test_one_new_memory_is_all_that_is_read(project, monkeypatch, after_a_write):

@@ -40,3 +40,12 @@ def test_a_second_search_decodes_nothing_until_the_memories_change(project, monk
         assert project.memories.search("ledgers") == first
     project.memories.forget(first.hits[0].id)
     assert project.memories.search("ledger").hits == ()
+
+
+def test_the_texts_of_only_a_few_lists_are_kept(project):
+    """A visitor can ask for any number of different lists, and each holds a copy of its texts."""
+    project.memories.add("The ledger is append-only.")
+    stored = project.workspace.revision().catalogue
+    for moment in range(20):
+        assert catalogue.Selection(stored).since(moment, (), ()).containing(["ledger"], 1)
+    assert len(stored._cache._kinds["texts"]) <= catalogue._MOST_LISTS_KEPT + 1
