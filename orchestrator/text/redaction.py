@@ -2,25 +2,28 @@
 
 import re
 from collections import defaultdict
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
-from orchestrator.text.secret_shapes import FOLLOWED_BY, SHAPES, Shape
+from orchestrator.text.secret_shapes import IN_CONTEXT, SHAPES, Shape
 from orchestrator.text.secret_values import LOCALHOST, is_random, is_stock_for_localhost
 
 #: A terminal's codes for colours, as they are and as logs spell them. `grep --color` puts them inside a key.
 _CODE_STARTS = ("\x1b[", "u001b[", "u001B[", "033[", "x1b[", "x1B[", "^[[")
 _CODE = r"(?:\x1b|(?<!\\)\\++(?:u001[bB]|033|x1[bB])|\^\[)\[[0-9;]*[mK]"
-#: The scan for a needle skips ahead to the first of these characters that the needle contains. The rarest in
-#: ordinary text come first.
-_ANCHORS = "[~JAEKSkw-:._ci|%pBb"
-_RARITY = defaultdict(lambda: len(_ANCHORS), {anchor: at for at, anchor in enumerate(_ANCHORS)})
 _PASSES = 4
 
 
 def redact(text: str) -> str:
     """`text` without its credentials, and with as many lines. Redacting twice changes nothing."""
     return _redacted(text, [])
+
+
+def redact_each(texts: Sequence[str]) -> list[str]:
+    """`redact` of each text, several times faster for many short ones."""
+    suspect = set(_suspect_lines("\n".join(texts))[1].split("\n"))
+    return [text if suspect.isdisjoint(text.split("\n")) else redact(text) for text in texts]
 
 
 def without_stock_passwords(text: str) -> str:
@@ -89,40 +92,30 @@ def _uncoloured(lines: str) -> str:
 
 
 def _suspect_lines(text: str) -> tuple[list[tuple[int, int]], str, set[str]]:
-    """The spans of the lines that hold a needle or a colour code, their joined text, and those needles."""
+    """The byte spans of the lines that hold a needle or a colour code, their joined text, and the needles."""
+    data = text.encode(errors="surrogatepass")
     spans: list[tuple[int, int]] = []
-    # Most texts are short and have none, and a search is set up faster than an iterator.
-    firsts = [
-        first
-        for one in _by_anchor()
-        if (at := text.find(one)) >= 0 and (first := _scan(one).search(text, at))
-    ]
-    if not firsts:
+    end = -1
+    for hit in _any_needle().finditer(data):
+        if (position := hit.start()) > end:
+            end = data.find(b"\n", position)
+            end = len(data) if end < 0 else end
+            spans.append((data.rfind(b"\n", 0, position) + 1, end))
+    if not spans:
         return spans, "", set()
-    hits = sorted([found.start() for first in firsts for found in first.re.finditer(text, first.start())])
-    for position in hits:
-        if not spans or position > spans[-1][1]:
-            end = text.find("\n", position)
-            spans.append((text.rfind("\n", 0, position) + 1, len(text) if end < 0 else end))
-    lines = "\n".join([text[start:end] for start, end in spans])
-    near = {
-        text[max(0, position - 1) : position].rjust(1) + text[position : position + 2] for position in hits
-    }
-    return spans, lines, {needle for three in near for needle in _needles_at(three) if _holds(lines, needle)}
-
-
-def _holds(lines: str, needle: str) -> bool:
-    after = FOLLOWED_BY.get(needle)
-    return needle in lines and (not after or bool(_compiled(re.escape(needle) + after).search(lines)))
+    lines = b"\n".join([data[start:end] for start, end in spans])
+    needles, finder = _each_needle()
+    return spans, lines.decode(errors="surrogatepass"), {needles[place] for place in finder.Match(lines)}
 
 
 def _spliced(text: str, spans: list[tuple[int, int]], lines: str) -> str:
-    parts: list[str] = []
+    data = text.encode(errors="surrogatepass")
+    parts: list[bytes] = []
     done = 0
-    for (start, end), line in zip(spans, lines.split("\n"), strict=True):
-        parts += (text[done:start], line)
+    for (start, end), line in zip(spans, lines.encode(errors="surrogatepass").split(b"\n"), strict=True):
+        parts += (data[done:start], line)
         done = end
-    return "".join(parts) + text[done:]
+    return b"".join([*parts, data[done:]]).decode(errors="surrogatepass")
 
 
 @cache
@@ -136,37 +129,33 @@ def _needles() -> dict[str, list[int]]:
 
 
 @cache
-def _by_anchor() -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for needle in _needles():
-        found[min(needle, key=_RARITY.__getitem__)].append(needle)
-    return found
+def _needle_patterns() -> tuple[dict[str, bytes], Any]:
+    """The pattern of each needle, and RE2's options. RE2 looks for all of them in one pass over a text."""
+    import re2
 
-
-@lru_cache(maxsize=4096)
-def _needles_at(three: str) -> list[str]:
-    """The needles that a scan can have found, given an anchor with the characters on both sides."""
-    parts = {needle: needle.partition(three[1]) for needle in _by_anchor()[three[1]]}
-    return [one for one, (left, _, rest) in parts.items() if left[-1:] in three[0] and rest[:1] in three[2:]]
+    options = re2.Options()
+    options.encoding, options.log_errors = options.Encoding.LATIN1, False
+    return {one: (IN_CONTEXT.get(one) or re.escape(one)).encode() for one in sorted(_needles())}, options
 
 
 @cache
-def _scan(anchor: str) -> re.Pattern[str]:
-    """A pattern that finds the needles that share a character, by skipping to that character.
+def _any_needle() -> Any:
+    import re2
 
-    This is many times faster than a scan for each needle, and a plain alternation is slower than either.
-    """
-    branches: list[str] = []
-    prefixes: list[str] = []
-    for needle in _by_anchor()[anchor]:
-        rest, after = needle.partition(anchor)[2], FOLLOWED_BY.get(needle)
-        branch = f"{re.escape(rest)}(?<={re.escape(needle)})" + (f"(?={after})" if after else "")
-        (prefixes if anchor in "_-." and not rest else branches).append(branch)
-    if prefixes:
-        # These characters are common, so the prefixes that end in one are tried only before a long word.
-        ends = re.escape("".join(sorted({needle[-2] for needle in _by_anchor()[anchor]})))
-        branches.append(f"(?<=[{ends}].)(?=[A-Za-z0-9_+/=.-]{{10}})(?:{'|'.join(prefixes)})")
-    return re.compile(f"{re.escape(anchor)}(?={'|'.join(branches)})")
+    patterns, options = _needle_patterns()
+    return re2.compile(b"|".join(patterns.values()), options)
+
+
+@cache
+def _each_needle() -> tuple[list[str], Any]:
+    import re2
+
+    patterns, options = _needle_patterns()
+    finder = re2.Set.SearchSet(options)
+    for pattern in patterns.values():
+        finder.Add(pattern)
+    finder.Compile()
+    return list(patterns), finder
 
 
 @cache

@@ -107,15 +107,15 @@ def _marked(family: str, needles: str, pattern: str) -> Shape:
     return Shape(family, tuple(needles.split()), rf"{_START}(?P<random>{pattern})(?![A-Za-z0-9])")
 
 
-#: What must follow a needle that is common in ordinary text.
-FOLLOWED_BY = {
-    "pat": r"\w{14}\.[a-f0-9]{64}",
-    "s.": "[A-Za-z0-9]{24}(?![A-Za-z0-9])",
-    "re_": "[A-Za-z0-9]{8}_[A-Za-z0-9]{24}",
-    "sk_": r"[\w-]{24}",
-    "SK": "[A-Fa-f0-9]{32}",
-    "|": r"(?<=\d{15}.)",
-    "%": r"(?<=\d{15}.)",
+#: A needle that is common in ordinary text counts only where its pattern here, which is RE2's, matches.
+IN_CONTEXT = {
+    "pat": r"pat\w{14}\.[a-f0-9]{64}",
+    "s.": r"s\.[A-Za-z0-9]{24}(?:[^A-Za-z0-9]|$)",
+    "re_": "re_[A-Za-z0-9]{8}_[A-Za-z0-9]{24}",
+    "sk_": r"sk_[\w-]{24}",
+    "SK": "SK[A-Fa-f0-9]{32}",
+    "|": r"\d{15}\|",
+    "%": r"\d{15}%",
 }
 
 #: Applied in this order. Add a shape at the end: a memory's id is a hash of its redacted text, so what one

@@ -113,18 +113,8 @@ class _Known(dict[bytes, tuple[str, ...]]):
     """The terms of the tokens seen so far. Most tokens repeat, and this is faster than `lru_cache`."""
 
     def __missing__(self, token: bytes) -> tuple[str, ...]:
-        # Most new tokens are words that are already cached, joined by underscores.
-        whole, parts = token.replace(b"_", b""), token.split(b"_")
-        if (
-            len(parts) > 1
-            and all(parts)
-            and whole.isalpha()
-            and whole.islower()
-            and len(token) <= _LONGEST_WORD
-        ):
-            found = sum(map(self.__getitem__, parts), (stem,) if (stem := _stem(whole.decode())) else ())
-        else:
-            found = _token_terms(token)
+        text = token.decode()
+        found = _word_terms(text) if text.isascii() else _foreign_terms(text)
         if len(self) >= _REMEMBERED:
             self.clear()
         if len(token) <= _LONGEST_WORD:
@@ -135,10 +125,7 @@ class _Known(dict[bytes, tuple[str, ...]]):
 _known = _Known()
 
 
-def _token_terms(token: bytes) -> tuple[str, ...]:
-    text = token.decode()
-    if text.isascii():
-        return _word_terms(text)
+def _foreign_terms(text: str) -> tuple[str, ...]:
     found: list[str] = []
     for run, word in re.findall(_RUN_OR_WORD, _without_accents(text)):
         found += _bigrams(run) if run else _word_terms(word)
@@ -156,10 +143,18 @@ def _bigrams(run: str) -> tuple[str, ...]:
 def _word_terms(word: str) -> tuple[str, ...]:
     if len(word) > _LONGEST_WORD:
         return ()
-    parts = [word] if word.isalpha() and word.islower() else _IDENTIFIER_PART.findall(word)
+    whole = word.replace("_", "")
+    if whole.isalpha() and whole.islower():
+        # Most words are like this, and cutting them takes no pattern.
+        parts = word.replace("_", " ").split()
+    elif word.isdecimal() and word.isascii():
+        return (word,) if len(word) > 1 else ()
+    else:
+        parts = _IDENTIFIER_PART.findall(word)
+    if len(parts) == 1:
+        return (stem,) if (stem := _cached_stem(parts[0])) else ()
     # Parts recur, and whole identifiers would only push them out of the cache.
-    whole = _stem(word.replace("_", "")) if len(parts) > 1 else ""
-    return tuple(filter(None, (whole, *map(_cached_stem, parts))))
+    return tuple(filter(None, (_stem(whole), *map(_cached_stem, parts))))
 
 
 def _stem(word: str) -> str:

@@ -364,3 +364,12 @@ def test_a_url_is_stored_without_credentials(url, stored):
 @pytest.mark.parametrize(("opening", "closing"), [("\x1b[", "0m"), (f"{_BEGIN}\n", f"\n{_END}")])
 def test_deep_nesting_is_no_trouble(opening, closing):
     assert "ghp_" not in redact(f"{opening * 2000} {closing * 2000} ghp_{_RANDOM[:36]}".replace("[ 0", "[0"))
+
+
+def test_many_texts_are_redacted_as_each_is_alone():
+    texts = [f"é\udc80 漢\n{before}{secret}\nend" for _, before, secret in SAMPLES]
+    texts += ["", "plain", "a token", "aws_secret_access_key =", _RANDOM[:40], "two\n\nlines"]
+    redacted = redaction.redact_each(texts)
+    assert redacted == [redact(text) for text in texts]
+    assert all(text.startswith("é\udc80 漢\n") and "[redacted:" in text for text in redacted[:-6])
+    assert redacted[-6:] == texts[-6:]
