@@ -21,8 +21,8 @@ from orchestrator.package import checklists, history_segment, notes
 from orchestrator.package.imported_rules import is_imported
 from orchestrator.package.material import CandidateFile, Material, Note, Omission
 from orchestrator.rules.rule_file import Rule, load_rules
-from orchestrator.search import entities, files_for_ticket
-from orchestrator.search.files import MOST_LEADING, FileHit, leading
+from orchestrator.search import entities, files, files_for_ticket
+from orchestrator.search.files import MOST_LEADING, FileHit
 from orchestrator.search.memories import recall
 from orchestrator.store import memory_paths
 from orchestrator.store.snapshot import Snapshot
@@ -32,8 +32,6 @@ from orchestrator.text.terms import terms
 
 log = logging.getLogger(__name__)
 
-#: At most this many files count as likely, and each needs this fraction of the best file's score.
-_MOST_LIKELY, _LIKELY_FROM = 6, 0.6
 _SYMBOLS, _TESTS_SHOWN = 4, 4
 _WITHHELD = Omission(f"{memory_paths.FOLDER}/", "withheld: this demand is in the project's holdout")
 
@@ -284,12 +282,18 @@ def _state(revision: Revision) -> str:
 def _candidate_files(
     revision: Revision, demand_id: str, spec: str, indexes: dict[str, RepoIndex], *, is_prompt: bool = False
 ) -> Iterator[CandidateFile]:
-    hits = leading(
+    hits = files.leading(
         files_for_ticket.files_for(
-            revision, spec, repos=list(indexes), limit=MOST_LEADING, demand=demand_id, is_quick=is_prompt
+            revision,
+            spec,
+            repos=list(indexes),
+            limit=MOST_LEADING,
+            demand=demand_id,
+            is_quick=is_prompt,
+            only_likely_tests=True,
         )
     )
-    likely = [hit for hit in hits[:_MOST_LIKELY] if hit.score >= _LIKELY_FROM * hits[0].score]
+    likely = files.likely(hits)
     if is_prompt:
         # A prompt may be no task at all, and gets only the best leads.
         hits = likely = likely if demand_id or files_for_ticket.is_about(revision, spec, likely[:3]) else []

@@ -39,6 +39,7 @@ def files_for(
     limit: int,
     demand: str = "",
     is_quick: bool = False,
+    only_likely_tests: bool = False,
 ) -> list[FileHit]:
     """`demand` is the ticket's own id, if it has one: it is no precedent for itself."""
     similar = [
@@ -47,5 +48,12 @@ def files_for(
     ]
     named = entities.files(revision, text)
     return locate(
-        revision, text, repos=repos, limit=limit, similar=similar, entities=named, is_quick=is_quick
+        revision,
+        text,
+        repos=repos,
+        limit=limit,
+        similar=similar,
+        entities=named,
+        is_quick=is_quick,
+        only_likely_tests=only_likely_tests,
     )

@@ -45,16 +45,17 @@ def measure(
     signals: Signals,
     places: Sequence[Place],
     spans: Mapping[Place, Sequence[Span]],
+    wanted: Sequence[Place],
     *,
     is_quick: bool = False,
 ) -> dict[Place, Links]:
-    """For each source file of `places`, which come best first."""
-    named = {place: [_name_terms(span) for span in own] for place, own in spans.items()}
+    """For each source file that is `wanted` of `places`, which come best first."""
+    named = {place: [_name_terms(span) for span in own] for place, own in spans.items() if place in wanted}
     tests = _Tests(signals, [name for names in named.values() for name in names])
     sources = [place for place in places if signals.corpus.role(place) == "source"]
     importers = tests.importers([] if is_quick else sources)
     found = {}
-    for place in sources:
+    for place in filter(wanted.__contains__, sources):
         commits = signals.corpus.commits_of(place)
         counts = Counter((place[0], path) for commit in commits for path in commit.paths)
         names = named.get(place, [])

@@ -35,6 +35,8 @@ _MOST_WORDS = 4
 _DETAILED, _DETAILED_QUICKLY = 10, 3
 #: The leading files are at most this many of the first hits, each with at least this share of the best score.
 MOST_LEADING, _LEADING_FROM = 12, 0.35
+#: The same for the likely files.
+_MOST_LIKELY, _LIKELY_FROM = 6, 0.6
 
 
 @dataclass(frozen=True)
@@ -70,13 +72,18 @@ def locate(
     similar: Sequence[SimilarDemand] = (),
     entities: EntityFiles | None = None,
     is_quick: bool = False,
+    only_likely_tests: bool = False,
 ) -> list[FileHit]:
     """The files that the ticket `text` most likely needs, best first. Its first line is its title.
 
     `similar` are similar closed demands, best first. `is_quick` looks into fewer files and tests, for a
-    caller that wants only the first few and has a person waiting.
+    caller that wants only the first few and has a person waiting. With `only_likely_tests`, the hits that
+    are not `likely` come without tests.
     """
-    return hits(measure(revision, text, repos, similar, entities, is_quick=is_quick), limit)
+    measured = measure(
+        revision, text, repos, similar, entities, is_quick=is_quick, only_likely_tests=only_likely_tests
+    )
+    return hits(measured, limit)
 
 
 def measure(
@@ -87,6 +94,7 @@ def measure(
     entities: EntityFiles | None = None,
     *,
     is_quick: bool = False,
+    only_likely_tests: bool = False,
 ) -> RankingEvidence:
     asked = ticket.read(text)
     corpus = Corpus([Postings(revision, name) for name in sorted(set(repos))], asked.weights)
@@ -95,7 +103,8 @@ def measure(
     candidates = spans.measure(signals, list(best)[: _count_leading(list(best.values()))])
     chosen = spans.choose(candidates)
     detailed = list(best)[: _DETAILED_QUICKLY if is_quick else _DETAILED]
-    links = covering.measure(signals, detailed, chosen, is_quick=is_quick)
+    wanted = detailed[: _count_likely(list(best.values()))] if only_likely_tests else detailed
+    links = covering.measure(signals, detailed, chosen, wanted, is_quick=is_quick)
     return RankingEvidence(signals, candidates, chosen, links)
 
 
@@ -118,6 +127,15 @@ def hits(measured: RankingEvidence, limit: int) -> list[FileHit]:
 def leading(found: Sequence[FileHit]) -> list[FileHit]:
     """The hits that are more than noise. Only they have spans."""
     return list(found[: _count_leading([hit.score for hit in found])])
+
+
+def likely(found: Sequence[FileHit]) -> list[FileHit]:
+    """The hits that a package calls likely."""
+    return list(found[: _count_likely([hit.score for hit in found])])
+
+
+def _count_likely(scores: Sequence[int]) -> int:
+    return sum(score >= _LIKELY_FROM * scores[0] for score in scores[:_MOST_LIKELY])
 
 
 def _count_leading(scores: Sequence[int]) -> int:
