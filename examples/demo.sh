@@ -31,7 +31,8 @@ PYTHON
 
 run() {
     echo "agent runs: $1"
-    if output=$(sh -c "${1:?}" 2>&1); then event="file"; else event="failure"; fi
+    if output=$(sh -c "${1:?}" 2>&1); then event="file"; else event="failure" output="Exit code $?
+$output"; fi
     echo "$output" | grep -E '^(ModuleNotFoundError|OK|FAILED)' | sed 's/^/  /'
     hook "$event" Bash command "$1" "$output"
 }
