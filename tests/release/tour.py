@@ -28,6 +28,7 @@ _INPUTS = {
     "runbook.md": "# Runbook\n\n## Restart\n\nDrain the queue before a restart.\n",
     "lessons.jsonl": '{"text": "Refunds take two days.", "date": "2025-03-01", "source": "wiki"}\n',
     "trace.txt": "total=-5\n",
+    "money.md": "---\nchecks:\n- forbid_code: float($X)\n  bad: [float(1)]\n---\nPrices are integers.\n",
     "issue.json": json.dumps(
         {
             "action": "opened",
@@ -81,6 +82,7 @@ class Tour:
         self._share()
         self._release_and_answer()
         self._read_and_check()
+        self._work_with_no_ticket()
         return self.answers
 
     def _set_up(self):
@@ -254,6 +256,18 @@ class Tour:
         self("setup --host claude")
         self("doctor")
         self("setup --host claude --remove")
+
+    def _work_with_no_ticket(self):
+        git(self.here, "clone", "-q", SOURCE, "joined")
+        self("rule add money --file money.md")
+        with contextlib.chdir("joined"):
+            self("start .")
+            git(".", "switch", "-qc", "shipping")
+            fees = "LOW = float(1)\nHIGH = float(9)  # excuse money: The carrier's API takes floats.\n"
+            commit(Path.cwd(), {"shop/fees.py": fees}, "Add shipping fees")
+            self("check", code=1)
+            self("memory add 'The fees in shop/fees.py include tax.'")
+            self("memory add 'Answer briefly.' --private")
 
 
 def environment(folder):

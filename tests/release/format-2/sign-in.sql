@@ -1,0 +1,5 @@
+BEGIN TRANSACTION;
+CREATE TABLE orchestrator_sign_in
+    (name TEXT PRIMARY KEY, value TEXT NOT NULL, ends BIGINT NOT NULL);
+INSERT INTO "orchestrator_sign_in" VALUES('passphrase 6ae6e2abf54a90e0d24130084e74b430ec29d087a7ea56acc39b0bcfd16fe00c','$argon2id$v=19$m=65536,t=3,p=4$ylpqS3JSvcWv1LEo+mGtgw$C64haAXSd/WM9lF/S4gpFCJg7HN1EvUbFPquI59TTcc',4611686018427387904);
+COMMIT;
