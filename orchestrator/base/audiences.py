@@ -4,10 +4,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Annotated
 
-from pydantic import AfterValidator
-
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Strings
+from orchestrator.base.models import After, Strings
 from orchestrator.text.display import one_line
 
 NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
@@ -37,7 +35,7 @@ def _stored(given: Iterable[str]) -> tuple[str, ...]:
 
 
 #: The key `audience` of a file. A bad name is an error, or else its record would go to every agent.
-Audiences = Annotated[Strings, AfterValidator(_stored)]
+Audiences = Annotated[Strings, After(_stored)]
 
 
 def reaches(own: Collection[str], audience: str) -> bool:

@@ -5,12 +5,13 @@ import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Annotated
 
-from pydantic import Field
+from msgspec import Meta
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput, NotFound
-from orchestrator.base.models import Model
+from orchestrator.base.models import Model, Text, matching
 from orchestrator.demands import demand_folder, ids
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, display
@@ -37,11 +38,11 @@ class Artifact:
 
 
 class _Reference(Model):
-    name: str = Field(min_length=1)
+    name: Text
     # It becomes part of an object's key, so it must not be able to name another project's.
-    sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
-    size: int = Field(ge=0)
-    type: str = Field(default=UNKNOWN_TYPE, pattern=r"^[A-Za-z0-9.+_-]+/[A-Za-z0-9.+_-]+$")
+    sha256: Annotated[str, matching(r"[0-9a-f]{64}")]
+    size: Annotated[int, Meta(ge=0)]
+    type: Annotated[str, matching(r"[A-Za-z0-9.+_-]+/[A-Za-z0-9.+_-]+")] = UNKNOWN_TYPE
 
 
 def is_reference(path: str) -> bool:

@@ -6,11 +6,11 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, Field
+from msgspec import Meta, field
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import StoredModel
+from orchestrator.base.models import After, Moment, StoredModel, matching
 from orchestrator.demands import ids, spec
 from orchestrator.demands.folder_cache import FolderCache
 from orchestrator.store import memory_paths
@@ -31,13 +31,19 @@ MEMORY_FOLDER = memory_paths.FOLDER
 ARTIFACTS_FOLDER = "artifacts"
 
 Status = Literal["open", "closed", "abandoned"]
-_Commit = Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})?$")]
+_Commit = Annotated[str, matching(r"([0-9a-f]{40}|[0-9a-f]{64})?")]
 _ENDED = re.compile(rb'\n  "status": "(?:closed|abandoned)"')
+
+
+def _reachable(until: datetime) -> datetime:
+    if until >= datetime(9999, 1, 1, tzinfo=UTC):
+        raise ValueError("input should be a time before the year 9999")
+    return until
 
 
 class Claim(StoredModel):
     holder: str
-    until: Annotated[AwareDatetime, Field(lt=datetime(9999, 1, 1, tzinfo=UTC))]
+    until: Annotated[Moment, After(_reachable)]
     #: When its holder last wrote to the demand. Empty if they have not, as after a hand-off.
     seen: str = ""
     #: The agent host and the model, as the holder gave them.
@@ -102,7 +108,7 @@ class BrokenRule(StoredModel):
 class ReleaseRange(StoredModel):
     """The commits of one repository's `branch` after `start`, up to its tip or else up to `end`."""
 
-    start: Annotated[_Commit, Field(min_length=1)]
+    start: Annotated[_Commit, Meta(min_length=1)]
     branch: str
     end: _Commit = ""
     #: Where it ended when the release was cut.
@@ -112,7 +118,7 @@ class ReleaseRange(StoredModel):
 class ReleaseRecord(StoredModel):
     """What makes a demand a release. What accounts for its changes is among the demand's `verdicts`."""
 
-    ranges: Annotated[dict[str, ReleaseRange], Field(min_length=1)]
+    ranges: Annotated[dict[str, ReleaseRange], Meta(min_length=1)]
     surfaces: tuple[str, ...] = ()
     cut_at: str = ""
     cut_by: str = ""
@@ -160,14 +166,14 @@ class Demand(StoredModel):
     #: Whether someone outside the team wrote its spec. What is learned on it then waits for a person.
     by_stranger: bool = False
     #: By the key of the criterion's text.
-    verdicts: dict[str, Verdict] = Field(default_factory=dict)
+    verdicts: dict[str, Verdict] = field(default_factory=dict)
     branches: tuple[DemandBranch, ...] = ()
     violations: tuple[BrokenRule, ...] = ()
     #: Counts of what the work took, by their source.
-    usage: dict[str, dict[str, int]] = Field(default_factory=dict)
+    usage: dict[str, dict[str, int]] = field(default_factory=dict)
     release: ReleaseRecord | None = None
     #: The keys of the checklist items that existed when it was `opened`, and when it was first `claimed`.
-    checklists_seen: dict[str, str] = Field(default_factory=dict)
+    checklists_seen: dict[str, str] = field(default_factory=dict)
 
     @property
     def work_branch(self) -> DemandBranch | None:

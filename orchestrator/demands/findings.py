@@ -8,11 +8,9 @@ from pathlib import Path, PurePosixPath
 from textwrap import dedent
 from typing import Annotated, NamedTuple
 
-from pydantic import StringConstraints
-
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Model, Strings
+from orchestrator.base.models import After, Model, Strings
 from orchestrator.demands import demand_folder, ids
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, fences, frontmatter, markdown
@@ -65,7 +63,7 @@ class Finding:
 
 
 class _Details(Model):
-    kind: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] = "finding"
+    kind: Annotated[str, After(lambda kind: kind.strip().lower())] = "finding"
     anchors: Strings = ()
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Literal, TypeVar
 
-from pydantic import Field
+from msgspec import field
 
 from orchestrator.base.errors import BadInput
 from orchestrator.base.models import Model
@@ -39,7 +39,7 @@ class Group(Model):
     comments: tuple[str, ...]
     links: tuple[str, ...] = ()
     #: The terms that they share, with their weights.
-    terms: dict[str, float] = {}  # noqa: RUF012
+    terms: dict[str, float] = field(default_factory=dict)
 
 
 class JudgedGroup(Group):
@@ -56,7 +56,7 @@ class Item(Record):
     #: Short statements in the program's own words, such as its kind and date.
     facts: tuple[str, ...] = ()
     #: Exact quotations by their labels: its source's words, complaints, and the change to its code.
-    quotes: dict[str, str] = {}  # noqa: RUF012
+    quotes: dict[str, str] = field(default_factory=dict)
     #: The hash of the code and the sources that it rests on, as they were then.
     grounds: str = ""
     was_stale: bool = False
@@ -69,7 +69,7 @@ class Item(Record):
     group: Group | None = None
 
 
-class Order(Model):
+class Order(Model, dict=True):
     #: What the person asked the curator to do.
     ask: str = ""
     #: What was named with `--source`.
@@ -103,7 +103,7 @@ class Receipt(Model):
     items: dict[str, str]
     unanswered: tuple[str, ...] = ()
     #: The files that undoing it puts back.
-    paths: tuple[str, ...] = Field(default=(), validation_alias="changed", serialization_alias="changed")
+    paths: tuple[str, ...] = field(default=(), name="changed")
     undone_by: str = ""
     reviews: tuple[JudgedGroup, ...] = ()
 

@@ -4,11 +4,11 @@ import posixpath
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
+from msgspec import Meta
 
 from orchestrator.base import limits
 from orchestrator.base.code_refs import Anchor, parse_anchor
-from orchestrator.base.models import Model
+from orchestrator.base.models import After, Before, Model, matching
 from orchestrator.documents import links
 from orchestrator.documents.links import citation
 from orchestrator.text import decoding, frontmatter
@@ -60,14 +60,14 @@ def anchor_of(written: str) -> Anchor:
     return inside._replace(path=inside.path.removesuffix("file") or "/")
 
 
-_Name = Annotated[str, StringConstraints(min_length=1, max_length=2000), BeforeValidator(_unbracketed)]
-_Source = Annotated[_Name, AfterValidator(spelled_out)]
-_Code = Annotated[_Name, AfterValidator(lambda written: anchor_of(written).target)]
-_Several = (Field(max_length=limits.REFS_PER_PAGE), BeforeValidator(_listed))
+_Name = Annotated[str, Meta(min_length=1, max_length=2000), Before(_unbracketed)]
+_Source = Annotated[_Name, After(spelled_out)]
+_Code = Annotated[_Name, After(lambda written: anchor_of(written).target)]
+_Several = (Meta(max_length=limits.REFS_PER_PAGE), Before(_listed))
 
 
 class Relation(Model):
-    type: Annotated[str, StringConstraints(pattern=r"^\w[\w -]{0,39}$")]
+    type: Annotated[str, matching(r"\w[\w -]{0,39}")]
     #: Another entity, named as in a link.
     to: _Name
     #: `verify` reports one that has none.
@@ -118,9 +118,8 @@ def parse(path: str, text: str) -> WikiPage:
     heading, lead = _TITLE.search(prose), _LEAD.search(prose[:20_000])
     title = keys.title or (heading[1] if heading else re.sub("[-_]", " ", stem_of(path)))
     inside = (found["inside"] for found in LINK.finditer(prose))
-    stated: dict[str, Any] = dict(keys) | {"title": one_line(title, 200), "entity": one_line(keys.entity, 40)}
-    return WikiPage.model_construct(
-        **stated,
+    return WikiPage(
+        **keys.changed(title=one_line(title, 200), entity=one_line(keys.entity, 40)).fields,
         path=path,
         lead=one_line(lead[1], _LEAD_CHARACTERS) if lead else "",
         links=tuple(dict.fromkeys(one for one in inside if one and not _ATTACHMENT.search(one))),

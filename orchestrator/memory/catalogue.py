@@ -254,7 +254,7 @@ class Catalogue:
             "SELECT record FROM entries INDEXED BY entries_by_age WHERE is_memory "
             "AND status IN (SELECT value FROM json_each(?)) ORDER BY moment DESC, id, path"
         )
-        return (Memory.from_json(row[0]) for row in self._database.execute(query, (json.dumps(statuses),)))
+        return (Memory.unpacked(row[0]) for row in self._database.execute(query, (json.dumps(statuses),)))
 
     def judged(self) -> list[Memory]:
         """Those that were rated, or left beside a twin."""
@@ -446,7 +446,7 @@ class Catalogue:
 
         query = "SELECT wiki.path, record FROM json_each(?) CROSS JOIN wiki ON wiki.path = value"
         rows = self._database.execute(query, (json.dumps(paths),))
-        return ((path, WikiPage.from_json(stored)) for path, stored in rows)
+        return ((path, WikiPage.unpacked(stored)) for path, stored in rows)
 
     def _read_frequencies(self, corpus: str, terms: list[str]) -> Iterator[tuple[str, int]]:
         query = f"SELECT term, doc FROM json_each(?) CROSS JOIN {corpus}_vocabulary ON term = value"
@@ -469,7 +469,7 @@ class Catalogue:
 
 
 def _decoded(corpus: str | None, record: str) -> Entry:
-    return (Passage if corpus == PASSAGES else Memory).from_json(record)
+    return (Passage if corpus == PASSAGES else Memory).unpacked(record)
 
 
 def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:

@@ -63,7 +63,7 @@ def _wiki_row(path: str, data: bytes) -> tuple[object, ...]:
     from orchestrator.documents import wiki_page
 
     page = wiki_page.parse(path, wiki_page.text_of(path, data))
-    return path, json.dumps(page.names) if page.entity else None, page.as_json(defaults=False)
+    return path, json.dumps(page.names) if page.entity else None, page.packed()
 
 
 def _entry_row(number: int, entry: Entry, is_memory: bool) -> tuple[object, ...]:
@@ -73,7 +73,7 @@ def _entry_row(number: int, entry: Entry, is_memory: bool) -> tuple[object, ...]
     state = (is_memory, status, is_active and is_pinned, is_active and entry.is_standing, corpus)
     terms = _term_columns(*(entries.of_entry(entry) if is_active else ([], [])))
     listing = _listing_columns(entry) if isinstance(entry, Memory) else _UNLISTED
-    record = entry.as_json(defaults=False)
+    record = entry.packed()
     return number, entry.path, entry.id, entry.words_id, *state, *terms, *listing, record
 
 
@@ -110,7 +110,7 @@ def _places(entry: Entry) -> list[tuple[str, str, bool]]:
 
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 18
+VERSION = 19
 FOLDERS = (memory_paths.FOLDER, memory_paths.WIKI, inherited.FOLDER)
 
 Mark = Literal[

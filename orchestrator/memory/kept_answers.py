@@ -6,13 +6,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated
-
-from pydantic import AwareDatetime, Field
 
 from orchestrator.base import clock, limits
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import StoredModel
+from orchestrator.base.models import Moment, StoredModel, Text
 from orchestrator.demands.demand_folder import parse_record
 from orchestrator.memory.source_code import Code, RepoCode
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -40,10 +37,10 @@ class AnswerAnchor(StoredModel):
 
 
 class KeptAnswer(StoredModel):
-    question: Annotated[str, Field(min_length=1)]
-    text: Annotated[str, Field(min_length=1)]
-    kept_at: AwareDatetime
-    expires_at: AwareDatetime
+    question: Text
+    text: Text
+    kept_at: Moment
+    expires_at: Moment
     by: str = ""
     #: Whether it was kept with an agent's token, in a sandbox, or by a program in a joined checkout.
     by_agent: bool = False

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
+from msgspec import field
 
 from orchestrator.base import audiences, limits
 from orchestrator.base.code_refs import Anchor, parse_anchor
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Model, Strings
+from orchestrator.base.models import After, Before, Model, Strings
 from orchestrator.store import memory_paths
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, frontmatter
@@ -54,11 +54,7 @@ def _anchors(value: Any) -> list[Anchor]:
     return [item if isinstance(item, Anchor) else parse_anchor(item) for item in items]
 
 
-_Anchors = Annotated[
-    tuple[Anchor, ...],
-    BeforeValidator(_anchors),
-    PlainSerializer(lambda anchors: [anchor.stored() for anchor in anchors]),
-]
+_Anchors = Annotated[tuple[Anchor, ...], Before(_anchors)]
 
 
 class Memory(Model):
@@ -89,16 +85,16 @@ class Memory(Model):
     #: The demands and people that it helped.
     helped: Strings = ()
     #: The reason of each rater who found it wrong. Accepting or confirming the memory clears this.
-    wrong: dict[str, str] = Field(default_factory=dict)
+    wrong: dict[str, str] = field(default_factory=dict)
     date: str = ""
     actor: str = ""
     demand: str = ""
     #: Who reported it: demands, people or the origins of an import. The memory's count is the length of this.
-    sources: Annotated[Strings, AfterValidator(lambda names: tuple(dict.fromkeys(names)))] = ()
+    sources: Annotated[Strings, After(lambda names: tuple(dict.fromkeys(names)))] = ()
     #: The words of its source, if it was harvested from one.
     quote: str = ""
     #: For a how-to that was learned from a command that failed: the error, and what worked.
-    remedy: dict[str, str | tuple[str, ...]] = Field(default_factory=dict)
+    remedy: dict[str, str | tuple[str, ...]] = field(default_factory=dict)
     #: Code that its author pointed at.
     anchors: _Anchors = ()
     #: Code that its text names.
@@ -120,7 +116,7 @@ class Memory(Model):
     #: The status that `restore` brings back. It also marks a proposal that was superseded unaccepted.
     forgotten_as: Status = "active"
     #: Keys of the front matter that mean nothing to this program.
-    extra: dict[str, Any] = Field(default_factory=dict)
+    extra: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ref(self) -> str:
@@ -214,7 +210,7 @@ class Memory(Model):
         return self.changed(sources=tuple(dict.fromkeys((*self.sources, *more))))
 
 
-KEYS = dict.fromkeys(name for name in Memory.model_fields if name not in _NOT_KEYS)
+KEYS = dict.fromkeys(name for name in Memory.__struct_fields__ if name not in _NOT_KEYS)
 
 
 def id_of(words: str) -> str:

@@ -43,7 +43,7 @@ class Proposal(Model):
     id: str = ""
     #: A rule, a wiki page or a memory.
     ref: str
-    action: Action | Literal["write", "rescope"]
+    action: Literal[Action, "write", "rescope"]
     #: The whole file for `write`, and otherwise the verdict's new text.
     text: str = ""
     other: str = ""

@@ -9,11 +9,9 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict
-
 from orchestrator.base import audiences, globs, limits
 from orchestrator.base.errors import BadInput, NotFound, Refused
-from orchestrator.base.models import Model, Strings, as_list
+from orchestrator.base.models import Before, Model, Strings, as_list
 from orchestrator.base.problem import Problem
 from orchestrator.rules import check_list
 from orchestrator.rules.check_list import Check
@@ -113,12 +111,10 @@ def _as_typed(item: Any) -> Any:
     return "{}: {}".format(*pairs[0]) if len(pairs) == 1 and isinstance(pairs[0][1], str) else item
 
 
-_Items = Annotated[tuple[Annotated[str, BeforeValidator(_as_typed)], ...], BeforeValidator(as_list)]
+_Items = Annotated[tuple[Annotated[str, Before(_as_typed)], ...], Before(as_list)]
 
 
-class _Checklists(Model):
-    model_config = ConfigDict(extra="forbid")
-
+class _Checklists(Model, forbid_unknown_fields=True):
     close: _Items = ()
     claim: _Items = ()
     release: _Items = ()
@@ -137,10 +133,10 @@ def _items(written: Sequence[str]) -> tuple[str, ...]:
 class _Keys(Model):
     description: str = ""
     load: Load = "always"
-    paths: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
-    repos: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    paths: Annotated[tuple[str, ...], Before(_as_list)] = ()
+    repos: Annotated[tuple[str, ...], Before(_as_list)] = ()
     audience: audiences.Audiences = ()
-    checklist: Annotated[_Checklists | None, BeforeValidator(_by_phase)] = None
+    checklist: Annotated[_Checklists | None, Before(_by_phase)] = None
     origin: _Origin | None = None
     publish: bool | None = None
 
@@ -270,10 +266,10 @@ def parse_rule(path: str, data: bytes) -> Rule:
     for key in written:
         if (meant := _MISTAKEN_KEYS.get(key.lower(), key)) != key:
             raise BadInput(f"{path}, key `{key}`: a rule has no such key. Use `{meant}`.")
-    keys = _Keys.checked(written, path) if written else _Keys.model_construct()
+    keys = _Keys.checked(written, path)
     body = trimmed(body)
     source, text = None if inherited.parent_of(path) else keys.origin, redact(body)
-    lists = keys.checklist or _Checklists.model_construct()
+    lists = keys.checklist or _Checklists()
     checklist, for_claim, for_release = map(_items, (lists.close, lists.claim, lists.release))
     text = text or "\n".join(f"- {item}" for item in checklist)
     description = display.one_line(redact(keys.description), 300)

@@ -5,11 +5,11 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import Field
+from msgspec import Meta, field
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Model
+from orchestrator.base.models import Model, matching
 from orchestrator.package.checkout_view import View
 from orchestrator.sandbox import agent_files, sandbox_paths
 from orchestrator.sandbox.journal import Journal
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 
 #: Validated, since the agent can edit the lock and these ids are passed to Git.
-_ObjectId = Annotated[str, Field(pattern=r"^[0-9a-f]{40,64}$")]
+_ObjectId = Annotated[str, matching(r"[0-9a-f]{40,64}")]
 
 
 class Options(Model):
-    budget: int
+    budget: Annotated[int, Meta(gt=0)]
     hosts: tuple[HostName, ...]
     clone: bool
     mcp: bool
@@ -90,11 +90,11 @@ class Lock(Model):
     written: dict[str, str]
     checkouts: dict[str, Checkout]
     #: By repository, for each checkout that made a difference to the package.
-    views: dict[str, View] = Field(default_factory=dict)
+    views: dict[str, View] = field(default_factory=dict)
     #: By host.
-    given: dict[str, HostDelivery] = Field(default_factory=dict)
+    given: dict[str, HostDelivery] = field(default_factory=dict)
     #: What is ours in each settings file that is someone else's.
-    merged: dict[str, Added] = Field(default_factory=dict)
+    merged: dict[str, Added] = field(default_factory=dict)
 
     def held_by(self, host: str | None) -> tuple[str, ...]:
         """The rules and memories that a host's agent starts with."""
@@ -102,9 +102,7 @@ class Lock(Model):
         return (*self.selected.rules, *self.selected.memories) if held is None else held
 
     def encoded(self) -> bytes:
-        return (
-            json.dumps(self.as_dict(without=None if self.merged else {"merged"}), indent=2) + "\n"
-        ).encode()
+        return (json.dumps(self.as_dict(without=() if self.merged else {"merged"}), indent=2) + "\n").encode()
 
 
 def read_lock(root: Path) -> Lock:

@@ -12,10 +12,8 @@ from operator import getitem
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field
-
 from orchestrator.base.errors import BadInput, Conflict, Refused
-from orchestrator.base.models import Model
+from orchestrator.base.models import Model, matching
 from orchestrator.hosts.own_program import FOR_USER, NAME, SERVE_IN
 from orchestrator.text import jsonc
 from orchestrator.text.jsonc import Route
@@ -56,13 +54,11 @@ class Added(Model):
 
     entries: tuple[Entry, ...] = ()
     #: Each object or list that was empty, with its text, or that was not there, with none.
-    containers: tuple[
-        tuple[tuple[str, ...], Annotated[str, Field(pattern=r"^(\[\s*\]|\{\s*\})?$")]], ...
-    ] = ()
+    containers: tuple[tuple[tuple[str, ...], Annotated[str, matching(r"(\[\s*\]|\{\s*\})?")]], ...] = ()
     #: The top-level values that only a new file gets. None if the file had settings.
     skeleton: dict[str, Any] | None = None
     #: The white space that the file held, if that was all. None if it had more, or did not exist.
-    blank: Annotated[str, Field(pattern=r"^\s*$")] | None = None
+    blank: Annotated[str, matching(r"\s*")] | None = None
 
 
 class Merged(NamedTuple):

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field
+from msgspec import Meta, field
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput, NotFound
-from orchestrator.base.models import Model, Strings
+from orchestrator.base.models import After, Model, Strings, matching
 from orchestrator.hosts import host_registry
 from orchestrator.text import decoding
 from orchestrator.text.redaction import credential_families
@@ -66,19 +66,19 @@ def _host(value: str) -> str:
     return value
 
 
-Name = Annotated[str, AfterValidator(_name)]
-HostName = Annotated[str, AfterValidator(_host)]
+Name = Annotated[str, After(_name)]
+HostName = Annotated[str, After(_host)]
 
 
-class _Table(Model):
-    model_config = ConfigDict(extra="forbid")
+class _Table(Model, forbid_unknown_fields=True):
+    pass
 
 
 class Repo(_Table):
     """A source repository."""
 
-    source: Annotated[str, AfterValidator(_source)]
-    branch: Annotated[str, AfterValidator(_branch)]
+    source: Annotated[str, After(_source)]
+    branch: Annotated[str, After(_branch)]
     #: When given, only these paths are indexed.
     include: Strings = ()
     exclude: Strings = ()
@@ -97,10 +97,10 @@ class Repo(_Table):
 
 
 class PackageSettings(_Table):
-    budget: int = Field(default=8000, gt=0)
+    budget: Annotated[int, Meta(gt=0)] = 8000
     hosts: tuple[HostName, ...] = ()
     #: The share of demands that get no memories, to compare with the others.
-    holdout: float = Field(default=0, ge=0, le=1)
+    holdout: Annotated[float, Meta(ge=0, le=1)] = 0.0
 
 
 class MemorySettings(_Table):
@@ -116,7 +116,7 @@ class DemandSettings(_Table):
     #: A demand cannot be closed while an acceptance criterion is open.
     require_criteria: bool = False
     #: The field of a Jira issue that holds the acceptance criteria.
-    criteria_field: str = Field(default="", pattern=r"^(customfield_[0-9]+)?$")
+    criteria_field: Annotated[str, matching(r"(customfield_[0-9]+)?")] = ""
 
 
 class EventSettings(_Table):
@@ -125,7 +125,7 @@ class EventSettings(_Table):
     #: The accounts of the bots whose comments on a request teach, as a member's do.
     bots: Strings = ()
     #: Finds the demand in the name of a merged branch. If it is empty, no branch names one.
-    branch_pattern: Annotated[str, AfterValidator(_pattern)] = (
+    branch_pattern: Annotated[str, After(_pattern)] = (
         r"^(?!(?:releases?|dependabot|renovate)/)(?:.*?/)??(?:(?:issue|fix|bug)[-_])?+"
         r"(?P<id>(?:[A-Za-z][A-Za-z0-9]*-)?(?!\d{4}[-_]\d\d(?:[-_/]|$))\d+)(?:[-_/]|$)"
     )
@@ -135,11 +135,11 @@ class Config(_Table):
     format: int
     account: Name
     project: Name
-    repos: dict[Name, Repo] = Field(default_factory=dict)
-    package: PackageSettings = Field(default_factory=PackageSettings.model_construct)
-    memory: MemorySettings = Field(default_factory=MemorySettings.model_construct)
-    demands: DemandSettings = Field(default_factory=DemandSettings.model_construct)
-    events: EventSettings = Field(default_factory=EventSettings.model_construct)
+    repos: dict[Name, Repo] = field(default_factory=dict)
+    package: PackageSettings = field(default_factory=PackageSettings)
+    memory: MemorySettings = field(default_factory=MemorySettings)
+    demands: DemandSettings = field(default_factory=DemandSettings)
+    events: EventSettings = field(default_factory=EventSettings)
 
     @property
     def full_name(self) -> str:

@@ -132,7 +132,7 @@ _TEXT = st.text(st.sampled_from(list("ab1 :#-'\"@é日\n\t{}[]\\%&*,._/")), max_
 @given(words=_TEXT, actor=_TEXT, sources=st.lists(_TEXT, unique=True, max_size=3), note=_TEXT)
 def test_whatever_is_written_is_read_back(words, actor, sources, note):
     body = f"{words}x".strip()
-    memory = Memory(id="0123", text=body, path="p", actor=actor, sources=sources, extra={"note": note})
+    memory = Memory(id="0123", text=body, path="p", actor=actor, sources=(*sources,), extra={"note": note})
 
     written = frontmatter.compose(memory_file.keys_of(memory) | memory.extra, memory.text)
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field
+from msgspec import field
 
 from orchestrator.base import clock
 from orchestrator.base.errors import BadInput
-from orchestrator.base.models import Model, StoredModel
+from orchestrator.base.models import Model, StoredModel, matching
 from orchestrator.demands import demand_folder, ids
 from orchestrator.demands.demand_folder import Claim
 from orchestrator.store.snapshot import Draft, Snapshot
@@ -22,7 +22,7 @@ _FOLDER = "events"
 _MOST_MERGES = 200
 STAMP = len("2026-01-15T12:00:00Z")
 
-_Mark = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ")]
+_Mark = Annotated[str, matching(r"(?s)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ.*")]
 
 
 def folder_of(repo: str) -> str:
@@ -74,7 +74,7 @@ class Positions(Record):
 
     #: The address of the repository whose lists these are.
     url: str = ""
-    lists: dict[str, Position] = Field(default_factory=dict)
+    lists: dict[str, Position] = field(default_factory=dict)
 
     def of(self, url: str, name: str, since: datetime) -> Position:
         """Where to go on with a list. One that was not read from `since` on starts again."""
@@ -94,16 +94,16 @@ class SeenMerge(StoredModel):
     #: Who wrote the request. Empty until it is seen.
     author: Literal["", "member", "stranger"] = ""
     #: By demand: ids of the memories that the push brought before that.
-    pushed: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    pushed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     #: The demands that the push closed by the branch's name alone, with the claims that they had.
-    closed: dict[str, Claim | None] = Field(default_factory=dict)
+    closed: dict[str, Claim | None] = field(default_factory=dict)
 
 
 class SeenMerges(Record):
     FILE = "merges.json"
 
     #: By commit, the newest last.
-    merges: dict[str, SeenMerge] = Field(default_factory=dict)
+    merges: dict[str, SeenMerge] = field(default_factory=dict)
 
 
 def seen_merge(snapshot: Snapshot, repo: str, commit: str) -> SeenMerge:

@@ -37,7 +37,7 @@ def test_the_templates_comments_show_the_real_defaults(project):
     written = stored(project, "orchestrator.toml")
     uncommented = re.sub(r"(?m)^# (?=\w+ = )", "", written)
     assert uncommented != written
-    assert parse_config(uncommented.encode()).model_dump() == parse_config(written.encode()).model_dump()
+    assert parse_config(uncommented.encode()) == parse_config(written.encode())
 
 
 def test_the_repository_around_the_current_directory_is_found(tmp_path, monkeypatch):
