@@ -451,7 +451,13 @@ def path_matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     compiled = cache(lambda: globs.matcher(patterns))
     is_plain = all(re.fullmatch(r"[\w./*-]+", one, re.ASCII) for one in patterns)
     words = [re.findall(r"\w+", one) for one in patterns] if is_plain else [[]]
-    return lambda path: any(all(word in path for word in some) for some in words) and compiled()(path)
+
+    # Many checks share a scope, and each asks about the same path.
+    @lru_cache(maxsize=1)
+    def is_matched(path: str) -> bool:
+        return any(all(word in path for word in some) for some in words) and compiled()(path)
+
+    return is_matched
 
 
 @lru_cache(maxsize=4096)

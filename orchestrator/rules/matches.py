@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -140,16 +140,17 @@ def _made(
 ) -> Made:
     language, gap = new.language, ""
     if language:
-        if not all(_readings(pattern, language) for pattern in (*patterns, *outer)):
+        if not all(_parses(pattern, language) for pattern in (*patterns, *outer)):
             gap = f"the pattern does not parse as {language}"
         elif any(edit.added(*lines) for lines in new.unparsed(patterns)):
             gap = f"some of the new lines do not parse as {language}"
     matches = new.matches(patterns, outer)
     if matches and old.text:
         matches = _without_old(matches, old.matches(patterns, outer), edit, is_code=bool(language))
-        if language and matches and old.errors:
-            # Mending a syntax error uncovers matches that were there before.
-            matches = [match for match in matches if edit.added(match.first, match.last)]
+        touched = [match for match in matches if edit.added(match.first, match.last)]
+        # Mending a syntax error uncovers matches that were there before.
+        if language and touched != matches and old.errors:
+            matches = touched
     spans = {(m.first, m.last, (edit.added(m.first, m.last) or [m.first])[0]) for m in matches}
     return Made(sorted(spans), gap)
 
@@ -159,14 +160,14 @@ class _Version:
 
     def __init__(self, text: str, language: str) -> None:
         self.text, self.language, self.lines = text, language, text.split("\n")
+        self._has_word = cache(text.lower().__contains__)
 
     @cached_property
     def _root(self) -> Any:
         return _parse(self.text, self.language)
 
-    @cached_property
-    def _lowered(self) -> str:
-        return self.text.lower()
+    def _may_hold(self, pattern: str) -> bool:
+        return all(map(self._has_word, words_of(pattern)))
 
     @cached_property
     def errors(self) -> list[tuple[int, int]]:
@@ -175,7 +176,7 @@ class _Version:
 
     def unparsed(self, patterns: Sequence[str]) -> Iterator[tuple[int, int]]:
         """The syntax errors that may hide a match."""
-        for pattern in (one for one in patterns if _may_hold(self._lowered, one)):
+        for pattern in filter(self._may_hold, patterns):
             for first, last in self.errors:
                 if max(words_of(pattern), key=len) in "".join(self.lines[first : last + 1]).lower():
                     yield first, last
@@ -186,7 +187,7 @@ class _Version:
 
     def _code(self, pattern: str, outer: Sequence[str]) -> Iterator[_Match]:
         yield from self._in_tree(pattern, outer)
-        if self._with_macros_as_calls and _may_hold(self._lowered, pattern):
+        if self._with_macros_as_calls and self._may_hold(pattern):
             inner, *around = (_RUST_MACRO.sub(_BANG, one) for one in (pattern, *outer))
             for match in self._with_macros_as_calls._in_tree(inner, around):
                 yield match._replace(text=match.text.replace(_BANG, "!"))
@@ -198,7 +199,7 @@ class _Version:
         return None if opened == self.text else _Version(opened, self.language)
 
     def _in_tree(self, pattern: str, outer: Sequence[str]) -> Iterator[_Match]:
-        if _may_hold(self._lowered, pattern) and (readings := _readings(pattern, self.language)):
+        if self._may_hold(pattern) and (readings := _readings(pattern, self.language)):
             around = [reading for one in outer for reading in _readings(one, self.language)]
             allowed = {node.range() for node in self._root.find_all(any=around)} if around else ()
             for node in self._root.find_all(any=readings):
@@ -213,14 +214,16 @@ class _Version:
             yield _Match(line, line + found[0].removesuffix(b"\n").count(b"\n"), 0, "")
 
 
-def _may_hold(lowered: str, pattern: str) -> bool:
-    return all(word in lowered for word in words_of(pattern))
-
-
 def _parse(text: str, language: str) -> Any:
     from ast_grep_py import SgRoot
 
     return SgRoot(text, language).root()
+
+
+@lru_cache(maxsize=4096)
+def _parses(pattern: str, language: str) -> bool:
+    """Most patterns parse as they stand, which is much quicker to tell than all their readings."""
+    return bool(_rules(pattern.strip(), language, ()) or _readings(pattern, language))
 
 
 @lru_cache(maxsize=4096)
@@ -232,16 +235,16 @@ def _readings(pattern: str, language: str) -> list[Any]:
     for one in spellings:
         shorter = (one[: found.start()] + one[found.end() :] for found in _REST.finditer(one))
         spellings += [new for new in shorter if new not in spellings][: _MOST_SPELLINGS - len(spellings)]
-    return [rule for one in spellings for rule in _rules(one, language)]
+    return [rule for one in spellings for rule in _rules(one, language, LANGUAGES[language])]
 
 
-def _rules(pattern: str, language: str) -> list[Any]:
-    """One for each way in which `pattern` is one piece of code in the language."""
+def _rules(pattern: str, language: str, places: Sequence[str]) -> list[Any]:
+    """One for each way in which `pattern` is one piece of code in the language, alone or in `places`."""
     rules: dict[str, Any] = {}
     # The grammar knows no variables. A `$$$` is tried as a name and as nothing, since it stands for a list.
     for many in ("many", "") if "$$$" in pattern else ("",):
         plain = _VARIABLE.sub(lambda found: many if found[0].startswith("$$$") else "one", pattern)  # noqa: B023
-        for place in ("@", *LANGUAGES[language]):
+        for place in ("@", *places):
             before, _, after = place.partition("@")
             root = _parse(before + plain + after, language)
             if root.find(kind="ERROR"):
