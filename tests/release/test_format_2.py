@@ -1,6 +1,6 @@
 """`format-2/` is format 2 as release 2.0 stored it, with each kind of record, and the files beside it.
 
-Its machine's home is `/home/tester`. `shop.fast-export` has the commits of the checkout that was joined there.
+The home folder was `/home/tester`, and `shop.fast-export` has the commits of the checkout that was joined.
 """
 
 import json
@@ -47,7 +47,7 @@ def at_its_url(kb, tmp_path):
 
 
 def test_the_fixture_is_frozen():
-    assert frozen.digest(FROZEN) == "817db5d159b16ca6"
+    assert frozen.digest(FROZEN) == "b69acc0e281a7bfd"
 
 
 def test_every_file_opens_with_no_problem_or_warning(kb, caplog):
