@@ -153,7 +153,7 @@ class Provisioning:
         plan.contents = generated.ignore_files(plan.contents) | plan.contents
         lock = self._lock(plan, self._starting_points(root, checkouts, clones, earlier))
         generated.save_edits(written_before)
-        staged = self._stage(root, scratch, lock, new_shelf.result() if new_shelf else None)
+        staged = self._stage(root, scratch, lock, new_shelf)
         for name, clone in clones.items():
             clone.rename(root / name)
         generated.write(plan.contents, scratch)
@@ -284,7 +284,7 @@ class Provisioning:
             file_notes.table(self._revision, self._material.rules, lock.checkouts, in_every_package)
         )
 
-    def _stage(self, root: Path, scratch: Path, lock: Lock, new_shelf: Path | None) -> Path | None:
+    def _stage(self, root: Path, scratch: Path, lock: Lock, new_shelf: Future[Path] | None) -> Path | None:
         """The next `.knowledge/`, or None if the live one is already right."""
         files = {
             _IGNORE_FILE: _IGNORE_ALL,
@@ -294,6 +294,7 @@ class Provisioning:
             sandbox_paths.CHECKS: self._checks(lock.checkouts),
             sandbox_paths.LOCK: lock.encoded(),
         }
+        made = new_shelf.result() if new_shelf else None
         same_files = all(
             digest_file(root / path) == ("" if data is None else digest(data)) for path, data in files.items()
         )
@@ -301,7 +302,7 @@ class Provisioning:
             return None
 
         def change(staged: Path) -> None:
-            shelf.update(staged / sandbox_paths.SHELF, root / sandbox_paths.SHELF, self._upstream, new_shelf)
+            shelf.update(staged / sandbox_paths.SHELF, root / sandbox_paths.SHELF, self._upstream, made)
             for path, data in files.items():
                 if data is None:
                     (staged / path).unlink(missing_ok=True)

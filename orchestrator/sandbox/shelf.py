@@ -145,6 +145,8 @@ def _update(shelf: ShelfGit, live: Path, upstream: Upstream) -> None:
 
 def _edited(shelf: ShelfGit) -> list[str]:
     """The files that are not as they were committed."""
+    # Git reads again each file that is as new as its index. After this, neither it nor the checkout has to.
+    shelf.ask("update-index", "-q", "--refresh")
     status = shelf.listed("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored")
     # `git status` misses a file at the path of a skip-worktree link. A nested repository is left where it is.
     links = [link for link in shelf.links() if (shelf.path / link).is_file()]

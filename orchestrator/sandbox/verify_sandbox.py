@@ -72,6 +72,16 @@ def shelved(root: Path, lock: Lock) -> Snapshot:
         ) from None
 
 
+def revision_of(snapshot: Snapshot, lock: Lock, store: KnowledgeStore) -> Revision:
+    """For the `shelved` snapshot. It uses what this machine has of `store`, and fetches nothing."""
+    revision = Revision(snapshot, home=lock.location, audience=lock.options.audience)
+    # The shelf has no history, so it cannot bring a cached catalogue of an earlier commit up to date.
+    with suppress(OrchestratorError):
+        at_hand = Snapshot(Objects(store.branch.objects.git_dir), lock.commit, store.branch.location)
+        revision.catalogue = Revision(at_hand).catalogue
+    return revision
+
+
 def verify(root: Path, store: KnowledgeStore, learned: Collection[str] = ()) -> SandboxVerification:
     """The verdict needs only the sandbox, so `store` may be out of reach.
 
@@ -93,18 +103,13 @@ def verify(root: Path, store: KnowledgeStore, learned: Collection[str] = ()) -> 
         with suppress(OrchestratorError):
             snapshot = store.snapshot(lock.commit)
     if snapshot:
-        revision = Revision(snapshot, home=lock.location, audience=lock.options.audience)
         try:
             newest = store.snapshot()
             warn_of_findings(root, newest, lock.demand, is_current=True, learned=learned)
             since = _since(snapshot, newest, lock)
-            # The shelf has no history, so it cannot bring a cached catalogue of an earlier commit up to date.
-            with suppress(OrchestratorError):
-                if newest.knows(lock.commit):
-                    revision.catalogue = Revision(store.snapshot_from(newest.commit, lock.commit)).catalogue
         except OrchestratorError as problem:
             log.warning(f"What has changed since is unknown. {problem}")
-        problems += _rebuild(revision, lock)
+        problems += _rebuild(revision_of(snapshot, lock, store), lock)
     return SandboxVerification(lock.demand, lock.commit, not problems, problems, since)
 
 

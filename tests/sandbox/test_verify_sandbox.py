@@ -104,3 +104,15 @@ def test_a_catalogue_that_is_a_few_memories_behind_is_not_built_again(project, c
     stored = set((tmp_path / "cache").glob("derived/*/memories-*/*.db"))
     assert "matches its lock" in cli("sandbox", "verify", "box").out
     assert stored and set((tmp_path / "cache").glob("derived/*/memories-*/*.db")) == stored
+
+
+def test_nor_is_it_at_a_sessions_start(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "_BYTES_PER_CHANGE", 1)
+    project.memories.add("Coupons apply last.")
+    project.memories.search("coupons")
+    project.demands.open("D-1", title="Coupons are ignored")
+    project.memories.add("Coupons end at night.")
+    project.sandboxes.provision("D-1", tmp_path / "box")
+    stored = set((tmp_path / "cache").glob("derived/*/memories-*/*.db"))
+    assert "Coupons end at night." in project.sandboxes.session_context(tmp_path / "box")
+    assert stored and set((tmp_path / "cache").glob("derived/*/memories-*/*.db")) == stored

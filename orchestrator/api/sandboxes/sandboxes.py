@@ -29,7 +29,6 @@ from orchestrator.base.models import as_tuple
 from orchestrator.demands import demand_folder
 from orchestrator.hosts import claude, host_registry
 from orchestrator.hosts.host_protocol import POINTER
-from orchestrator.memory.revision import Revision
 from orchestrator.package.build import Limit, as_viewed
 from orchestrator.rules.judge import Judgement, Violation
 from orchestrator.sandbox import agent_files, guard, headless, run_counts, sandbox_paths
@@ -39,7 +38,7 @@ from orchestrator.sandbox.lock import Lock, Options, read_lock, usable_lock
 from orchestrator.sandbox.provision import Provisioned, Provisioning
 from orchestrator.sandbox.rendering import Renderer
 from orchestrator.sandbox.shelf import Upstream
-from orchestrator.sandbox.verify_sandbox import SandboxVerification, shelved, verify
+from orchestrator.sandbox.verify_sandbox import SandboxVerification, revision_of, shelved, verify
 from orchestrator.store import git
 from orchestrator.store.remote_branch import RemoteBranch
 
@@ -251,7 +250,7 @@ class Sandboxes:
         root = sandbox_paths.require_root(Path(directory))
         lock = read_lock(root)
         snapshot = shelved(root, lock)
-        revision = Revision(snapshot, home=lock.location, audience=lock.options.audience)
+        revision = revision_of(snapshot, lock, self._workspace.store)
         material = as_viewed(revision, lock.demand, lock.views)
         renderer = Renderer(material, snapshot, lock.options.budget, root, checkouts(root))
         try:
