@@ -202,6 +202,13 @@ class Inspector:
             chosen = chosen.without(self._once(("hidden",), self._hidden))
         return chosen.of_kind(kind) if kind else chosen
 
+    def count(self, group: str, repo: str, kind: str) -> int:
+        """The length of `memories`."""
+        if group == "unused":
+            # Either of the two takes a look at every memory that was ever given.
+            return self.count("active", repo, kind) - self.count("used", repo, kind)
+        return len(self.memories(group, repo, kind))
+
     def _hidden(self) -> list[str]:
         doubtful = self._revision.catalogue.memories("proposed", "forgotten", "superseded")
         return [one.path for one in doubtful if not self.sight.sees(one)]
@@ -480,7 +487,7 @@ class Inspector:
 
     def repo(self, name: str) -> Details:
         index, (state,) = self._index(name), self.indexes([name])
-        gaps = self.stats.once(("gaps", name), index.notices)
+        gaps = self.stats.once_for_index(("gaps", name), index.notices)
         return {"state": state, "gaps": gaps, "map": index.map().partition("\n")[2]}
 
     def folder(self, repo: str, path: str) -> list[str] | None:
@@ -522,7 +529,7 @@ class Inspector:
             yield from (CodeRef(repo, path) for path in paths)
 
     def _files(self, repo: str) -> list[str]:
-        return self.stats.once(("files", repo), lambda: sorted(self._index(repo).listing()))
+        return self.stats.once_for_index(("files", repo), lambda: sorted(self._index(repo).listing()))
 
     def _places(self, repo: str) -> set[str]:
         """The files and the folders."""
@@ -531,7 +538,7 @@ class Inspector:
             split = (path.split("/") for path in self._files(repo))
             return {"", *("/".join(names[: end + 1]) for names in split for end in range(len(names)))}
 
-        return self.stats.once(("places", repo), find)
+        return self.stats.once_for_index(("places", repo), find)
 
     def _index(self, repo: str) -> RepoIndex:
         self.config.repo(repo)

@@ -42,7 +42,7 @@ def memories(visit: Visit) -> Html:
         hits = [hit.ref for hit in search.hits]
         chosen = inspector.matching(words, hits, _MOST_FOUND, groups[view], repo, kind)
         by_meaning = inspector.config.memory.semantic and not search.notices
-    tabs = [(name, _TABS[name], len(inspector.memories(group, repo, kind))) for name, group in groups.items()]
+    tabs = [(name, _TABS[name], inspector.count(group, repo, kind)) for name, group in groups.items()]
     shown = {"view": view, "tabs": tabs, "kinds": MEMORY_KINDS, "by_meaning": by_meaning, "most": _MOST_FOUND}
     return Html("memories", shown | {"listed": visit.paginate(chosen), "since": groups["learned"]})
 

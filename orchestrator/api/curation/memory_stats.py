@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 
-from orchestrator.api.curation.review_queue import MAY_GO_STALE, ReviewQueue
+from orchestrator.api.curation.review_queue import ReviewQueue
 from orchestrator.api.memories.memory_views import ListedMemory, describe
 from orchestrator.demands import demand_folder, ids
 from orchestrator.demands.demand_folder import Demand
@@ -24,23 +24,29 @@ _COMMITS_CACHED, _SELECTIONS_CACHED = 4, 256
 class MemoryStats(ReviewQueue):
     """The review queue, with the demands and how often each memory was given to one."""
 
+    _KNOWS_ALL_STALE = True
+
     def __init__(self, revision: Revision, earlier: "MemoryStats | None" = None) -> None:
         snapshot = revision.snapshot
         self._folders = (snapshot.oid(ids.FOLDER), tuple(snapshot.names(ids.FOLDER)))
         self._cached: dict[Hashable, Any] = {}
+        self._index = snapshot.oid("index")
+        self._of_index: dict[Hashable, Any] = (
+            earlier._of_index if earlier and earlier._index == self._index else {}
+        )
+        #: `used`, by path.
+        self._given: dict[str, int]
         #: Open ones first, and then the newest.
         self.demands: list[Demand]
         if earlier and earlier._folders == self._folders:
-            self.demands, used = earlier.demands, earlier.used
+            self.demands, used, self._given = earlier.demands, earlier.used, earlier._given
         else:
             self.demands = demand_folder.load_all(snapshot)
             used = deliveries.counts(snapshot, self.demands)
+            self._given = {memory_paths.path_of_ref(ref): count for ref, count in used.items()}
             self.demands.sort(key=lambda d: (d.status == "open", d.closed_at or d.opened_at), reverse=True)
         self.memories = Selection(revision.catalogue)
         super().__init__(revision, earlier, only_waiting=True, used=used)
-
-    def _watched(self) -> list[Memory]:
-        return self._catalogue.marked(*MAY_GO_STALE)
 
     def listed(self, memory: Memory) -> ListedMemory:
         twin = self.once(("twin", memory.path), lambda: self.twin(memory))
@@ -54,8 +60,7 @@ class MemoryStats(ReviewQueue):
     @cached_property
     def groups(self) -> dict[str, Selection]:
         """Lists of memories, newest first. `used` has the most used first, and `unused` the oldest."""
-        every, active = self.memories, self.memories.with_status("active")
-        given = {memory_paths.path_of_ref(ref): count for ref, count in self.used.items()}
+        every, active, given = self.memories, self.memories.with_status("active"), self._given
         subjects = (one.subject for one in self.waiting if one.reason == "proposed")
         proposed = {one.path: at for at, one in enumerate(subjects) if isinstance(one, Memory)}
         return {
@@ -100,6 +105,13 @@ class MemoryStats(ReviewQueue):
         if name not in cached:
             cached[name] = work()
         result: T = cached[name]
+        return result
+
+    def once_for_index(self, name: Hashable, work: Callable[[], T]) -> T:
+        """Like `once`, for a result that depends only on the index."""
+        if name not in self._of_index:
+            self._of_index[name] = work()
+        result: T = self._of_index[name]
         return result
 
 

@@ -9,10 +9,10 @@ from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
+from orchestrator.api.curation import stale_memories
 from orchestrator.api.memories.memory_views import with_look_alikes
-from orchestrator.memory import deliveries, proposal_file, staleness, wiki_sources
+from orchestrator.memory import deliveries, proposal_file, wiki_sources
 from orchestrator.memory.catalogue import Selection
-from orchestrator.memory.catalogue_tables import Mark
 from orchestrator.memory.memory_file import HOWTO, Memory
 from orchestrator.memory.proposal_file import Proposal
 from orchestrator.memory.revision import Revision
@@ -30,7 +30,6 @@ _MOST_CHANGES = 100
 _NEIGHBOURS = 30
 #: From this many memories on, a search for their twins costs more than the cache.
 _WORTH_CACHING = 500
-MAY_GO_STALE: tuple[Mark, ...] = ("anchors", "mentions", "code_names", "evidence")
 
 
 class QueueEntry(NamedTuple):
@@ -58,6 +57,9 @@ class ReviewQueue:
     It can be updated from that of an `earlier` commit, so that a write does not force them to be read again.
     """
 
+    #: Whether `stale` must also know of the memories that cannot wait.
+    _KNOWS_ALL_STALE = False
+
     def __init__(
         self,
         revision: Revision,
@@ -72,24 +74,24 @@ class ReviewQueue:
         if used is not None:
             self.used = used
         self._tree = snapshot.oid(memory_paths.FOLDER)
-        self._code = (snapshot.oid("index"), tuple(revision.code))
         self._by_path: dict[str, Memory]
         self._twins: dict[str, str]
-        changed = _changed(revision, earlier._tree) if earlier else None
-        if earlier and changed is not None:
-            arrived = self._update(earlier, changed)
-        elif (len(self.used) if only_waiting else len(Selection(self._catalogue))) >= _WORTH_CACHING:
+        self._staleness: stale_memories.Staleness | None = None
+        is_large = (len(self.used) if only_waiting else len(Selection(self._catalogue))) >= _WORTH_CACHING
+        if earlier and (changed := _changed(revision, earlier._tree)) is not None:
+            self._update(earlier, changed)
+        elif is_large:
             self._read_with_cache(revision)
         else:
             self._read(self._at_stake() if only_waiting else self._catalogue.memories())
-        self.stale: dict[str, str]
-        if earlier and changed is not None and self._code == earlier._code:
-            again = [*arrived, *self._catalogue.marked("evidence")]
-            doubted = changed | {memory.path for memory in again}
-            kept = {path: reason for path, reason in earlier.stale.items() if path not in doubted}
-            self.stale = kept | _stale(revision, again)
+        if earlier or is_large or self._KNOWS_ALL_STALE:
+            self._staleness = stale_memories.of_all(revision, earlier._staleness if earlier else None)
+            self.stale = self._staleness.reasons
+            unread = self.stale.keys() - self._by_path.keys()
+            due = [path for path in unread if not only_waiting or self.used[path] or self.used[_stem(path)]]
+            self._by_path |= {memory.path: memory for memory in self._catalogue.with_refs(due)}
         else:
-            self.stale = _stale(revision, self._watched())
+            self.stale = stale_memories.among(revision, [*self._by_path.values()])
         changes = sorted(proposal_file.load_all(snapshot), key=lambda one: (one.date, one.ref))
         self._others = [QueueEntry(change.path, "proposed", change) for change in changes]
         for page in revision.catalogue.wiki_pages():
@@ -139,7 +141,7 @@ class ReviewQueue:
             refs += subject.supersedes
         elif entry.twin and entry.reason == "twin":
             refs.append(entry.twin.ref)
-        return max(self.used[ref] for ref in refs)
+        return max([self.used.get(ref, 0) for ref in refs])
 
     def _asks_for_a_person(self, entry: QueueEntry) -> bool:
         """Whoever rated a memory has had it, and the next package holds what is pinned or standing."""
@@ -172,10 +174,6 @@ class ReviewQueue:
             return "wrong"
         return "stale" if memory.path in self.stale else "twin" if self._known_twin(memory) else None
 
-    def _watched(self) -> list[Memory]:
-        """The memories of which `stale` knows."""
-        return [*self._by_path.values()]
-
     def _read(self, memories: Sequence[Memory]) -> None:
         self._by_path = {memory.path: memory for memory in memories}
         self._twins = {new.path: old.path for new, old in _pairs(self._by_path.values())}
@@ -200,17 +198,19 @@ class ReviewQueue:
                 database.execute("CREATE TABLE twins (newer, older)")
                 database.executemany("INSERT INTO twins VALUES (?, ?)", self._twins.items())
                 databases.store(folder, self._tree, database)
-        found = [*stored.with_refs({*self._twins, *self._twins.values()}), *stored.marked(*MAY_GO_STALE)]
+        found = [
+            *stored.with_refs({*self._twins, *self._twins.values()}),
+            *stored.pinned(),
+            *stored.standing(),
+        ]
         found += [*stored.judged(), *stored.memories("proposed"), *stored.memories("active", kind=HOWTO)]
-        self._by_path = {memory.path: memory for memory in found}
+        self._by_path = {memory.path: memory for memory in found if memory_paths.is_memory(memory.path)}
 
-    def _update(self, earlier: "ReviewQueue", changed: set[str]) -> list[Memory]:
-        """Returns the memories that were read for it."""
+    def _update(self, earlier: "ReviewQueue", changed: set[str]) -> None:
         arrived = self._catalogue.with_refs([*changed, *(self.used.keys() - earlier.used.keys())])
         arrived += self._catalogue.with_refs([name for one in arrived for name in one.undecided_twins])
         self._by_path = {path: memory for path, memory in earlier._by_path.items() if path not in changed}
         self._follow(earlier._twins, changed, arrived)
-        return arrived
 
     def _follow(self, pairs: Mapping[str, str], changed: set[str], arrived: Sequence[Memory]) -> None:
         """Bring an earlier commit's pairs of twins up to date."""
@@ -222,7 +222,11 @@ class ReviewQueue:
         doubted |= {one.path for memory in arrived for one in near(memory.path)}
         self._twins = {newer: older for newer, older in pairs.items() if newer not in doubted}
         for path in doubted:
-            self._twins |= {new.path: old.path for new, old in _pairs(near(path)) if new.path == path}
+            # Among very many that are alike, the nearest may all be newer.
+            around = {one.path: one for one in (*near(path), self.get(pairs.get(path, ""))) if one}
+            for new, old in _pairs(around.values()):
+                if new.path == path:
+                    self._twins[path], self._by_path[old.path] = old.path, old
 
     def _near(self, path: str) -> list[Memory]:
         """An active memory, with those that say nearly the same, which are known from then on."""
@@ -279,11 +283,5 @@ def _changed(revision: Revision, since: str | None) -> set[str] | None:
     return first if len(first) <= _MOST_CHANGES else None
 
 
-def _stale(revision: Revision, memories: Sequence[Memory]) -> dict[str, str]:
-    tied = [
-        memory
-        for memory in memories
-        if not memory.is_withdrawn and (memory.about or memory.code_names or memory.evidence)
-    ]
-    reasons = staleness.reasons(revision, tied)
-    return {memory.path: reason for memory, reason in zip(tied, reasons, strict=True) if reason}
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].removesuffix(".md")

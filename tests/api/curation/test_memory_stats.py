@@ -2,7 +2,7 @@ import random
 from contextlib import suppress
 
 from orchestrator import BadInput, Refused
-from orchestrator.api.curation import review_queue
+from orchestrator.api.curation import review_queue, stale_memories
 from orchestrator.api.curation.memory_stats import MemoryStats, MemoryStatsCache
 from orchestrator.api.curation.review_queue import ReviewQueue
 from tests.helpers import SHOP, commit, deliver, put
@@ -50,7 +50,9 @@ def test_stats_that_followed_every_write_equal_new_ones(project, shop, fixed_clo
         assert seen(stats) == seen(MemoryStats(revision))
         whole = ReviewQueue(revision)
         assert stats.waiting == whole.waiting
+        assert stats.stale == stale_memories.among(revision, revision.catalogue.memories())
         with monkeypatch.context() as large:
+            large.setattr(stale_memories, "_WORTH_CACHING", 0)
             large.setattr(review_queue, "_WORTH_CACHING", 0)
             assert seen(stats) == seen(MemoryStats(revision))
             cached = ReviewQueue(revision)
