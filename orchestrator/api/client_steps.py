@@ -1,9 +1,10 @@
 """The parts of operations that need the caller's files, and so run on a server's client.
 
-A row of `operations.py` names its step, as `on_client` or as `from_sandbox`.
+A row of `operations.py` names its step, as `on_client` or as `sent_by`.
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -60,25 +61,32 @@ def apply(area: "RemoteArea", order: str, result: str, **options: Any) -> "Appli
     return applied.with_replays(type(area)(Checks, area.server, None).list())
 
 
-def close(server: Server, sandbox: Sandbox, given: dict[str, Any]) -> Posted:
+def close(server: Server, sandbox: Sandbox | None, given: dict[str, Any]) -> Posted:
+    from orchestrator.api.memories import relaying
     from orchestrator.api.sandboxes.collecting import send_before_close
 
-    send_before_close(server, sandbox, given["demand"])
+    if given["findings"]:
+        own = sandbox.root if sandbox and given["demand"] == sandbox.demand else None
+        given["findings"] = relaying.findings_to_send(server, own, given["findings"])
+    if sandbox:
+        send_before_close(server, sandbox, given["demand"])
     return server.post("close", given)
 
 
-def remember(server: Server, sandbox: Sandbox, given: dict[str, Any]) -> Posted:
-    from orchestrator.api.memories.relaying import anchors_to_send
+def remember(server: Server, sandbox: Sandbox | None, given: dict[str, Any]) -> Posted:
+    from orchestrator.api.memories import relaying
 
-    if given["demand"] == sandbox.demand:
-        given["anchors"] = anchors_to_send(sandbox.root, given["text"], given["anchors"] or ())
+    if kept := relaying.kept_private(server, given):
+        return 200, asdict(kept)
+    if sandbox and given["demand"] == sandbox.demand:
+        given["anchors"] = relaying.anchors_to_send(sandbox.root, given["text"], given["anchors"] or ())
     return server.post("remember", given)
 
 
-def progress(server: Server, sandbox: Sandbox, given: dict[str, Any]) -> Posted:
+def progress(server: Server, sandbox: Sandbox | None, given: dict[str, Any]) -> Posted:
     from orchestrator.api.sandboxes.shelf_progress import note_progress
 
     status, body = server.post("progress", given)
-    if status == 200:
+    if sandbox and status == 200:
         note_progress(sandbox.root, body["id"], given["text"])
     return status, body

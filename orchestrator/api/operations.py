@@ -67,8 +67,8 @@ class Operation:
     emptied: tuple[str, ...] = ()
     #: A function of `client_steps.py` that stands in for the method on a server's client.
     on_client: str = ""
-    #: One that sends the verb from a sandbox, also for an MCP tool.
-    from_sandbox: str = ""
+    #: One that sends the verb from a server's client, also for an MCP tool.
+    sent_by: str = ""
     most_bytes: int = ANSWER_BYTES
     #: For a list that is costly to make whole: its length when the caller gives no `limit`.
     most_items: int = 0
@@ -137,7 +137,7 @@ _TABLE = (
     Operation("remember", "memories.add", "writer", "records",
               "Record what the code does not show. kind: finding, howto (how work is done), lesson, "
               "decision, debt or scratch. anchors: REPO:PATH[#SYMBOL].",
-              withheld=("proposed", "private"), unlisted=("repos", "audience"), from_sandbox="remember"),
+              withheld=("proposed", "private"), unlisted=("repos", "audience"), sent_by="remember"),
     Operation("rate", "memories.rate", "writer", "records", "Rate a memory.", unlisted=("demand",)),
     Operation("proposals", "memories.proposals", "admin", "reads", "The newest 50 proposed memories.",
               most_items=50, more="Accept or forget these, then ask again."),
@@ -158,7 +158,7 @@ _TABLE = (
     Operation("demands", "demands.list", "reader", "reads", "List demands.",
               unlisted=("ready",), more="Ask for one `status`, or `read` demand/."),
     Operation("progress", "demands.save_progress", "writer", "records", "Save what is done and next.",
-              renamed={"progress": "text"}, from_sandbox="progress", most_bytes=_RECEIPT),
+              renamed={"progress": "text"}, sent_by="progress", most_bytes=_RECEIPT),
     Operation("claim", "demands.claim", "writer", "records", "Hold the demand.",
               unlisted=("host", "model"), chooses_demand="next", most_bytes=_RECEIPT),
     Operation("release", "demands.release", "writer", "records",
@@ -174,7 +174,7 @@ _TABLE = (
               "Keep findings (Markdown or JSON), progress and what was delivered with the demand, without "
               "closing it.", rest_only=True),
     Operation("close", "demands.close", "writer", "publishes", "Close it. findings: a Markdown list.",
-              withheld=("merged",), from_sandbox="close"),
+              withheld=("merged",), sent_by="close"),
 
     # A rule must never be cut, or an edit based on it would lose its end.
     Operation("rule", "rules.get", "admin", "reads", "A rule, with the hash that an edit is based on.",

@@ -20,20 +20,18 @@ def area(owner: Callable[[Workspace], A], workspace: Workspace) -> A:
 
 
 def post(server: Server, sandbox: Sandbox | None, verb: Operation, given: Mapping[str, Any]) -> Posted:
-    """Call a verb, and do the part that needs the sandbox, which a server cannot see.
+    """Call a verb, and do the part that needs the caller's files, which a server cannot see.
 
     `given` holds every argument of the verb, with None for those that are left out.
     """
-    if sandbox is None:
-        return server.post(verb.name, given)
     given = dict(given)
-    if verb.means_own_demand(given):
+    if sandbox and verb.means_own_demand(given):
         given["demand"] = sandbox.demand
     # In a verb that writes, `audience` says whom the record is for, so it gets no default.
-    if not verb.writes and given.get("audience", "") is None:
+    if sandbox and not verb.writes and given.get("audience", "") is None:
         given["audience"] = sandbox.audience or None
-    if verb.from_sandbox:
-        return cast(Posted, getattr(client_steps, verb.from_sandbox)(server, sandbox, given))
+    if verb.sent_by:
+        return cast(Posted, getattr(client_steps, verb.sent_by)(server, sandbox, given))
     return server.post(verb.name, given)
 
 

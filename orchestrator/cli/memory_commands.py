@@ -82,7 +82,7 @@ def add(app: App, text: str, **options: Any) -> None:
     if added.twin:
         log.warning(f"{added.twin} says nearly the same. To replace it, add this again with --supersedes.")
     scope = f"for {added.demand} until it closes" if added.demand else added.status
-    if options["private"]:
+    if added.private:
         scope = "private"
     elif added.status != "active":
         scope = added.status
@@ -195,9 +195,10 @@ def search(app: App, text: str, **options: Any) -> None:
 def _hit_lines(hit: "MemoryHit") -> Iterator[str]:
     age = [] if hit.age_days is None else [f"{plural(hit.age_days, 'day')} old" if hit.age_days else "today"]
     count = [plural(hit.count, "source")] if hit.count > 1 else []
-    yield f"{hit.ref}  {hit.summary}"
+    scope = [_scope(hit)] if _scope(hit) else []
+    yield f"{hit.id if scope else hit.ref}  {hit.summary}"
     yield "    " + ", ".join(
-        [hit.kind, *age, human_size(hit.size), *count, f"by {' and '.join(hit.matched_by)}"]
+        [hit.kind, *scope, *age, human_size(hit.size), *count, f"by {' and '.join(hit.matched_by)}"]
     )
     if hit.stale:
         yield f"    stale: {hit.stale_reason}"
@@ -240,9 +241,15 @@ def list_(app: App, **filters: Any) -> None:
     app.emit({"memories": listed}, table(_row(one, one.twin, one.used) for one in listed) or "No memories.")
 
 
+def _scope(one: "MemoryInfo") -> str:
+    """Why an active memory is not the team's. Empty if it is."""
+    folder = one.ref.partition("/")[0] if one.status == "active" else ""
+    return {"private": "private", "demand": "unlanded"}.get(folder, "")
+
+
 def _row(one: "MemoryInfo", twin: str | None = None, used: int = 0) -> tuple[str, ...]:
     state = "pinned" if one.pinned and one.status == "active" else one.status
-    state = "private" if one.ref.startswith("private/") and one.status == "active" else state
+    state = _scope(one) or state
     counts = {"delivered": used, "helped": one.helped, "wrong": one.wrong}
     notes = (
         f"for {', '.join(one.repos)}" if one.repos else "",
@@ -369,7 +376,8 @@ def rate(app: App, memory_id: str, verdict: str, demand: str | None, reason: str
 def forget(app: App, ids: tuple[str, ...], everything: bool) -> None:
     """Take memories out of recall, or turn proposals down.
 
-    Given the path of a wiki page, it deletes the page. `restore` brings back a memory or a page.
+    Given the path of a wiki page, or the id of a kept answer, it deletes that. `restore` brings back a memory
+    or a page.
 
     \b
     Examples:

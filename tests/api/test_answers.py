@@ -231,3 +231,13 @@ def test_an_answer_that_an_edit_broke_is_a_miss_and_verify_reports_it(fixed_cloc
     put(project, {path: json.dumps(json.loads(stored(project, path)) | edit)})
     assert hit(project) is None
     assert problem in project.checks.verify().problems[0].message
+
+
+def test_a_wrong_answer_can_be_forgotten(project, cli):
+    kept = project.answers.add("Where is tax added?", "Nowhere.", ttl="1d")
+    assert f"as {kept.id}." in cli("answer", "find", "where is tax added", "--similarity", "1").out
+
+    assert cli("memory", "forget", kept.id).out.split()[:3] == [kept.id, "answer", "forgotten"]
+    assert project.answers.find("Where is tax added?", similarity=1).hit is None
+    for name in (kept.id, "../x", ""):
+        cli("memory", "forget", name, code=2)

@@ -5,6 +5,7 @@ import heapq
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, get_args
@@ -21,7 +22,9 @@ from orchestrator.api.memories.memory_views import (
     MemoryInfo,
     MemorySearch,
     Swept,
+    added,
     describe,
+    describe_other,
     described,
     search_hit,
     with_look_alikes,
@@ -37,7 +40,7 @@ from orchestrator.memory import evidence as citing
 from orchestrator.memory.entries import Entry, reaches, repos_of
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
-from orchestrator.sandbox.joined import Joined, left_branch, sandbox_wins
+from orchestrator.sandbox.joined import Joined, left_branch, made_personal_folder, sandbox_wins
 from orchestrator.search.memories import by_anchor, hits, twins
 from orchestrator.search.memories.by_words import WordRetriever
 from orchestrator.search.memories.hits import Hit
@@ -100,27 +103,26 @@ class Memories:
             repos=as_tuple(repos),
             audience=audiences.clean_all(as_tuple(audience)),
         )
-        if verdict := verdict_in(arriving.text):
+        if private and (demand is not None or proposed or kind == "scratch"):
+            raise BadInput("A private memory has no demand, is not scratch, and is not reviewed.")
+        if not workspace.is_local:
+            private_memories.refuse_unknown(workspace, [arriving.text])
+        elif kept := private_memories.Keeper.of(workspace).kept(arriving):
+            return added(*kept)
+        if verdict_in(arriving.text):
             read = (workspace.joined and workspace.cached()) or workspace.read()
             mine = private_memories.only_for(workspace, read)
             of_demand = lookup.own_active(read, self._known_demand(read, demand))
             arriving = as_verdict(read, arriving, [*mine, *of_demand])
-            # A verdict repeats or rewords its memory, so it is as private as that is.
-            if not self._has(verdict.on) and (judged := self._private_named(verdict.on)):
-                if arriving.id == judged.id:
-                    return _added(judged, False, None, None)
-                return _added(*self._add_private(arriving), None, None)
         if private:
-            if demand is not None or proposed or kind == "scratch":
-                raise BadInput("A private memory has no demand, is not scratch, and is not reviewed.")
-            return _added(*self._add_private(arriving), None, None)
+            return added(*self._add_private(arriving))
         if (joined := self._branch_checkout(demand)) and not proposed:
             from orchestrator.api.branches.syncing import learn
 
             memory, created, snapshot = learn(workspace, joined, arriving)
             own = private_memories.only_for(self._workspace, snapshot) if snapshot else []
             twin = twins.find(Revision(snapshot).catalogue, memory, own) if snapshot else None
-            return _added(memory, created, memory.demand or None, twin)
+            return added(memory, created, memory.demand or None, twin)
         revision = workspace.revision()
         demand_id = "" if joined else self._known_demand(revision.snapshot, demand) or ""
         if demand_id and self._is_default(demand) and not self._is_still_for(revision.snapshot, demand_id):
@@ -142,7 +144,7 @@ class Memories:
             writer.draft.describe(f"Remember {memory.id}")
             return memory, created
 
-        return _added(*self._write(change), demand_id or None, twin)
+        return added(*self._write(change), demand_id or None, twin)
 
     def edit(self, memory: str, text: str, *, based_on: str | None = None) -> EditedMemory:
         """Replace a memory's text. It keeps its id, pin and sources, and stops being stale.
@@ -192,15 +194,15 @@ class Memories:
 
         def change(writer: "Writer") -> MemoryImport:
             mentions.prepare(writer.code, (line.memory.text for line in arriving if not line.is_whole))
-            added, waits = 0, found.by_agents and writer.draft.config.memory.review
+            new, waits = 0, found.by_agents and writer.draft.config.memory.review
             with self._workspace.progress("Importing memories", len(arriving)) as advance:
                 for memory, is_whole in arriving:
-                    added += writer.admit_imported(
+                    new += writer.admit_imported(
                         memory.changed(status="proposed") if waits else memory, is_whole
                     )
                     advance(1)
-            writer.draft.describe(f"Import {plural(added, 'memory', 'memories')}")
-            return MemoryImport(added, len(found.lines) - added, added if waits else 0, left_out)
+            writer.draft.describe(f"Import {plural(new, 'memory', 'memories')}")
+            return MemoryImport(new, len(found.lines) - new, new if waits else 0, left_out)
 
         return self._write(change)
 
@@ -257,9 +259,9 @@ class Memories:
         )
 
     def forget(self, *memories: str) -> ChangedMemories:
-        """Take memories out of recall, reject proposals, or delete wiki pages.
+        """Take memories out of recall, reject proposals, or delete wiki pages and kept answers.
 
-        `restore` brings back a memory or a page, but not a proposed change.
+        `restore` brings back a memory or a page, but not a proposed change or an answer.
         """
         now, joined, local = clock.stamp(clock.now()), self._workspace.joined, {}
         for name in memories:
@@ -540,19 +542,10 @@ class Memories:
         workspace = self._workspace
         if not workspace.is_local:
             raise Refused("A server keeps no private memories.")
-        older = [self._private_named(name) for name in memory.supersedes]
-        if None in older:
-            raise BadInput("A private memory can only supersede another private one.")
-        if memory.kind == memory_file.INSTRUCTION and workspace.working_on:
-            log.warning("An agent may have run this, so it is kept as a how-to, and not as an instruction.")
-            memory = memory.changed(kind=memory_file.HOWTO)
         for name in memory.repos:
             (workspace.cached() or workspace.read()).config.repo(name)
-        known = next((one for one in self._private() if one.words_id == memory.id), None)
-        for one in filter(None, older):
-            private_memories.save(self._location, one.superseded(by=memory))
-        memory = memory.changed(id=known.id, path=known.path) if known else memory
-        return private_memories.save(self._location, memory.changed(supersedes=())), known is None
+        folder = made_personal_folder(self._location)
+        return private_memories.add(folder, memory, may_be_an_agents=bool(workspace.working_on))
 
     def _known_demand(self, snapshot: Snapshot, given: str | None) -> str | None:
         demand = self._demand(given)
@@ -579,6 +572,8 @@ class Memories:
         stored = self._workspace.revision().catalogue if action == "accept" else None
 
         def step(writer: "Writer", name: str) -> Memory | MemoryInfo:
+            if action == "reject" and (answer := _forgotten_answer(writer, name)):
+                return answer
             subject, twin = verdicts.find(writer.draft, name, self._demand(None)), None
             if stored and isinstance(subject, Memory) and subject.status == "proposed":
                 twin = twins.among(subject, stored.alike(subject))
@@ -620,16 +615,20 @@ class Memories:
         return [Anchor(repo, path) for repo, path in changed_files(self._workspace.sandbox.root)]
 
 
-def _added(memory: Memory, created: bool, demand: str | None, twin: Entry | None) -> AddedMemory:
-    return AddedMemory(
-        id=memory.id,
-        status=memory.status,
-        created=created,
-        count=len(memory.sources),
-        demand=demand,
-        anchors=tuple(anchor.target for anchor in memory.about),
-        twin=twin.ref if twin and twin.id not in (memory.id, *memory.supersedes) else None,
-    )
+def _forgotten_answer(writer: "Writer", name: str) -> MemoryInfo | None:
+    """Delete the kept answer with this id or path, even if it is malformed."""
+    from orchestrator.memory import kept_answers
+
+    path = name if kept_answers.is_path(name) else f"{kept_answers.FOLDER}/{name[:2]}/{name}.json"
+    if (data := writer.draft.read(path)) is None:
+        return None
+    if writer.agent:
+        raise Refused("Only an admin can forget a kept answer.")
+    question = ""
+    with suppress(BadInput):
+        question = kept_answers.parse(path, data).question
+    writer.draft.delete(path)
+    return describe_other(path, question, "answer", "", id=Path(path).stem, status="forgotten")
 
 
 def _newest_first(memories: Iterable[Memory]) -> builtins.list[Memory]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.api.memories.private_memories import is_private
 from orchestrator.base import clock
 from orchestrator.memory import memory_file, staleness
 from orchestrator.memory.catalogue import Catalogue
@@ -99,6 +100,8 @@ class AddedMemory:
     anchors: tuple[str, ...]
     #: The reference of a memory that says nearly the same.
     twin: str | None
+    #: Whether it stays on this machine.
+    private: bool = False
 
 
 @dataclass(frozen=True)
@@ -138,6 +141,19 @@ class ChangedMemories:
 class Swept(ChangedMemories):
     #: How many kept answers were deleted.
     answers: int = 0
+
+
+def added(memory: Memory, created: bool, demand: str | None = None, twin: Entry | None = None) -> AddedMemory:
+    return AddedMemory(
+        id=memory.id,
+        status=memory.status,
+        created=created,
+        count=len(memory.sources),
+        demand=demand,
+        anchors=tuple(anchor.target for anchor in memory.about),
+        twin=twin.ref if twin and twin.id not in (memory.id, *memory.supersedes) else None,
+        private=is_private(memory),
+    )
 
 
 def describe(memory: Entry, stale_reason: str, code: Code | None = None) -> MemoryInfo:

@@ -1,13 +1,12 @@
 """What an agent has left in its sandbox: findings, progress or a curator's result. None of it is trusted."""
 
-import json
 import logging
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -16,7 +15,7 @@ from orchestrator.api import remote
 from orchestrator.api.demands.demand_views import Collected, progress_hash
 from orchestrator.api.demands.demands import Demands
 from orchestrator.api.demands.transitions import check_findings
-from orchestrator.api.memories.relaying import with_changed_code
+from orchestrator.api.memories import relaying
 from orchestrator.api.orders.order_views import AppliedOrder
 from orchestrator.api.sandboxes import remedy_hook
 from orchestrator.api.sandboxes.shelf_progress import unsent_progress
@@ -45,6 +44,8 @@ log = logging.getLogger(__name__)
 _Files = Mapping[str, bytes]
 #: In the shelf's `.git`, so that a shelf which is cloned again does not answer for the earlier one's files.
 _ID_FILE = f"{sandbox_paths.SHELF}/.git/orchestrator-shelf"
+#: By this factor the turns must have grown for the counts to get a commit of their own.
+_GROWTH = 1.25
 
 
 def _refuse(problem: BadInput) -> None:
@@ -186,8 +187,14 @@ class Collection:
 
     @property
     def is_news(self) -> bool:
-        """Whether this holds anything that the last collection did not."""
-        return bool(self.outgoing.progress) or [self._digest] != self._journal.values("collected")[-1:]
+        """Whether this holds enough that the last collection did not. Counts grow at each stop."""
+        last, _, turns = "".join(self._journal.values("collected")[-1:]).partition(" ")
+        has_grown = self._turns > _GROWTH * int(turns if re.fullmatch("[0-9]{1,12}", turns) else 0)
+        return bool(self.outgoing.progress) or has_grown or last != self._digest
+
+    @property
+    def _turns(self) -> int:
+        return sum(run.get("turns", 0) for run in (self.outgoing.usage or {}).values())
 
     def send(self, workspace: Workspace) -> Collected:
         """Send what could be read, and then raise if any file was unreadable."""
@@ -201,7 +208,7 @@ class Collection:
             ) from None
         # The send has succeeded, so a journal that cannot be written is no failure.
         with suppress(OSError):
-            self._journal.add("collected", self._digest)
+            self._journal.add("collected", f"{self._digest} {self._turns}")
             if self.outgoing.progress and not collected.progress_refused:
                 self._journal.add("progress", digest(self.outgoing.progress.encode()))
                 self._journal.add("saved", progress_hash(self.outgoing.progress))
@@ -214,40 +221,37 @@ class Collection:
     def _digest(self) -> str:
         shelf = self.outgoing.shelf
         held = (shelf.added, sorted(map(repr, shelf.removed)), shelf.id, shelf.is_whole)
-        return digest(
-            repr((held, self.outgoing.delivered, self.outgoing.usage, *self.outgoing.violations)).encode()
-        )
+        runs = sorted(self.outgoing.usage or ())
+        return digest(repr((held, self.outgoing.delivered, runs, *self.outgoing.violations)).encode())
 
 
 def _send(demands: Demands, outgoing: UnsentWork, root: Path) -> Collected:
-    shelf, is_remote = outgoing.shelf, isinstance(demands, remote.RemoteArea)
+    shelf, server = outgoing.shelf, demands.server if isinstance(demands, remote.RemoteArea) else None
     return demands.collect(
         outgoing.demand,
-        findings=_as_json(with_changed_code(root, shelf.added)) if is_remote else shelf.added,
-        removed=_as_json(shelf.removed) if is_remote else [*shelf.removed],
+        findings=relaying.findings_to_send(server, root, shelf.added) if server else shelf.added,
+        removed=relaying.as_json(shelf.removed) if server else [*shelf.removed],
         shelf=shelf.id,
         is_whole=shelf.is_whole,
         based_on=outgoing.based_on,
         progress=outgoing.progress,
-        delivered=outgoing.delivered[: limits.DELIVERED_PER_DEMAND] if is_remote else outgoing.delivered,
+        delivered=outgoing.delivered[: limits.DELIVERED_PER_DEMAND] if server else outgoing.delivered,
         project=outgoing.project,
         violations=outgoing.violations,
         usage=outgoing.usage,
     )
 
 
-def _as_json(findings: Iterable[Finding]) -> str:
-    return json.dumps([asdict(finding) for finding in findings], ensure_ascii=False)
-
-
 def send_before_close(server: Server, sandbox: Sandbox, demand_id: str) -> None:
     """Send the shelf's findings first: a close includes them, and the server cannot see the shelf."""
     lock = read_lock(sandbox.root)
     shelf = read_shelf(sandbox.shelf, demand_id)
-    given = delivered(sandbox.root, lock) if demand_id.casefold() == lock.demand.casefold() else ()
+    is_own = demand_id.casefold() == lock.demand.casefold()
+    given = delivered(sandbox.root, lock) if is_own else ()
+    usage = run_counts.of_sandbox(sandbox.root, lock.demand) if is_own else None
     _send(
         cast(Demands, remote.RemoteArea(Demands, server, None)),
-        UnsentWork(lock.project, demand_id, shelf, None, given),
+        UnsentWork(lock.project, demand_id, shelf, None, given, usage=usage),
         sandbox.root,
     )
 
