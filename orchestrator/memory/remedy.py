@@ -115,11 +115,11 @@ class Remedy(NamedTuple):
 
     def is_forbidden(self, checks: "Iterable[Check]") -> bool:
         """Whether a rule's check would refuse it. It is only a command's start, so it gets an argument."""
-        if not (own := [check for check in checks if check.holds_in(self.repo)]):
-            return False
-        from orchestrator.rules.judge import Judge
+        return is_refused(f"{self.use} <args>", self.repo, checks)
 
-        return bool(Judge(own).command(f"{self.use} <args>").violations)
+    def is_confirmed(self, runs: int, machines: int = 1) -> bool:
+        """Whether it is a how-to for the team by now. One about a machine must have worked on two."""
+        return bool(self.error) and runs >= CONFIRMED and (machines > 1 or not self.is_about_the_machine)
 
     def fits(self, line: Line, error: str) -> bool:
         """Whether `line` failed in the way that this mends."""
@@ -131,6 +131,14 @@ class Remedy(NamedTuple):
             return False
         is_there = not self.use.startswith("cd ") or own.folder == attempt.folder
         return is_there and {*own.steps, *own.variables, *own.options} <= settings_of(attempt)
+
+
+def is_refused(command: str, repo: str, checks: "Iterable[Check]") -> bool:
+    if not (own := [check for check in checks if check.holds_in(repo)]):
+        return False
+    from orchestrator.rules.judge import Judge
+
+    return bool(Judge(own).command(command).violations)
 
 
 def _starts(head: str, words: str) -> bool:

@@ -10,7 +10,6 @@ from zlib import crc32
 from orchestrator.hosts.shell_commands import PATH, Attempt, Line
 from orchestrator.hosts.shell_outcomes import IN_FOLDER, Outcome
 from orchestrator.memory.remedy import (
-    CONFIRMED,
     INSTALLED,
     MOST_KEPT,
     Remedy,
@@ -303,14 +302,10 @@ class Book:
         return len({*self.runs.get(remedy.text, ())} - {ELSEWHERE})
 
     def confirms(self, remedy: Remedy, runs_of_team: int) -> bool:
-        """Whether it is a how-to for the team. One about a machine must have worked on two."""
-        if not (remedy.error and remedy in consistent(self.ranked())):
-            return False
-        if not remedy.is_about_the_machine:
-            return self.runs_here(remedy) >= CONFIRMED
-        return (
-            ELSEWHERE in self.runs[remedy.text] and max(self.runs_here(remedy), runs_of_team + 1) >= CONFIRMED
-        )
+        machines = 1 + (ELSEWHERE in self.runs.get(remedy.text, ()))
+        # The knowledge adds up the team's runs by itself, but cannot tell that they were on two machines.
+        runs = max(self.runs_here(remedy), (runs_of_team + 1) * remedy.is_about_the_machine)
+        return remedy.is_confirmed(runs, machines) and remedy in consistent(self.ranked())
 
     def ranked(self) -> list[Remedy]:
         """Those that work, by their runs, and then the latest first."""

@@ -4,7 +4,8 @@ A memory's key `remedy` has, as `runs`, the demands that have confirmed it since
 Only a demand whose findings need no review counts.
 """
 
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from orchestrator.index.reader import RepoIndex
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from orchestrator.memory.writer import Writer
 
 _MOST_RUNS = 10
+#: A line of the map lists commands as code spans, in groups that each end with the file that they are from.
+_SPAN = r"(?P<ticks>`+)(?P<code>.+?)(?<!`)(?P=ticks)(?!`)"
+_GROUP = r"(?P<commands>`.*?`)(?P<source> \((?:[\w./-]+|`.*?`)\))(?:; |$)"
 
 
 def runs_of(memory: Memory) -> tuple[str, ...]:
@@ -64,9 +68,9 @@ def admit(writer: "Writer", arriving: Memory, demand: str) -> Memory:
         return stored
     runs = (*dict.fromkeys((*runs_of(stored), demand)),)[-_MOST_RUNS:]
     is_confirmed = (
-        (arriving.kind == HOWTO and (len(runs) > 1 or not reported.is_about_the_machine))
+        reported.is_confirmed(len(runs))
+        or (arriving.kind == HOWTO and reported.is_confirmed(remedy.CONFIRMED, machines=len(runs)))
         or bool(before and (before.kind, before.status) == (HOWTO, "active"))
-        or (len(runs) >= remedy.CONFIRMED and not reported.is_about_the_machine)
     )
     memory = stored.activated().changed(
         kind="finding", remedy={"runs": runs} | ({"outdated": outdated} if outdated else {})
@@ -80,7 +84,7 @@ def admit(writer: "Writer", arriving: Memory, demand: str) -> Memory:
     for one in (*rivals, *(one for one, _ in others[remedy.MOST_KEPT - 1 :] if not _is_vouched_for(one))):
         writer.keep_remedy(_outdone(one, memory))
     has_room = reported.has_room_among(its for one, its in others if one.kind == HOWTO)
-    is_howto = is_confirmed and has_room and bool(reported.error)
+    is_howto = is_confirmed and has_room
     return writer.keep_remedy(memory.changed(kind=HOWTO) if is_howto else memory)
 
 
@@ -127,8 +131,45 @@ def in_force(revision: Revision, repo: str) -> list[tuple[Memory, Remedy]]:
 
 
 def seen_runners(revision: Revision, repo: str) -> list[Runner]:
-    """The test commands that were seen to run, for `RepoIndex.test_command`."""
+    """The test commands that were seen to run."""
     return [seen_runner(its.was, its.use) for _, its in in_force(revision, repo) if not its.error]
+
+
+def commands_for(revision: Revision, index: RepoIndex, tests: Sequence[str]) -> tuple[str, ...]:
+    """What runs each test file. Empty where that is not known, or a rule forbids it."""
+    known = in_force(revision, index.name) if tests else []
+    seen = [seen_runner(its.was, its.use) for _, its in known if not its.error]
+    commands = (index.test_command(path, seen) for path in tests)
+    return tuple("" if one and revision.refuses(index.name, one) else one for one in commands)
+
+
+def allowed_map(revision: Revision, repo: str) -> str:
+    """A repository's map, without the commands that a rule forbids."""
+    text = RepoIndex(revision.snapshot, repo).map()
+
+    def allowed(line: re.Match[str]) -> str:
+        groups = [
+            f"{', '.join(kept)}{group['source']}"
+            for group in re.finditer(_GROUP, line["groups"])
+            if (
+                kept := [
+                    span[0]
+                    for span in re.finditer(_SPAN, group["commands"])
+                    if not revision.refuses(repo, span["code"].strip())
+                ]
+            )
+        ]
+        return f"{line['purpose']}{'; '.join(groups)}\n" if groups else ""
+
+    def section(found: re.Match[str]) -> str:
+        lines = re.sub(r"(?P<purpose>- \w+: )(?P<groups>`.*)\n", allowed, found[2])
+        return f"{found[1]}{lines}" if lines else ""
+
+    return (
+        re.sub(r"(\n## Commands\n\n?)((?:- .*\n)+)", section, text, count=1)
+        if revision.command_checks
+        else text
+    )
 
 
 def table(revision: Revision, repos: Collection[str]) -> dict[str, object]:

@@ -62,6 +62,12 @@ class Revision:
 
         return bool((its := remedy.parse(entry.text)) and its.is_forbidden(self.command_checks))
 
+    def refuses(self, repo: str, command: str) -> bool:
+        """Whether a rule's check would stop this reader from running a command in a repository."""
+        from orchestrator.memory.remedy import is_refused
+
+        return is_refused(command, repo, self.command_checks)
+
     @cached_property
     def command_checks(self) -> "list[Check]":
         from orchestrator.rules import check_list, rule_file
