@@ -49,18 +49,21 @@ class Recurring(NamedTuple):
         files = Counter(one.path for one in self.comments if one.path)
         listed = [f"{one_line(path, 200)} ({times})" for path, times in files.most_common(_MOST_FILES)]
         listed += [f"and {len(files) - _MOST_FILES} more"] if len(files) > _MOST_FILES else []
-        said = (f"{one_line(one.url, 300)}\n  {one_line(redact(one.text), _QUOTE)}" for one in quoted)
         return Item(
             ref=self.ref,
             kind="comments",
             hash="",
-            text=redact("\n".join(said)),
+            text="\n".join(map(quotation, quoted)),
             reason="recurring",
             actions=("reject",),
             facts=tuple(facts),
             quotes={"On the files": redact(", ".join(listed))} if files else {},
             group=self.group.changed(links=tuple(one.url for one in quoted if one.url)),
         )
+
+
+def quotation(comment: Comment) -> str:
+    return redact(f"{one_line(comment.url, 300)}\n  {one_line(redact(comment.text), _QUOTE)}")
 
 
 def waiting(snapshot: Snapshot, repos: Iterable[str], judged: Sequence[Group]) -> list[Recurring]:
