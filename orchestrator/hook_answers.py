@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from orchestrator.hosts.hook_calls import Call
     from orchestrator.hosts.host_protocol import Host
     from orchestrator.hosts.own_program import Event
+    from orchestrator.sandbox.session import Session
 
 #: The part of each hook's time that the rules' checks may take.
 _CHECK_SECONDS = {"start": 5, "prompt": 5, "guard": 5, "file": 3, "stop": 15}
@@ -103,13 +104,17 @@ def _remedy(host: "Host", call: "Call", place: hook_process.Place, lock: Any) ->
         with limited(_REMEDY_SECONDS):
             if isinstance(place, Path):
                 return remedy_hook.in_sandbox(place, lock, call)
-            from orchestrator.sandbox.session import Session
-
-            return remedy_hook.in_checkout(Session(place, f"{host.name} {call.session}"), call)
+            return remedy_hook.in_checkout(_session(place, host, call), call)
     except (Exception, OutOfTime) as problem:
         # Its message could quote the command's output.
         print(f"warning: Nothing was learned from this command ({type(problem).__name__}).", file=sys.stderr)
         return ""
+
+
+def _session(checkout: Joined, host: "Host", call: "Call") -> "Session":
+    from orchestrator.sandbox.session import Session
+
+    return Session(checkout, f"{host.name} {call.session}")
 
 
 def _checks_file(place: hook_process.Place) -> Path:
@@ -119,14 +124,9 @@ def _checks_file(place: hook_process.Place) -> Path:
 def _note_objection(event: "Event", host: "Host", call: "Call", place: hook_process.Place) -> None:
     from orchestrator.sandbox import objections
     from orchestrator.sandbox.journal import Journal
-    from orchestrator.sandbox.session import Session
 
     with suppress(OSError):
-        journal = (
-            Journal(place, "")
-            if isinstance(place, Path)
-            else Session(place, f"{host.name} {call.session}").whole
-        )
+        journal = Journal(place, "") if isinstance(place, Path) else _session(place, host, call).whole
         objections.note(journal, event, call)
 
 
@@ -166,12 +166,11 @@ def _lock(root: Path) -> Any:
 def _in_checkout(event: "Event", host: "Host", call: "Call", checkout: Joined) -> str:
     """Copilot runs the start hook beside the first prompt's. Whichever is first gives the opening."""
     from orchestrator.api.sandboxes import joined_hooks
-    from orchestrator.sandbox.session import Session
 
     if event not in ("start", "prompt") or call.called_at is None:
         return joined_hooks.answer(event, host, call, checkout)
     with hook_process.in_turn(checkout, call.session):
-        seen = Session(checkout, f"{host.name} {call.session}").seen
+        seen = _session(checkout, host, call).seen
         if event == "start" and any(float(at) > call.called_at for at in seen.values("late")):
             return ""
         was_started = seen.values("started")

@@ -18,6 +18,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
+from orchestrator.api.operations import Operation
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput, NotFound, OrchestratorError, Refused
 from orchestrator.project import Project
@@ -215,9 +216,9 @@ async def _oauth(gate: Gate, request: Request) -> Response:
 
 def _rest(gate: Gate, verb: Verb) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        with _asking_for(verb):
+        with asking_for(verb):
             caller = await gate.admit(request)
-        with _asking_for(verb, caller.principal.actor):
+        with asking_for(verb, caller.principal.actor):
             gate.require_scope(request, caller.principal, verb.role)
             try:
                 arguments = from_json((await body_of(request)).removeprefix(b"\xef\xbb\xbf") or b"{}")
@@ -231,7 +232,7 @@ def _rest(gate: Gate, verb: Verb) -> Callable[[Request], Awaitable[Response]]:
 
 
 @contextmanager
-def _asking_for(verb: Verb, actor: str | None = None) -> Iterator[None]:
+def asking_for(verb: Operation, actor: str | None = None) -> Iterator[None]:
     """Have a known caller's refusal audited, if it is for an admin's verb."""
     try:
         yield
@@ -257,12 +258,12 @@ class _Mcp:
         except TurnedAway as refusal:
             # A stranger's body is not read.
             if refusal.actor and (verb := _tool_called(await body_of(request))):
-                with _asking_for(verb):
+                with asking_for(verb):
                     raise
             raise
         body = await body_of(request)
         if caller.principal.full_role and (verb := _tool_called(body)):
-            with _asking_for(verb):
+            with asking_for(verb):
                 self._gate.require_scope(request, caller.principal, verb.role)
         await self.sessions.handle_request(scope, _replaying(request, body), send)
 

@@ -75,20 +75,8 @@ def mcp_server(
     async def call_tool(context: Context, request: types.CallToolRequestParams) -> types.CallToolResult:
         if request.name not in tools:
             raise MCPError(types.INVALID_PARAMS, "There is no such tool. `tools/list` names them.")
-        connection, verb, arguments = connection_of(context), TOOLS[request.name], request.arguments or {}
-        if verb.name == "package":
-            arguments = package_tool.with_budget(arguments, connection.sandbox)
-        reply = await connection.call(verb, arguments)
-        if verb.name == "package" and reply.status == 200:
-            text = package_tool.as_markdown(reply.body, connection.sandbox)
-            # Given structured content, some hosts show their model only that, and others show both.
-            structured = None if connection.sandbox or connection.is_joined else reply.body
-            return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=structured)
-        return types.CallToolResult(
-            content=[types.TextContent(text=to_json(reply.body).decode())],
-            structured_content=reply.body,
-            is_error=reply.status != 200,
-        )
+        answer = _ANSWERS.get(request.name, _as_json)
+        return await answer(connection_of(context), TOOLS[request.name], request.arguments or {})
 
     return Server(
         "orchestrator",
@@ -97,6 +85,29 @@ def mcp_server(
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+
+
+async def _as_json(connection: Connection, verb: Verb, arguments: dict[str, Any]) -> types.CallToolResult:
+    return _result(await connection.call(verb, arguments))
+
+
+async def _as_package(connection: Connection, verb: Verb, arguments: dict[str, Any]) -> types.CallToolResult:
+    reply = await connection.call(verb, package_tool.with_budget(arguments, connection.sandbox))
+    if reply.status != 200:
+        return _result(reply)
+    text = package_tool.as_markdown(reply.body, connection.sandbox)
+    # Given structured content, some hosts show their model only that, and others show both.
+    structured = None if connection.sandbox or connection.is_joined else reply.body
+    return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=structured)
+
+
+#: The tools whose answer is not their verb's JSON.
+_ANSWERS = {"package": _as_package}
+
+
+def _result(reply: Reply) -> types.CallToolResult:
+    text = types.TextContent(text=to_json(reply.body).decode())
+    return types.CallToolResult(content=[text], structured_content=reply.body, is_error=reply.status != 200)
 
 
 @cache
