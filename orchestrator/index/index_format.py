@@ -32,6 +32,7 @@ _OUTLINE_FILE = "_outline.tsv"
 #: a start that could clash with `_outline.tsv`.
 _SPECIAL = re.compile(r"^\.|^_(?=outline)|[%\\~]")
 _LONGEST_NAME = 200
+_as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def folder(name: str) -> str:
@@ -54,7 +55,7 @@ def lines(data: bytes | None) -> list[str]:
 
 
 def symbols_line(file: File) -> str:
-    return f"{file.path}\t{json.dumps(file[1:], ensure_ascii=False, separators=(',', ':'))}"
+    return f"{file.path}\t{_as_json(file[1:])}"
 
 
 def parse_symbols_line(line: str) -> File:

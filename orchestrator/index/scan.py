@@ -35,7 +35,7 @@ _REASONS = {signal.SIGVTALRM: TOO_HARD} | dict.fromkeys(
 
 
 _LONGEST_PATH = 500
-_BATCH_BYTES = 1 * limits.MIB
+_LEAST_BATCH_BYTES, _MOST_BATCH_BYTES = 384 * limits.KIB, 2 * limits.MIB
 #: Below these sizes, files are parsed in this process: that is faster than starting a worker, and cannot take
 #: much memory. They go without a worker's protection against crashes and endless loops.
 _SMALL_FILE_BYTES, _SMALL_TOTAL_BYTES = 8 * limits.KIB, 128 * limits.KIB
@@ -47,6 +47,11 @@ Workers = Pool[Batch, list[Record]]
 def workers() -> Workers:
     """For one use."""
     return Pool(_PROGRAM)
+
+
+def worker_count(size: int) -> int:
+    """For so many bytes. A short job leaves a core to this process, which has about as much to do."""
+    return max(1, min(worker_pool.cores() - (size < limits.MIB), 1 + size // _SMALL_TOTAL_BYTES))
 
 
 def attribute_files(tree: Mapping[str, Blob]) -> dict[str, Blob]:
@@ -98,11 +103,11 @@ def records_for(
             sizes[job] = supplied[job.oid]
 
     total = sum(sizes.values())
-    count = min(worker_pool.cores(), 1 + total // _SMALL_TOTAL_BYTES)
+    count = worker_count(total)
     is_small = total < _SMALL_TOTAL_BYTES and all(size < _SMALL_FILE_BYTES for size in sizes.values())
 
     def batches() -> Iterator[Batch]:
-        for group in _groups(sizes, min(_BATCH_BYTES, total // count + 1)):
+        for group in _groups(sizes, count):
             read = source.blobs(dict.fromkeys(job.oid for job in group if sizes[job]))
             contents = {job: read.get(job.oid) if sizes[job] else b"" for job in group}
             records.update({job: skip(job, MISSING) for job, data in contents.items() if data is None})
@@ -118,18 +123,19 @@ def records_for(
     return records
 
 
-def _groups(sizes: Mapping[Job, int], limit: int) -> Iterator[list[Job]]:
-    """Groups of about `limit` bytes.
+def _groups(sizes: Mapping[Job, int], workers: int) -> Iterator[list[Job]]:
+    """Large files come first, and the groups shrink towards the end, so that the workers end together.
 
-    Large files come first, so that the workers end together. The rest keep their order, since
-    neighbours share words and Git's deltas.
+    The other files keep their order, since neighbours share words and Git's deltas.
     """
+    left = sum(sizes.values())
+    least = min(_LEAST_BATCH_BYTES, left // workers + 1)
     group: list[Job] = []
     size = 0
-    for job in sorted(sizes, key=lambda job: -(sizes[job] * 8 // limit)):
-        if group and size + sizes[job] // 2 > limit:
+    for job in sorted(sizes, key=lambda job: -(sizes[job] * 4 // least)):
+        if group and size + sizes[job] // 2 > max(least, min(_MOST_BATCH_BYTES, left // (2 * workers))):
             yield group
-            group, size = [], 0
+            group, size, left = [], 0, left - size
         group.append(job)
         size += sizes[job]
     if group:

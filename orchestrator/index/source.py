@@ -60,6 +60,9 @@ def _lines(items: Iterable[str]) -> bytes:
 class Source:
     def __init__(self, git_dir: Path) -> None:
         self.git_dir = git_dir
+        #: An update asks about the same commit many times, and each answer takes a process.
+        self._found: set[str] = set()
+        self._parents: dict[str, list[str]] = {}
 
     @classmethod
     def at(cls, path: str | os.PathLike[str]) -> Self:
@@ -87,7 +90,13 @@ class Source:
         """The full id of a commit that is here."""
         if not revision.isprintable():
             return None
-        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        if revision in self._found:
+            return revision
+        if commit := self.ask(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        ):
+            self._found.add(commit)
+        return commit
 
     def branch_tip(self, branch: str) -> str | None:
         """A CI checkout often has the branch only as `origin`'s."""
@@ -118,9 +127,13 @@ class Source:
             files[path] = Blob(mode, oid)
         return files
 
+    @cached_property
+    def _is_partial(self) -> bool:
+        return bool(self.ask("config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"))
+
     def lacks_files(self, commit: str) -> bool:
         """Whether this is a partial clone that has not fetched all of the commit's files."""
-        if not self.ask("config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"):
+        if not self._is_partial:
             return False
         return b"\n?" in self.git("rev-list", "--objects", "--no-walk", "--missing=print", commit)
 
@@ -179,8 +192,14 @@ class Source:
 
     def parents(self, commit: str) -> list[str]:
         """The parents that the commit object names, even if a shallow clone lacks them."""
+        if commit in self._parents:
+            return self._parents[commit]
         header = self.git("cat-file", "commit", commit).partition(b"\n\n")[0]
-        return [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+        parents = [line[7:].decode() for line in header.split(b"\n") if line.startswith(b"parent ")]
+        # A name such as `HEAD` can move.
+        if commit in self._found:
+            self._parents[commit] = parents
+        return parents
 
     def commit(self, id: str) -> Commit:
         """A commit without its paths. Unlike `commits`, this works on the shallow boundary."""

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _CLOCK_SKEW_SECONDS = 300
 #: It takes about 1,000 files to fill this many of a table's 256 shards.
 _LARGE_SHARDS = 250
+#: About how much the files of a merge hold.
+_MERGE_BYTES = 200_000
 
 
 @dataclass(frozen=True)
@@ -174,13 +176,12 @@ class Update:
         # An update with nothing to do is spared these imports.
         from concurrent.futures import ThreadPoolExecutor
 
-        from orchestrator.base.worker_pool import cores
         from orchestrator.index import history, scan
 
         repo, pool = snapshot.config.repo(self.name), scan.workers()
         # Reading a large index takes as long as starting a worker.
         is_large = len(index_format.paths(snapshot, self.name, index_format.FILES)) > _LARGE_SHARDS
-        with pool.starting(min(cores(), 2) if is_large else 0), ThreadPoolExecutor(1) as thread:
+        with pool.starting(scan.worker_count(_MERGE_BYTES) * is_large), ThreadPoolExecutor(1) as thread:
             source, stored = self.source, history.History(index.history(), index.landed())
             # Git reads the history while the files are parsed.
             recent = thread.submit(history.updated, stored, self._target, self.commit, repo, reread=reread)

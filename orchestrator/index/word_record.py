@@ -24,7 +24,10 @@ _COUNTS = (1, 2, 3, 5, 8, 16, 40)
 _ROUNDED = {count: max(step for step in _COUNTS if step <= count) for count in range(1, _COUNTS[-1])}
 #: Comments come first, so that an apostrophe in one opens no string. No branch scans the same text twice.
 _STRING = re.compile(
-    r'''"""[\s\S]*?(?:"""|\Z)|/\*[\s*][\s\S]*?(?:\*/|\Z)|//.*|#[ #].*|("[^"\n]*"|'[^'\n]*')'''
+    # Each branch starts with a plain character, so the search skips to the next of those.
+    r'"(?:""(?:[^"]++|"(?!""))*+(?:""")?|([^"\n]*+)")'
+    r"|'([^'\n]*+)'"
+    r"|/(?:\*[\s*](?:[^*]++|\*(?!/))*+(?:\*/)?|/.*)|#[ #].*"
 )
 
 
@@ -54,7 +57,7 @@ def encode(file: File, text: str) -> str:
         str(sum(counts.values())),
         _listed(distinct_terms(file.path)),
         _listed(distinct_terms(" ".join([symbol.name for symbol in file.symbols]))),
-        _listed(distinct_terms(" ".join(_STRING.findall(text)))) if is_source else "",
+        _listed(distinct_terms(" ".join(chain.from_iterable(_STRING.findall(text))))) if is_source else "",
         ",".join(f"{count} {_listed(groups[count])}" for count in sorted(groups)),
         ",".join([_listed(set(passage)) for passage in passages]),
     )

@@ -6,6 +6,8 @@ import unicodedata
 
 def one_line(text: str, width: int) -> str:
     """`text` on one line of at most `width` characters, with no control characters."""
+    if len(text) <= width and text.isprintable() and "  " not in text:
+        return text.strip()
     line = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", text[: width * 20]).strip()
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 

@@ -66,7 +66,8 @@ def _cased(words: str) -> tuple[str, ...]:
 _KEY_NAMES = ("KEY", *(f"{last}{key}" for last in "istephg" for key in ("_key", "-key", "Key")), "pikey")
 
 #: One character of a value, or an escape that ends no string or line. CJK prose has no spaces to end a value.
-_BARE = r"(?:[^\s\"'`\\\x00-\x1f\u2000-\uffff]|\\[^\s\"'`nrtu])"
+#: The set leaves out controls, space, quotes, `\` and U+2000 to U+FFFF. Negated, it is slow to compile.
+_BARE = r"(?:[!#-&(-\[\]-_a-\u1fff\U00010000-\U0010ffff]|\\[^\s\"'`nrtu])"
 #: Bounded, since a value that is no secret is searched again for names.
 _LITERAL = (
     r"(?:\\{0,8}+(?P<quote>[\"'`]))?(?P<value>[\w+/-]{200,}+=*+|(?(quote)(?![ ,:\]}]|\)[ .,;:)])"

@@ -21,7 +21,7 @@ def batch(*names):
 
 def test_workers_give_the_same_bytes_and_report_progress(project, shop, monkeypatch):
     monkeypatch.setattr(scan, "_SMALL_TOTAL_BYTES", 100)
-    monkeypatch.setattr(scan, "_BATCH_BYTES", 100)
+    monkeypatch.setattr(scan, "_LEAST_BATCH_BYTES", 100)
     steps = []
 
     @contextmanager
