@@ -1,6 +1,6 @@
-"""What redaction finds of a scanner's published rules, and what it changes in real tickets.
+"""What redaction finds of a scanner's published rules, and what it changes in real tickets and code.
 
-python -m benchmarks.redaction EVAL_FOLDER GITLEAKS_TOML [--list]
+python -m benchmarks.redaction EVAL_FOLDER GITLEAKS_TOML [CLONE...] [--list]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import json
 import random
 import re
 import string
+import time
 import tomllib
 import warnings
 from collections import Counter
@@ -15,6 +16,7 @@ from pathlib import Path
 from re import _compiler, _parser
 
 from benchmarks.common import print_table
+from orchestrator.index.source import Source
 from orchestrator.text.redaction import credential_families, redact
 
 _SAMPLES = 20
@@ -95,15 +97,37 @@ def _tickets(evaluation, listing):
     print_table(["File", "Texts", "Changed", "Families"], rows)
 
 
+def _code(clone):
+    """Its text files of up to 2 MB, without translations."""
+    source = Source.at(clone)
+    files = {path: blob for path, blob in source.tree("HEAD").items() if not path.endswith(".po")}
+    read = source.read(files, 2_000_000).values()
+    texts = [data.decode(errors="replace") for data in read if b"\0" not in data]
+    start = time.process_time()
+    redacted = list(map(redact, texts))
+    seconds = time.process_time() - start
+    before, after = (Counter("\n".join(own).split("\n")) for own in (texts, redacted))
+    return [
+        f"{clone.name} at `{source.resolve('HEAD')[:10]}`",
+        f"{before.total():,}",
+        (after - before).total(),
+        f"{sum(map(len, texts)) / 1e6:.0f}",
+        f"{seconds:.1f}",
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("evaluation", type=Path)
     parser.add_argument("rules", type=Path)
+    parser.add_argument("clones", type=Path, nargs="*")
     parser.add_argument("--list", action="store_true", help="also print what is missed and what is changed")
     options = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
     _rules(options.rules, options.list)
     _tickets(options.evaluation, options.list)
+    if options.clones:
+        print_table(["Repository", "Lines", "Changed", "MB", "CPU seconds"], map(_code, options.clones))
 
 
 if __name__ == "__main__":

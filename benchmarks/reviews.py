@@ -16,10 +16,11 @@ import time
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from itertools import combinations
+from functools import cache, partial
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
+import numpy as np
 import pygit2
 
 from benchmarks.common import print_table
@@ -48,22 +49,30 @@ def load(clone: str) -> dict[str, Threads]:
     return {name: Threads(*map(list, zip(*rows, strict=True))) for name, rows in ordered.items()}
 
 
-def tf_idf(comments: Sequence[Said], threshold: float, least: int = 3) -> list[list[int]]:
-    """Average-link clustering of the words' TF-IDF vectors, the groups with most requests first."""
+@cache
+def _merges(comments: tuple[Said, ...]) -> list[tuple[float, int, int]]:
+    """Average-link clustering of the words' TF-IDF vectors: each pair of groups joined, and how alike."""
     counts = [Counter(re.findall(r"\w\w+", one.text.lower())) for one in comments]
     having = Counter(word for words in counts for word in words)
     rarity = {word: 1 + math.log((1 + len(counts)) / (1 + times)) for word, times in having.items()}
     vectors = [recurring.centre([{w: n * rarity[w] for w, n in words.items()}]) for words in counts]
-    members = {at: [at] for at in range(len(vectors))}
-    alike = {(a, b): recurring.cosine(vectors[a], vectors[b]) for a, b in combinations(members, 2)}
-    while alike and alike[pair := max(alike, key=alike.__getitem__)] >= threshold:
-        a, b = pair
-        sizes, gone = (len(members[a]), len(members[b])), members.pop(b)
-        del alike[pair]
-        for other in members.keys() - {a}:
-            kept, dropped = (min(a, other), max(a, other)), (min(b, other), max(b, other))
-            alike[kept] = (sizes[0] * alike[kept] + sizes[1] * alike.pop(dropped)) / sum(sizes)
-        members[a] += gone
+    alike, sizes, merges = np.full((len(vectors), len(vectors)), -np.inf), [1] * len(vectors), []
+    for a, b in combinations(range(len(vectors)), 2):
+        alike[a, b] = alike[b, a] = recurring.cosine(vectors[a], vectors[b])
+    for _ in vectors[1:]:
+        a, b = divmod(int(alike.argmax()), len(vectors))
+        merges.append((alike[a, b], a, b))
+        alike[a] = alike[:, a] = (sizes[a] * alike[a] + sizes[b] * alike[b]) / (sizes[a] + sizes[b])
+        alike[b] = alike[:, b] = -np.inf
+        sizes[a] += sizes[b]
+    return merges
+
+
+def tf_idf(comments: Sequence[Said], threshold: float, least: int = 3) -> list[list[int]]:
+    """The groups that are joined down to `threshold`, those with most requests first."""
+    members = {at: [at] for at in range(len(comments))}
+    for _, a, b in takewhile(lambda merge: merge[0] >= threshold, _merges(tuple(comments))):
+        members[a] += members.pop(b)
     requests = {at: len({comments[one].request for one in group}) for at, group in members.items()}
     return [members[at] for at in sorted(members, key=lambda at: -requests[at]) if requests[at] >= least]
 
