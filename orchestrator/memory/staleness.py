@@ -16,7 +16,7 @@ from orchestrator.memory import anchors, evidence, lookup, mentions
 from orchestrator.memory.entries import Entry
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.revision import Revision
-from orchestrator.memory.source_code import Code, RepoCode
+from orchestrator.memory.source_code import Code, RepoCode, read_in
 from orchestrator.text import markdown
 from orchestrator.text.display import one_line, plural
 
@@ -240,7 +240,8 @@ def question(revision: Revision, delivered: Iterable[str], changed: Iterable[tup
             memory = lookup.find(revision.snapshot, ref)
             # An agent's word does not count for what is protected.
             if memory and memory.status == "active" and not memory.is_protected:
-                hit = [anchor for anchor in memory.about if (anchor.repo, anchor.path) in files]
+                used = (one for one in memory.code_names if anchors.USED in one.hashes)
+                hit = [anchor for anchor in (*memory.about, *used) if (anchor.repo, anchor.path) in files]
                 if ranks := [rank for anchor in hit if (rank := _how_hit(revision.code, memory, anchor))]:
                     ranked.append((min(ranks), memory))
     first = [memory for _, memory in sorted(ranked, key=lambda pair: pair[0])[:_MOST_ASKED]]
@@ -253,6 +254,11 @@ def _how_hit(code: Code, memory: Memory, anchor: Anchor) -> tuple[bool, ...]:
     repo = code.get(anchor.repo)
     if not (repo and repo.checkout):
         return ()
+    if anchors.USED in anchor.hashes:
+        # Unlike the index, a checkout tells `inputSchema` from `input_schema`.
+        is_lost = anchor.symbol.encode() not in (read_in(repo.checkout, anchor.path) or b"")
+        is_news = anchor.symbol in memory.text and anchors.DELETED not in anchor.hashes
+        return (False, True, False) if is_lost and is_news else ()
     now = repo.checked_out(anchor.path).get(anchor.symbol)
     if now in (repo.indexed(anchor.path).get(anchor.symbol), *anchor.hashes):
         return ()

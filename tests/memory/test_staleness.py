@@ -323,3 +323,16 @@ Confirms `by-hand`
         ("0123456789ac", "`Cart.total` adds tax,\nand rounds once."),
         ("by-hand", ""),
     ]
+
+
+def test_the_question_covers_a_field_that_only_changed_its_style(project, shop, checkout):
+    source = "def address(given):\n    uri_template = given.uriTemplate\n    return given.mimeType\n"
+    commit(shop, {"shop/links.py": source})
+    project.index.update()
+    lost, kept = (project.memories.add(f"`{name}` may be empty.").id for name in ("uriTemplate", "mimeType"))
+    write_files(checkout, {"shop/links.py": source.replace("uriTemplate", "uri_template")})
+    revision = Revision(project.workspace.read(), checkouts={"shop": checkout})
+
+    asked = staleness.question(revision, [lost, kept], [("shop", "shop/links.py")])
+
+    assert (lost in asked, kept in asked) == (True, False)
