@@ -204,7 +204,7 @@ def _candidate(marked: Marked, origins: Sequence[Citation], date: str, files: Se
         kind="decision" if marked.marker == "decision" else "lesson",
         status="proposed",
         date=date,
-        sources=tuple(origin.target for origin in origins),
+        sources=tuple(dict.fromkeys(origin.target for origin in origins)),
         quote=marked.quote[:_LONGEST_QUOTE],
         evidence=tuple(origin.stored() for origin in origins),
         anchors=tuple(files[:MOST_ANCHORS]),

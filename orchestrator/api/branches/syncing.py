@@ -270,7 +270,7 @@ def _clone(joined: Joined, snapshot: Snapshot | None) -> Clone:
         from orchestrator.index.origin import LocalOrigin
 
         top = str(joined.top)
-        repo = Repo(source=top, branch=LocalOrigin(top).default_branch() or "main")
+        repo = Repo.checked({"source": top, "branch": LocalOrigin(top).default_branch() or "main"}, top)
     return Clone(joined, repo)
 
 
@@ -347,8 +347,14 @@ def _update_index(
     problems: list[OrchestratorError],
 ) -> None:
     name, branch = clone.joined.repo, clone.repo.branch
-    # A source that is registered by its path is indexed as it stands there.
-    tip = heads.get(branch) if git.is_url(clone.repo.source) else None
+    tip = heads.get(branch)
+    if not git.is_url(clone.repo.source):
+        from orchestrator.index.origin import open_origin, require_tip
+
+        # A source that is registered by its path is indexed as it stands there.
+        tip = None
+        with suppress(OrchestratorError):
+            tip = require_tip(open_origin(clone.repo.source), branch)
     if tip is None or tip != RepoIndex(snapshot, name).commit:
         from orchestrator.api.index import Index
 
