@@ -263,7 +263,7 @@ def _with_standing(revision: Revision, repos: Sequence[str], always: recall.Stan
     snapshot, several = revision.snapshot, len(repos) > 1
     return replace(
         without_demand(snapshot, revision.audience),
-        maps={name: RepoIndex(snapshot, name).map() for name in repos},
+        maps={name: remedy_memories.allowed_map(revision, name) for name in repos},
         instructions=notes.standing(always.instructions, several),
         pinned=notes.standing(always.pinned, several),
         howtos=notes.howtos(always.howtos, several),
@@ -301,8 +301,7 @@ def _candidate_files(
     for hit in hits:
         own = tuple(path for (_, path), covered in tests.items() if covered is hit)
         if hit in likely or hit.spans or (hit.repo, hit.path) not in tests:
-            seen = remedy_memories.seen_runners(revision, hit.repo) if own else []
-            commands = tuple(indexes[hit.repo].test_command(path, seen) for path in own)
+            commands = remedy_memories.commands_for(revision, indexes[hit.repo], own)
             symbols = hit.symbols[:_SYMBOLS] if hit in likely else ()
             yield CandidateFile(hit.repo, hit.path, hit.why, hit in likely, hit.spans, own, commands, symbols)
 

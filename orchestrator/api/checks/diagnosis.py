@@ -71,8 +71,9 @@ def _probe_all(workspace: Workspace) -> Iterator[Probed]:
     yield Probed("read", True, f"{project} is at {snapshot.commit[:12]} in {branch.location}.")
     yield _probe("write", partial(_write_access, branch))
     yield _probe("store", partial(_object_store, branch, snapshot))
+    joined = workspace.joined and workspace.joined.repo
     for name in sorted(snapshot.config.repos):
-        yield _probe(index_format.folder(name), partial(_index, snapshot, name))
+        yield _probe(index_format.folder(name), partial(_index, snapshot, name, name == joined))
 
 
 def _probe(subject: str, probe: Callable[[], str]) -> Probed:
@@ -139,7 +140,7 @@ def _unwatched(done: int) -> None:
     """An empty object has no progress to show."""
 
 
-def _index(snapshot: Snapshot, name: str) -> str:
+def _index(snapshot: Snapshot, name: str, is_joined: bool) -> str:
     repo, index = snapshot.config.repo(name), RepoIndex(snapshot, name)
     refuse_newer(index)
     origin = open_origin(repo.source, _job_checkout(repo.source))
@@ -148,6 +149,8 @@ def _index(snapshot: Snapshot, name: str) -> str:
         lag = "It has not been indexed"
     elif index.commit != tip:
         lag = _lag(origin, repo.branch, tip, index.commit)
+        if is_joined:
+            return f"{lag}. It catches up when an agent next starts here, or with `orchestrator start .`."
     elif index.state.indexer < index_format.INDEXER:
         lag = "It was written by an older indexer"
     elif missing := (gaps := index.gaps()).skipped.get(MISSING):

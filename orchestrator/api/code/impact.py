@@ -37,7 +37,7 @@ def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impa
     importers = Importers(index, revision.cache, listing)
     dependents = _dependents(importers, listing, known)
     tests = _tests(index, importers, listing, known, dependents[: _MOST["dependents"]])
-    seen = remedy_memories.seen_runners(revision, index.name) if tests else []
+    shown = tests[: _MOST["tests"]]
     lacking = companions.lacking(index, paths)
     rules = _rules(revision, index.name, paths)
     memories, about = _memories(revision, index.name, paths)
@@ -48,7 +48,7 @@ def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impa
         paths=paths,
         new=[path for path in paths if path not in listing],
         dependents=dependents[: _MOST["dependents"]],
-        tests=[CoveringTest(path, index.test_command(path, seen)) for path in tests[: _MOST["tests"]]],
+        tests=list(map(CoveringTest, shown, remedy_memories.commands_for(revision, index, shown))),
         companions=lacking[: _MOST["companions"]],
         rules=rules[: _MOST["rules"]],
         memories=memories,
