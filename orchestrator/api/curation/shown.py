@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from pydantic_core import to_json
+import msgspec
 
 from orchestrator.base.errors import BadInput, Conflict
 from orchestrator.demands.order_file import Kind
@@ -55,8 +55,8 @@ def hashes_of(snapshot: Snapshot, ref: str) -> Hashes:
 
 def of_memory(memory: Memory) -> Hashes:
     fields = memory.as_dict()
-    whole = to_json({key: fields.get(key, "") for key in _JUDGED.split()}).decode()
-    whole += to_json(memory.remedy).decode() if memory.remedy else ""
+    whole = msgspec.json.encode({key: fields.get(key, "") for key in _JUDGED.split()}).decode()
+    whole += msgspec.json.encode(memory.remedy).decode() if memory.remedy else ""
     wording = f"{memory.text} {memory.kind} {memory.pinned}"
     return Hashes(digest(whole), digest(f"{wording} {memory.status}"), digest(wording), memory.hash)
 
