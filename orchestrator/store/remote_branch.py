@@ -119,7 +119,9 @@ class CachedClone:
         with self._fetching():
             self._merge_packs()
             wanted = f"{new}\n^{old}\n" if old else f"{new}\n"
-            name = self.objects.git("pack-objects", "--revs", "--quiet", str(base), stdin=wanted.encode())
+            # A write's files are seldom alike, and looking for deltas among them takes longer than the push.
+            options = ("--revs", "--quiet", "--window=0", "--compression=1")
+            name = self.objects.git("pack-objects", *options, str(base), stdin=wanted.encode())
         return base.with_name(f"pack-{name.decode().strip()}")
 
     def drop(self, pack: Path) -> None:
