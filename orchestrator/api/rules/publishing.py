@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -140,7 +141,7 @@ class _Layout:
     def __init__(
         self, checkout: SurroundingCheckout, files: InstructionFiles, items: list[Item], hosts: Sequence[str]
     ) -> None:
-        self._checkout, self._files, self._items = checkout, files, items
+        self._is_ignored, self._files, self._items = cache(checkout.ignores), files, items
         self._listed = set(listed(files.top, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
         self.left_out: list[Unpublished] = []
         #: By real path, the blocks that are to be, and those that are.
@@ -201,7 +202,7 @@ class _Layout:
             return "has a folder or a file in its way"
         if readers.is_ours(path) and os.path.lexists(self._files.top / path) and real not in self._ours:
             return "is a file of yours"
-        if real not in self._listed and self._checkout.ignores(file):
+        if real not in self._listed and self._is_ignored(file):
             return "is ignored by Git"
         return ""
 
