@@ -9,6 +9,7 @@ from orchestrator.store.bare import BareBranch
 from orchestrator.store.branch import Branch
 from orchestrator.store.objects import Objects
 from orchestrator.store.remote_branch import RemoteBranch
+from orchestrator.store.snapshot import Snapshot
 from orchestrator.store.working import WorkingBranch
 
 
@@ -62,6 +63,16 @@ def open_branch(location: str, *, known_to_exist: bool = False, remedy: str = ""
     )
     remedy = remedy or f"Check --kb, or create one with `orchestrator init {path}`."
     raise BadInput(f"{path} {problem}. {remedy}")
+
+
+def at_hand(branch: Branch) -> Snapshot:
+    """The knowledge as this machine last saw it. Reading it never uses the network."""
+    if not isinstance(branch, RemoteBranch):
+        return Snapshot(branch.objects, branch.read_tip(), branch.location)
+    if not (tip := branch.cached_tip()):
+        raise Unavailable(f"{branch.location} has not been fetched yet.")
+    # The branch's own objects would mend damage by fetching.
+    return Snapshot(Objects(branch.objects.git_dir), tip, branch.location)
 
 
 def create_repository(location: str, *, bare: bool) -> None:

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 
 from orchestrator.api.branches import branch_work, held_counts
 from orchestrator.api.branches.syncing import credit_session, follow_session, sync
-from orchestrator.api.sandboxes import briefing, stop_hook
 from orchestrator.api.sandboxes.joined_hooks import refresh_later
 from orchestrator.api.workspace import Workspace
 from orchestrator.base import clock
@@ -21,11 +20,11 @@ from orchestrator.hosts.transcripts import Transcript
 from orchestrator.index.reader import RepoIndex
 from orchestrator.memory import deliveries, remedy, staleness
 from orchestrator.memory.revision import Revision
-from orchestrator.sandbox import checkouts, objections, run_counts, viewing
+from orchestrator.sandbox import checkouts, objections, run_counts
 from orchestrator.sandbox.guard import Ledger
 from orchestrator.sandbox.journal import Journal
 from orchestrator.sandbox.session import Session, stamps
-from orchestrator.search.companions import lacking
+from orchestrator.store import locations
 from orchestrator.store.snapshot import Draft, Snapshot
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ _SYNC_SECONDS = 15
 _SLOW_SECONDS = 600
 
 
-def answer(session: Session, *, may_ask: bool, call: Call = stop_hook.NO_CALL) -> str:
+def answer(session: Session, *, may_ask: bool, call: Call) -> str:
     joined, began = session.joined, session.began
     changed = checkouts.changed_since(joined.top, began) if began else []
     # A host writes this when a person allows a command, which may be in a plain chat.
@@ -46,9 +45,13 @@ def answer(session: Session, *, may_ask: bool, call: Call = stop_hook.NO_CALL) -
     objected = objections.unmentioned(session.whole, call, transcript, may_ask=may_ask)
     reminder, is_first = _for_changes(session, changed, has_recorded) if changed and may_ask else ("", False)
     touched = _touched(session, changed) if changed and may_ask else ""
-    asked = stop_hook.question(
-        briefing.how_to_record(), is_first=is_first, objected=objected, touched=touched
-    )
+    asked = ""
+    if is_first or objected or touched:
+        # Most turns end with nothing to ask, and need neither of these.
+        from orchestrator.api.sandboxes import briefing, stop_hook
+
+        recording = briefing.how_to_record()
+        asked = stop_hook.question(recording, is_first=is_first, objected=objected, touched=touched)
     parts = [part for part in (reminder, asked) if part]
     demand = ""
     with suppress(OrchestratorError, KeyError):
@@ -58,6 +61,10 @@ def answer(session: Session, *, may_ask: bool, call: Call = stop_hook.NO_CALL) -
     has_run = bool(transcript and transcript.commands)
     _send(session, demand, has_worked=bool(changed or _violations(session)) or has_recorded or has_run)
     return "\n\n".join(parts)
+
+
+def _snapshot(session: Session) -> Snapshot:
+    return locations.at_hand(branch_work.workspace_of(session.joined).store.branch)
 
 
 def _is_shared(session: Session, snapshot: Snapshot) -> bool:
@@ -71,7 +78,7 @@ def _work(session: Session, snapshot: Snapshot) -> Journal:
 
 def _count(session: Session, transcript: Transcript | None) -> str:
     """Note what is new in the session's counts, and return the demand that it is for, if any."""
-    snapshot = briefing.cached_snapshot(session.joined)
+    snapshot = _snapshot(session)
     work, demand = _work(session, snapshot), branch_work.demand_of(snapshot, session.joined) or ""
     # The turn in which a ticket is closed was still spent on it.
     ticket = "" if demand.startswith(ids.BRANCH_PREFIX) else demand
@@ -103,16 +110,20 @@ def _has_recorded(session: Session) -> bool:
     """Whether the user has a finding that is no older than the session, and has not landed."""
     began = clock.stamp(datetime.fromtimestamp((session.began or time.time_ns()) // 10**9, UTC))
     with suppress(OrchestratorError):
-        found = branch_work.unlanded(briefing.cached_snapshot(session.joined), session.joined)
+        found = branch_work.unlanded(_snapshot(session), session.joined)
         return any(memory.date >= began and not remedy.is_learned(memory.text) for memory in found)
     return False
 
 
 def _for_changes(session: Session, changed: list[str], has_recorded: bool) -> tuple[str, bool]:
     """The reminder of companions, and whether to ask what was learned, each once for a piece of work."""
+    from orchestrator.api.sandboxes import stop_hook
+    from orchestrator.sandbox import viewing
+    from orchestrator.search.companions import lacking
+
     joined, found, learned = session.joined, [], branch_work.learned_here(session.joined)
     try:
-        snapshot = briefing.cached_snapshot(joined)
+        snapshot = _snapshot(session)
         repo = snapshot.config.repos[joined.repo]
         is_shared = _is_shared(session, snapshot)
         learned -= {one.id for one in branch_work.unlanded(snapshot, joined) if remedy.is_learned(one.text)}
@@ -138,7 +149,7 @@ def _touched(session: Session, changed: list[str]) -> str:
     """The delivered memories that the change touches, once for a piece of work."""
     joined = session.joined
     with suppress(OrchestratorError, KeyError):
-        snapshot = briefing.cached_snapshot(joined)
+        snapshot = _snapshot(session)
         journal = _work(session, snapshot)
         with journal.exclusive():
             revision = Revision(snapshot, checkouts={joined.repo: joined.top})
@@ -153,7 +164,7 @@ def _send(session: Session, earlier: str, *, has_worked: bool) -> None:
     """`earlier` was the branch's demand before its findings were credited to a commit, perhaps elsewhere."""
     demand = ""
     with suppress(OrchestratorError, KeyError):
-        snapshot = briefing.cached_snapshot(session.joined)
+        snapshot = _snapshot(session)
         if has_worked and (demand := branch_work.demand_of(snapshot, session.joined) or earlier):
             # One conversation may work for a demand on several branches.
             spent = run_counts.spent(_work(session, snapshot), demand).items()
@@ -182,7 +193,7 @@ def _violations(session: Session) -> list[dict[str, str]]:
 
 
 def _record_deliveries(session: Session, workspace: Workspace, name: str) -> None:
-    snapshot, refs = briefing.cached_snapshot(session.joined), session.delivered()
+    snapshot, refs = _snapshot(session), session.delivered()
 
     def updated(known: Snapshot, demand: Demand) -> Demand:
         demand = deliveries.recorded(known, demand, refs)
