@@ -277,9 +277,12 @@ class _Site:
                     responses.redirect(inputs.here(secret=""))
                 )
             session = Session(self._cookies, request)
-            caller = await self._gate.admit(request, session.headers, session.project)
-            session.require_own_form(inputs.form)
             action, sent = screen.actions.get(inputs.form.get("do", "")), _SentForm()
+            asked = OPERATIONS[action.operation if action else screen.operation]
+            with http.asking_for(asked):
+                caller = await self._gate.admit(request, session.headers, session.project)
+            with http.asking_for(asked, caller.principal.actor):
+                session.require_own_form(inputs.form)
             if action and action.writes:
                 # The CSRF token is among the fields, and tells one visitor's form from another's.
                 sent = self._sent_form(fingerprint(inputs.path, inputs.form))

@@ -58,8 +58,7 @@ def harvest(workspace: Workspace, path: str | Path, repos: Sequence[str] = ()) -
         for one, names in found:
             if writer.known.get(one.id) or any(one.contradicts(its) for _, its in others):
                 continue
-            is_confirmed = len(names) >= remedy.CONFIRMED and one.error and not one.is_about_the_machine
-            is_howto = bool(is_confirmed) and one.has_room_among(howtos)
+            is_howto = one.is_confirmed(len(names)) and one.has_room_among(howtos)
             howtos += [one] * is_howto
             finding = Finding(one.text, HOWTO if is_howto else "finding")
             memory = remedy_memories.marked(as_memory(finding, workspace.actor))

@@ -12,7 +12,7 @@ from orchestrator.demands.artifact_refs import Artifact
 from orchestrator.demands.criteria import Check, Criterion, Phase
 from orchestrator.demands.demand_folder import Demand, Status
 from orchestrator.store.snapshot import Snapshot
-from orchestrator.text.display import one_line
+from orchestrator.text.display import one_line, plural
 from orchestrator.text.redaction import redact
 
 
@@ -93,6 +93,8 @@ class Closed:
     waiting_howtos: list[HowTo] = field(default_factory=list)
     #: The repositories whose index holds the merge that was given.
     indexed: tuple[str, ...] = ()
+    #: Those of `memories` that wait for a person. One that only confirmed an active memory does not.
+    waiting: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,15 @@ class Collected:
     memories: list[str]
     #: Whether the progress was left in the sandbox, since the demand has newer progress or has ended.
     progress_refused: bool = False
+
+
+def counted(memories: Sequence[str], waiting: Sequence[str]) -> str:
+    if not memories:
+        return "no findings"
+    count = plural(len(memories), "memory", "memories")
+    if len(waiting) == len(memories):
+        return f"{count} to review"
+    return f"{count}, {len(waiting)} of them to review" if waiting else count
 
 
 def progress_hash(text: str) -> str:

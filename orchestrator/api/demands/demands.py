@@ -138,6 +138,8 @@ class Demands:
                 files=[*closing.files, *(f"{u.name}:{path}" for u in updates for path in u.merged_paths())],
             )
 
+        sandbox = self._workspace.sandbox
+
         def change(draft: Draft) -> Closed:
             for update in updates:
                 update.apply(draft)
@@ -145,14 +147,19 @@ class Demands:
                 from orchestrator.api.branches import held_counts
 
                 held_counts.add_to(draft, joined)
+            demand = demand_folder.load(draft, stored_id)
+            if sandbox and sandbox.demand == stored_id and demand.status == "open":
+                from orchestrator.memory.usage import recorded
+                from orchestrator.sandbox import run_counts
+
+                if (after := recorded(demand, run_counts.of_sandbox(sandbox.root, stored_id))) != demand:
+                    demand_folder.save(draft, demand := after)
             with draft.leading():
-                closed = close_demand(
-                    draft, demand_folder.load(draft, stored_id), closing, self._workspace.actor
-                )
+                closed = close_demand(draft, demand, closing, self._workspace.actor)
             return replace(closed, indexed=tuple(update.name for update in updates if update.is_on_branch))
 
         closed = write_updates(self._workspace, updates, change) if merged else self._workspace.write(change)
-        if (sandbox := self._workspace.sandbox) and sandbox.demand == stored_id and closed.status != "open":
+        if sandbox and sandbox.demand == stored_id and closed.status != "open":
             sandbox.note_ended()
         return closed
 
@@ -183,6 +190,7 @@ class Demands:
         counts by run.
         """
         from orchestrator.api.demands.transitions import Closing, check_findings, collect_findings
+        from orchestrator.api.memories import private_memories
         from orchestrator.memory.deliveries import with_violations
         from orchestrator.memory.demand_findings import ShelfEdits
         from orchestrator.memory.usage import recorded
@@ -195,6 +203,9 @@ class Demands:
             check_findings(parse_findings(one, name) if isinstance(one, str) else list(one), name)
             for one in (findings, removed)
         )
+        # A server's own client names its project, and has kept back what is private.
+        if workspace.is_local or project is None:
+            added = private_memories.shareable(workspace, added)
         notes = _progress_notes(progress or "")
         closing = Closing(
             shelf=ShelfEdits(added, frozenset(gone), shelf, is_whole),
@@ -360,9 +371,12 @@ class Demands:
         return [f"{repo}:{path}" for repo, path in changed_files(sandbox.root)] if sandbox else []
 
     def _closing(self, demand_id: str, given: str | None, abandoned: bool) -> "Closing":
-        from orchestrator.api.demands.transitions import Closing
+        from orchestrator.api.demands.transitions import Closing, check_findings
+        from orchestrator.api.memories.private_memories import shareable
 
-        closing = Closing(parse_findings(given or "", "The findings file"), abandoned=abandoned)
+        name = "The findings file"
+        found = check_findings(parse_findings(given or "", name), name)
+        closing = Closing(shareable(self._workspace, found), abandoned=abandoned)
         sandbox = self._workspace.sandbox
         if self._workspace.joined:
             from orchestrator.api.branches.syncing import is_strangers_checkout
@@ -373,7 +387,8 @@ class Demands:
         from orchestrator.api.sandboxes.collecting import read_shelf
         from orchestrator.sandbox.lock import delivered, usable_lock
 
-        closing = replace(closing, shelf=read_shelf(sandbox.shelf, demand_id))
+        shelf = read_shelf(sandbox.shelf, demand_id)
+        closing = replace(closing, shelf=replace(shelf, added=shareable(self._workspace, shelf.added)))
         if sandbox.demand != demand_id:
             return closing
         files = self._changed_files()

@@ -183,24 +183,28 @@ def close_demand(draft: Draft, demand: Demand, closing: Closing, actor: str) -> 
         )
     if after.status != closing.status and not (is_replay or memories):
         log.warning(f"{demand.id} is already {demand.status}, and stays so. Reopen it first to change that.")
-    proposed = demand_findings.only_proposes(writer, after, arrival)
-    return Closed(after.id, after.status, memories, proposed, *_howtos(earlier, draft, memories))
+    waiting, active_howtos, waiting_howtos = _outcomes(earlier, draft, memories)
+    proposed = demand_findings.only_proposes(writer, after, arrival) and bool(waiting or not memories)
+    return Closed(after.id, after.status, memories, proposed, active_howtos, waiting_howtos, waiting=waiting)
 
 
-def _howtos(before: Snapshot, after: Snapshot, ids: Sequence[str]) -> tuple[list[HowTo], list[HowTo]]:
-    """Among these memories, the how-tos that have become active, and those that wait."""
+def _outcomes(
+    before: Snapshot, after: Snapshot, ids: Sequence[str]
+) -> tuple[list[str], list[HowTo], list[HowTo]]:
+    """Among these memories, those that wait, the how-tos that have become active, and those that wait."""
     then, now = StoredMemories(before, quick=True), StoredMemories(after, quick=True)
-    active, waiting = list[HowTo](), list[HowTo]()
+    waiting, active, waiting_howtos = list[str](), list[HowTo](), list[HowTo]()
     for memory_id in ids:
         with suppress(BadInput):
-            memory = now.get(memory_id)
-            if memory is None or memory.kind != HOWTO:
+            if (memory := now.get(memory_id)) is None:
                 continue
+            howto = [HowTo(memory.id, memory.text)] if memory.kind == HOWTO else []
             if memory.status == "proposed":
-                waiting.append(HowTo(memory.id, memory.text))
-            elif not (old := then.get(memory_id)) or (old.kind, old.status) != (HOWTO, "active"):
-                active.append(HowTo(memory.id, memory.text))
-    return active, waiting
+                waiting.append(memory.id)
+                waiting_howtos += howto
+            elif howto and (not (old := then.get(memory_id)) or (old.kind, old.status) != (HOWTO, "active")):
+                active += howto
+    return waiting, active, waiting_howtos
 
 
 def collect_findings(draft: Draft, demand: Demand, closing: Closing, actor: str) -> list[str]:

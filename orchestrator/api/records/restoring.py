@@ -10,7 +10,7 @@ from orchestrator.base import limits
 from orchestrator.base.errors import BadInput, Conflict, NotFound, Refused
 from orchestrator.demands import ids, order_file
 from orchestrator.index import index_format
-from orchestrator.memory import entries, memory_file, proposal_file
+from orchestrator.memory import entries, lookup, memory_file, proposal_file
 from orchestrator.memory.memory_file import Memory
 from orchestrator.memory.writer import Writer
 from orchestrator.package.pins import keeping_room
@@ -136,12 +136,26 @@ def undo(workspace: Workspace, commit: str) -> int:
 
     def change(draft: Draft) -> int:
         due = [path for path in paths if draft.oid(path) != difference.before.oid(path)]
+        gone = [path for path in paths if not (draft.oid(path) or difference.before.oid(path))]
+        for path in gone:
+            _refuse_if_moved_on(draft, difference.after, path)
         if kept := _put_back(workspace, draft, difference, due):
             raise Conflict(f"It cannot be undone, since this has changed again: {_listed(kept)}.")
         draft.describe(f"Undo {name}")
         return len(due)
 
     return workspace.write(change)
+
+
+def _refuse_if_moved_on(draft: Draft, then: Snapshot, path: str) -> None:
+    """A demand's finding leaves its folder when the demand ends."""
+    if memory_paths.is_own(path) and (own := memory_file.load(then, path)):
+        moved = lookup.find_anywhere(draft, own.id)
+        if moved and not moved.is_withdrawn and moved.path != (lookup.find(then, own.id) or own).path:
+            raise Conflict(
+                f"It cannot be undone, since {own.demand} has ended and passed the finding on. "
+                f"Forget the memory {moved.id} instead."
+            )
 
 
 def _undo_order(workspace: Workspace, difference: Difference, order_id: str) -> int:
