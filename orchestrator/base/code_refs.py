@@ -63,11 +63,11 @@ class Anchor(NamedTuple):
 
     @property
     def file(self) -> str:
-        return CodeRef(self.repo, self.path).file
+        return f"{self.repo}:{self.path}" if self.repo else self.path
 
     @property
     def target(self) -> str:
-        return str(CodeRef(self.repo, self.path, self.symbol))
+        return f"{self.file}#{self.symbol}" if self.symbol else self.file
 
     def stored(self) -> str:
         return f"{self.target} @ {' '.join(self.hashes)}" if self.hashes else self.target

@@ -46,9 +46,13 @@ def citation(stored: str) -> Citation:
     return Citation("link" if "://" in stored else "record" if "/" in stored else "memory", stored)
 
 
+def _may_link(words: str) -> bool:
+    return "](" in words or "]:" in words or ">`_" in words or ":doc:" in words
+
+
 def written(path: str, words: str) -> Iterator[str]:
     """The path of each link to a document, as it is written. Links in code do not count."""
-    if not any(sign in words for sign in ("](", "]:", ">`_", ":doc:")):
+    if not _may_link(words):
         return
     for found in _LINK.finditer(without_fences(words)):
         target = unquote(found[found.lastgroup].partition("#")[0]) if found.lastgroup else ""
@@ -72,7 +76,7 @@ def resolve(path: str, target: str) -> str | None:
 
 def targets(path: str, words: str) -> list[str]:
     """The files that `words` link to. An archive's links were written for another folder, so it has none."""
-    if memory_paths.area(path) in (memory_paths.PAST, memory_paths.CLOSED_DEMANDS):
+    if not _may_link(words) or memory_paths.area(path) in (memory_paths.PAST, memory_paths.CLOSED_DEMANDS):
         return []
     found = (resolve(path, target) for target in written(path, words))
     return list(dict.fromkeys(target for target in found if target and target != path))

@@ -74,8 +74,9 @@ _SINCE = f"""number IN (
     UNION ALL {_NUMBERS_AT}
 )"""
 _MARKED = """number IN (
-    SELECT number FROM entries INDEXED BY entries_marked CROSS JOIN json_each(?)
-    WHERE marks IS NOT NULL AND instr(marks, value)
+    SELECT number FROM entries INDEXED BY entries_marked WHERE marks != '' AND marks IN (
+        SELECT name FROM totals CROSS JOIN json_each(?) WHERE topic = 'marks' AND instr(name, value)
+    )
 )"""
 
 
@@ -287,8 +288,10 @@ class Catalogue:
     def recallable(self) -> list[Entry]:
         return self._entries("corpus IN (?, ?)", *RECALLABLE)
 
-    def active(self) -> list[Memory]:
-        """The project's active memories, and the facts that it inherits."""
+    def active(self, *marks: Mark) -> list[Memory]:
+        """The project's active memories, and the facts that it inherits. `marks` is as in `marked`."""
+        if marks:
+            return self._memories(f"+corpus = ? AND {_MARKED}", MEMORIES, json.dumps(marks))
         return self._memories("corpus = ?", MEMORIES)
 
     def closed_demands(self, number: int | None = None) -> "list[ClosedDemand]":
@@ -374,7 +377,7 @@ class Catalogue:
 
     def problems(self) -> list[tuple[str, str]]:
         """The path of each malformed file, and what is wrong with it."""
-        query = "SELECT path, problem FROM files WHERE problem IS NOT NULL ORDER BY path"
+        query = "SELECT path, problem FROM files WHERE problem != '' ORDER BY path"
         return list(self._rows(query))
 
     def sizes(self, folder: str) -> dict[str, int]:
@@ -544,14 +547,15 @@ def _earlier(snapshot: Snapshot, folder: Path) -> Iterator[tuple[databases.Store
 
 def _built(snapshot: Snapshot, folder: Path, tree: str) -> Catalogue:
     database = sqlite3.connect(":memory:", check_same_thread=False, cached_statements=0)
-    for stored, since in _earlier(snapshot, folder):  # noqa: B007
-        with suppress(sqlite3.OperationalError), closing(stored.connect()) as earlier:
-            earlier.backup(database)
-            break
+    for stored, since in _earlier(snapshot, folder):
+        try:
+            with closing(stored.connect()) as earlier:
+                earlier.backup(database)
+        except sqlite3.OperationalError:
+            continue
+        catalogue_tables.update(database, snapshot, list(catalogue_tables.changes(snapshot, since)))
+        break
     else:
-        catalogue_tables.create(database)
-        since = [None] * len(catalogue_tables.FOLDERS)
-    catalogue_tables.update(database, snapshot, list(catalogue_tables.changes(snapshot, since)))
-    database.commit()
+        catalogue_tables.create(database, snapshot)
     databases.store(folder, tree, database)
     return Catalogue(database)

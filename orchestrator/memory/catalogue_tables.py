@@ -3,18 +3,20 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from operator import attrgetter
 from typing import Literal, NamedTuple, get_args
 
 from orchestrator.base.errors import BadInput
-from orchestrator.memory import anchors, entries, evidence, mentions
+from orchestrator.memory import anchors, entries, evidence, memory_file, mentions
 from orchestrator.memory.entries import Entry
 from orchestrator.memory.memory_file import Memory, chronologically, id_of
 from orchestrator.store import inherited, memory_paths
 from orchestrator.store.snapshot import Snapshot
 
 #: Each corpus has its own full-text index, so that it does not skew the term statistics of the others.
-MEMORIES, PASSAGES, DEMANDS = CORPORA = "memories", "passages", "demands"
+MEMORIES, PASSAGES, DEMANDS, PROPOSALS = CORPORA = "memories", "passages", "demands", "proposals"
 #: The corpora that a search of memory reads.
 RECALLABLE = (MEMORIES, PASSAGES)
 
@@ -35,28 +37,36 @@ class Rows(NamedTuple):
 
 
 def rows_of(batch: Batch) -> Rows:
+    """Rows hold no `None` and no `bool` where they can help it, since sqlite3 is slow to bind those."""
+    rows = Rows([], [], [], [], [])
+    memories = memory_file.parse_each(file for file in batch if memory_paths.is_memory(file[0]))
+    for path, data in batch:
+        if (memory := memories.get(path)) is None:
+            _add_other_file(rows, path, data)
+        elif isinstance(memory, Memory):
+            rows.files.append((path, memory_paths.FOLDER, len(data), ""))
+            _add_entry(rows, memory, is_memory=1)
+        else:
+            rows.files.append((path, memory_paths.FOLDER, len(data), str(memory)))
+    return rows
+
+
+def _add_other_file(rows: Rows, path: str, data: bytes) -> None:
     from orchestrator.memory import closed_demands
 
-    rows = Rows([], [], [], [], [])
-    for path, data in batch:
-        is_memory, is_wiki = memory_paths.is_memory(path), memory_paths.is_wiki(path)
-        area = memory_paths.FOLDER if is_memory else memory_paths.WIKI if is_wiki else memory_paths.area(path)
-        try:
-            found, problem = entries.of_file(path, data), None
-            if closed_demands.is_record(path):
-                rows.entries.append(_demand_row(len(rows.entries), path, data))
-        except BadInput as error:
-            found, problem = [], str(error)
-        rows.files.append((path, area, len(data), problem))
-        if is_wiki and not problem:
-            rows.wiki.append(_wiki_row(path, data))
-        for entry in found:
-            # A wiki page's citations are stored once, in its `wiki` row, and not for each section.
-            number, cited = len(rows.entries), [] if is_wiki else evidence.citations(entry)
-            rows.entries.append(_entry_row(number, entry, is_memory))
-            rows.citations.extend((number, one.target) for one in cited)
-            rows.places.extend((number, *place, entry.id) for place in _places(entry))
-    return rows
+    is_wiki = memory_paths.is_wiki(path)
+    try:
+        found, problem = entries.of_file(path, data), ""
+        if closed_demands.is_record(path):
+            rows.entries.append(_demand_row(len(rows.entries), path, data))
+    except BadInput as error:
+        found, problem = [], str(error)
+    rows.files.append((path, memory_paths.WIKI if is_wiki else memory_paths.area(path), len(data), problem))
+    if is_wiki and not problem:
+        rows.wiki.append(_wiki_row(path, data))
+    for entry in found:
+        # A wiki page's citations are stored once, in its `wiki` row, and not for each section.
+        _add_entry(rows, entry, is_memory=0, cites=not is_wiki)
 
 
 def _wiki_row(path: str, data: bytes) -> tuple[object, ...]:
@@ -66,28 +76,34 @@ def _wiki_row(path: str, data: bytes) -> tuple[object, ...]:
     return path, json.dumps(page.names) if page.entity else None, page.packed()
 
 
-def _entry_row(number: int, entry: Entry, is_memory: bool) -> tuple[object, ...]:
-    status, is_pinned = (entry.status, entry.pinned) if isinstance(entry, Memory) else ("active", False)
-    is_active = status == "active"
-    corpus = None if not is_active else MEMORIES if isinstance(entry, Memory) else PASSAGES
-    state = (is_memory, status, is_active and is_pinned, is_active and entry.is_standing, corpus)
-    terms = _term_columns(*(entries.of_entry(entry) if is_active else ([], [])))
-    listing = _listing_columns(entry) if isinstance(entry, Memory) else _UNLISTED
-    record = entry.packed()
-    return number, entry.path, entry.id, entry.words_id, *state, *terms, *listing, record
-
-
-def _listing_columns(memory: Memory) -> tuple[object, ...]:
-    marks = " ".join([name for name in _MARKED if getattr(memory, name)]) or None
-    repos = "".join(f"/{name}/" for name in sorted(entries.repos_of(memory)))
-    return chronologically(memory).timestamp(), memory.kind, repos, memory.demand, marks
+def _add_entry(rows: Rows, entry: Entry, *, is_memory: int, cites: bool = True) -> None:
+    number = len(rows.entries)
+    if isinstance(entry, Memory):
+        status, pinned, corpus = entry.status, entry.pinned, MEMORIES
+        marks = " ".join(compress(_MARKED, _marked_fields(entry)))
+        repos = f"/{'//'.join(sorted(names))}/" if (names := entries.repos_of(entry)) else ""
+        listing = chronologically(entry).timestamp(), entry.kind, repos, entry.demand, marks
+    else:
+        status, pinned, corpus, listing = "active", False, PASSAGES, _UNLISTED
+    if status == "active":
+        search = (int(pinned), int(entry.is_standing), corpus, *_term_columns(*entries.of_entry(entry)))
+        rows.places.extend(_places(number, entry))
+    elif status == "proposed" and is_memory:
+        search = (0, 0, PROPOSALS, *_term_columns(*entries.of_entry(entry)))
+    else:
+        search = (0, 0, None, *_term_columns([], []))
+    rows.entries.append(
+        (number, entry.path, entry.id, entry.words_id, is_memory, status, *search, *listing, entry.packed())
+    )
+    for cited in evidence.citations(entry) if cites else ():
+        rows.citations.append((number, cited.target))
 
 
 def _demand_row(number: int, path: str, data: bytes) -> tuple[object, ...]:
     from orchestrator.memory import closed_demands
 
     closed, title = closed_demands.parse(path, data)
-    state, terms = (False, "active", False, False, DEMANDS), _term_columns(*entries.of_text(title))
+    state, terms = (0, "active", 0, 0, DEMANDS), _term_columns(*entries.of_text(title))
     return number, path, id_of(path), "", *state, *terms, *_UNLISTED, json.dumps(vars(closed))
 
 
@@ -95,22 +111,20 @@ def _term_columns(title: list[str], body: list[str]) -> tuple[object, ...]:
     return len(title), len(title) + len(body), " ".join(title), " ".join(body)
 
 
-def _places(entry: Entry) -> list[tuple[str, str, bool]]:
+def _places(number: int, entry: Entry) -> Iterator[tuple[object, ...]]:
     """For each anchor: its lookup keys (file and hashes), with its file and whether it is explicit."""
-    if isinstance(entry, Memory) and entry.status != "active":
-        return []
-    if not entry.about:
-        # An entry has no anchors if it was written by hand, or before its code was indexed.
-        return [(path, path, False) for path in mentions.full_paths_in(entry.text)]
-    return [
-        (place, anchor.file, anchor in entry.anchors)
-        for anchor in entry.about
-        for place in (anchor.file, *anchors.bodies_of(anchor))
-    ]
+    about = entry.about
+    for anchor in about:
+        file, is_given = anchor.file, int(anchor in entry.anchors)
+        for place in (file, *anchors.bodies_of(anchor)):
+            yield number, place, file, is_given, entry.id
+    # An entry has no anchors if it was written by hand, or before its code was indexed.
+    for path in () if about else mentions.full_paths_in(entry.text):
+        yield number, path, path, 0, entry.id
 
 
 #: Raise this with any change to the tables, or to what a file puts in them.
-VERSION = 19
+VERSION = 20
 FOLDERS = (memory_paths.FOLDER, memory_paths.WIKI, inherited.FOLDER)
 
 Mark = Literal[
@@ -122,22 +136,33 @@ Mark = Literal[
     "evidence",
     "helped",
     "mentions",
+    "pinned",
     "remedy",
     "undecided_twins",
     "wrong",
 ]
 #: The column `marks` names those of these fields that a memory has, so that it is found without a scan.
 _MARKED = get_args(Mark)
-_UNLISTED = (None,) * 5
+_marked_fields = attrgetter(*_MARKED)
+_UNLISTED = (0.0, "", "", "", "")
 
-_SCHEMA = """
+_TABLES = """
     CREATE TABLE files (path TEXT PRIMARY KEY, area TEXT, size INTEGER, problem TEXT) WITHOUT ROWID;
-    CREATE INDEX files_with_problems ON files (path) WHERE problem IS NOT NULL;
     CREATE TABLE entries (
         number INTEGER PRIMARY KEY, path TEXT, id TEXT, words_id TEXT, is_memory INTEGER, status TEXT,
         pinned INTEGER, standing INTEGER, corpus TEXT, title_length INTEGER, length INTEGER,
         title TEXT, body TEXT, moment REAL, kind TEXT, repos TEXT, demand TEXT, marks TEXT, record TEXT
     );
+    CREATE TABLE citations (entry INTEGER, target TEXT);
+    CREATE TABLE places (
+        place TEXT, file TEXT, is_given INTEGER, id TEXT, entry INTEGER,
+        PRIMARY KEY (place, file, is_given, id, entry)
+    ) WITHOUT ROWID;
+    CREATE TABLE wiki (path TEXT PRIMARY KEY, entity_names TEXT, record TEXT) WITHOUT ROWID;
+    CREATE TABLE totals (topic TEXT, name TEXT, count INTEGER, size INTEGER, PRIMARY KEY (topic, name));
+"""
+_INDEXES = """
+    CREATE INDEX files_with_problems ON files (path) WHERE problem != '';
     CREATE INDEX entries_by_path ON entries (path);
     CREATE INDEX entries_by_id ON entries (id);
     CREATE INDEX entries_pinned ON entries (id) WHERE pinned;
@@ -146,17 +171,10 @@ _SCHEMA = """
     CREATE INDEX entries_by_age ON entries
         (moment DESC, id, path, status, kind, repos, demand) WHERE is_memory;
     CREATE INDEX entries_by_demand ON entries (demand) WHERE demand != '';
-    CREATE INDEX entries_marked ON entries (marks) WHERE marks IS NOT NULL;
-    CREATE TABLE citations (entry INTEGER, target TEXT);
+    CREATE INDEX entries_marked ON entries (marks) WHERE marks != '';
     CREATE INDEX citations_by_entry ON citations (entry);
     CREATE INDEX citations_by_target ON citations (target);
-    CREATE TABLE places (
-        place TEXT, file TEXT, is_given INTEGER, id TEXT, entry INTEGER,
-        PRIMARY KEY (place, file, is_given, id, entry)
-    ) WITHOUT ROWID;
     CREATE INDEX places_by_entry ON places (entry);
-    CREATE TABLE wiki (path TEXT PRIMARY KEY, entity_names TEXT, record TEXT) WITHOUT ROWID;
-    CREATE TABLE totals (topic TEXT, name TEXT, count INTEGER, size INTEGER, PRIMARY KEY (topic, name));
 """
 # The terms are already split and stemmed, and the `ascii` tokenizer leaves them as they are.
 _CORPUS = """
@@ -168,6 +186,7 @@ _TOTALS = {
     "area": ("files", "area", "size"),
     "corpus": ("entries", "corpus", "length"),
     "title": ("entries", "corpus", "title_length"),
+    "marks": ("entries", "marks", "0"),
 }
 _BATCH = 1000
 #: A worker takes as long to start as to read a few thousand files.
@@ -179,8 +198,13 @@ worker_pool.serve(rows_of)
 """
 
 
-def create(database: sqlite3.Connection) -> None:
-    database.executescript(_SCHEMA + "".join(map(_CORPUS.format, CORPORA)))
+def create(database: sqlite3.Connection, snapshot: Snapshot) -> None:
+    """Fill an empty database. The indexes come last, since sorting once is faster than keeping order."""
+    database.executescript("PRAGMA temp_store = MEMORY;" + _TABLES + "".join(map(_CORPUS.format, CORPORA)))
+    for made in _rows(snapshot, changes(snapshot, [None] * len(FOLDERS))):
+        _insert(database, made)
+    database.executescript(_INDEXES)
+    _count(database, None, 1)
 
 
 def changes(snapshot: Snapshot, since: Sequence[str | None]) -> Iterator[Change]:
@@ -191,12 +215,10 @@ def changes(snapshot: Snapshot, since: Sequence[str | None]) -> Iterator[Change]
 
 def update(database: sqlite3.Connection, snapshot: Snapshot, changed: Sequence[Change]) -> None:
     """Apply `changed` to the tables, in the open transaction or a new one. It is not committed."""
-    is_empty = not database.execute("SELECT 1 FROM files LIMIT 1").fetchone()
-    paths = None if is_empty else [path for path, _ in changed]
-    if paths:
-        _count(database, paths, -1)
-        _remove(database, paths)
-    for made in _rows(snapshot, [(path, oid) for path, oid in changed if oid]):
+    paths = [path for path, _ in changed]
+    _count(database, paths, -1)
+    _remove(database, paths)
+    for made in _rows(snapshot, changed):
         _insert(database, made)
     _count(database, paths, 1)
     # This makes FTS5 write what it has buffered, which it would otherwise do in the middle of a read.
@@ -209,13 +231,14 @@ def _count(database: sqlite3.Connection, paths: list[str] | None, sign: int) -> 
     for topic, (table, name, size) in _TOTALS.items():
         database.execute(
             f"INSERT INTO totals SELECT '{topic}', {name}, {sign} * count(*), {sign} * sum({size}) "
-            f"FROM {table} WHERE {name} IS NOT NULL AND {chosen} GROUP BY {name} "
+            f"FROM {table} WHERE {name} != '' AND {chosen} GROUP BY {name} "
             "ON CONFLICT DO UPDATE SET count = count + excluded.count, size = size + excluded.size",
             (json.dumps(paths),),
         )
 
 
-def _rows(snapshot: Snapshot, files: Sequence[tuple[str, str]]) -> Iterator[Rows]:
+def _rows(snapshot: Snapshot, changed: Iterable[Change]) -> Iterator[Rows]:
+    files = [(path, oid) for path, oid in changed if oid]
     starts = range(0, len(files), _BATCH)
     batches = ([(path, snapshot.blob(oid)) for path, oid in files[at : at + _BATCH]] for at in starts)
     if len(files) < 2 * _FILES_PER_WORKER or os.name != "posix":

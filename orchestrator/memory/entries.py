@@ -114,13 +114,15 @@ _LABEL_CHARACTERS = 1000
 def of_query(text: str) -> tuple[list[str], list[str]]:
     first_line, _, rest = text.lstrip().partition("\n")
     first = prose_terms(first_line)
-    return first[:_TITLE_TERMS], first[_TITLE_TERMS:] + prose_terms(rest)
+    return first[:_TITLE_TERMS], first[_TITLE_TERMS:] + (prose_terms(rest) if rest else [])
 
 
 def of_entry(entry: Entry) -> tuple[list[str], list[str]]:
     """An entry's title terms and body terms. Its aliases, tags and topic count as title terms."""
     if isinstance(entry, Passage):
         return of_text(entry.text.removesuffix(entry.excerpt), entry.tags)
+    if not entry.extra:
+        return of_text(entry.text, entry.topic)
     values = [value for key, value in entry.extra.items() if key.lower() in LABEL_KEYS]
     items = (item for value in values for item in (value if isinstance(value, list) else [value]))
     return of_text(

@@ -2,8 +2,10 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from msgspec import field
@@ -15,28 +17,12 @@ from orchestrator.base.models import After, Before, Model, Strings
 from orchestrator.store import memory_paths
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, frontmatter
-from orchestrator.text.redaction import redact, without_stock_passwords
+from orchestrator.text.redaction import redact, redact_each, without_stock_passwords
 
-_WORDS = r"\w(?:[\w./@#+=-]++|:(?=\w)| (?=[\w@]))*+"
+_WORDS = r"\w(?:[\w./@#+=$-]++|:(?=[\w.])| (?=[\w@]))*+"
 _VALUE = rf"(?:{_WORDS}|'{_WORDS}')"
-_KEY = re.compile(rf"([a-z_]{{1,40}}):(?: ({_VALUE})\n|\n((?:- {_VALUE}\n)+))")
-
-
-def plain_keys(source: str) -> dict[str, str | list[str]] | None:
-    """What YAML would give for lines of plain words and lists of them, or None for anything else.
-
-    With YAML alone, the first search of 5,000 memories takes a fifth longer.
-    """
-    keys: dict[str, str | list[str]] = {}
-    position = 0
-    while found := _KEY.match(source, position):
-        key, value, items = found.groups()
-        if key in keys:
-            return None
-        keys[key] = value.strip("'") if value else [item[2:].strip("'") for item in items.split("\n")[:-1]]
-        position = found.end()
-    return keys if position == len(source) else None
-
+#: A NUL, which no text holds, stands for the start of an item in a list.
+_KEY = re.compile(rf"([a-z_]{{1,40}}):(?: ({_VALUE})|\0((?:{_VALUE}\0)*{_VALUE}))")
 
 #: The kinds that can be added. A `fact` is made by promoting one of them.
 KINDS = ("scratch", "finding", "lesson", "decision", "debt", "howto", "instruction")
@@ -211,6 +197,8 @@ class Memory(Model):
 
 
 KEYS = dict.fromkeys(name for name in Memory.__struct_fields__ if name not in _NOT_KEYS)
+_ANY_TEXT = {name for name, hint in Memory.__annotations__.items() if hint is str}
+_FILE_BYTES = limits.MEMORY_BYTES + limits.FRONT_MATTER_BYTES
 
 
 def id_of(words: str) -> str:
@@ -243,17 +231,24 @@ def clean_text(given: str, name: str = "The memory") -> str:
 
 def from_keys(keys: dict[str, Any], words: str, name: str, path: str = "") -> Memory:
     """The memory that front matter, or a line of an import, describes. Messages call it `name`."""
+    known = {key: value for key, value in keys.items() if key not in KEYS or value not in ("", None)}
+    return _from_fields(known, words, name, path, lambda **fields: Memory.checked(fields, name))
+
+
+def _from_fields(
+    fields: dict[str, Any], words: str, name: str, path: str, make: Callable[..., Memory]
+) -> Memory:
     decoding.check_size(len(words.encode()), limits.MEMORY_BYTES, name)
-    if keys.get("kind") == "lesson" and str(keys.get(HOWTO)).lower() == "true":
+    if fields.get("kind") == "lesson" and str(fields.get(HOWTO)).lower() == "true":
         raise BadInput(f"{name}, key `howto`: write `kind: howto` instead, and take this key out.")
-    extra = {key: value for key, value in keys.items() if key not in KEYS}
-    known = {key: value for key, value in keys.items() if key not in extra and value not in ("", None)}
-    if "id" not in known:
-        known["id"] = id_of(words)
-    memory = Memory.checked({**known, "text": words, "path": path, "extra": extra}, name)
+    if not fields.keys() <= KEYS.keys():
+        fields["extra"] = {key: fields.pop(key) for key in [*fields] if key not in KEYS}
+    if "id" not in fields:
+        fields["id"] = id_of(words)
+    memory = make(**fields, text=words, path=path)
     if not ID.fullmatch(memory.id):
         raise BadInput(f"{name}, key `id`: an id has 2 to 64 letters, digits, '-' or '_'. Or leave it out.")
-    if memory.kind not in (*KINDS, FACT):
+    if memory.kind not in KINDS and memory.kind != FACT:
         raise BadInput(f"{name}, key `kind`: use one of {', '.join(KINDS)}.")
     if not words and memory.status != "forgotten":
         raise BadInput(f"{name} holds no text. Say what is worth remembering.")
@@ -267,12 +262,49 @@ def keys_of(memory: Memory) -> dict[str, Any]:
 
 
 def parse(path: str, data: bytes) -> Memory:
-    source = redact(decoding.decode(data, path, limits.MEMORY_BYTES + limits.FRONT_MATTER_BYTES))
+    return _from_source(path, redact(decoding.decode(data, path, _FILE_BYTES)))
+
+
+def parse_each(files: Iterable[tuple[str, bytes]]) -> dict[str, Memory | BadInput]:
+    """What `parse` returns or raises for each path. Redacting many files together is faster."""
+    found: dict[str, Memory | BadInput] = {}
+    sources = {}
+    for path, data in files:
+        try:
+            sources[path] = decoding.decode(data, path, _FILE_BYTES)
+        except BadInput as problem:
+            found[path] = problem
+    for path, source in zip(sources, redact_each([*sources.values()]), strict=True):
+        try:
+            found[path] = _from_source(path, source)
+        except BadInput as problem:
+            found[path] = problem
+    return found
+
+
+def _from_source(path: str, source: str) -> Memory:
     header, body = frontmatter.split(source)
-    keys = plain_keys(header)
-    if keys is None:
-        keys, body = frontmatter.parse(source, path)
-    return from_keys(keys, body.strip(), path, path)
+    lines = header.replace("\n- ", "\0").split("\n")[:-1]
+    fields = dict(map(_plain_field, lines))
+    if len(fields) == len(lines) and "" not in fields:
+        return _from_fields(fields, body.strip(), path, path, Memory)
+    return from_keys(frontmatter.parse(source, path)[0], body.strip(), path, path)
+
+
+@lru_cache(maxsize=4096)
+def _plain_field(line: str) -> tuple[str, Any]:
+    """A key and its checked value, if that is plain words or a list of them. Otherwise the key is empty.
+
+    Most lines recur in many files. To give each file to YAML and check it whole takes several times as long.
+    """
+    if found := _KEY.fullmatch(line):
+        key, word, items = found.groups()
+        value = word.strip("'") if word else [item.strip("'") for item in items.split("\0")]
+        if key not in KEYS or (word and key in _ANY_TEXT):
+            return key, value
+        with suppress(BadInput):
+            return key, getattr(Memory.checked({"id": "", "text": "", key: value}, ""), key)
+    return "", None
 
 
 def load(snapshot: Snapshot, path: str) -> Memory | None:

@@ -4,15 +4,14 @@ A file's name holds its key and its checksum. So readers need no lock, a killed 
 a reader would open, and damage of any kind is seen before the first query.
 """
 
+import os
 import sqlite3
 import time
 import zlib
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
-
-from orchestrator.store import disk
 
 #: Enough for the newest commit and a few older ones that are being read.
 _KEPT = 4
@@ -69,10 +68,19 @@ def keys(folder: Path) -> list[str]:
 
 
 def store(folder: Path, key: str, database: sqlite3.Connection) -> None:
-    data = database.serialize()
-    # A full or read-only disk only costs time.
-    with suppress(OSError):
-        disk.write_atomically(folder / f"{key}-{zlib.crc32(data):08x}.db", data)
+    """Commit `database`, and copy it to a file. A full or read-only disk only costs time."""
+    database.commit()
+    temporary = folder / f".{os.urandom(6).hex()}.tmp"
+    with suppress(OSError, sqlite3.OperationalError):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(temporary)) as copy:
+                # The checksum tells if it did not all reach the disk.
+                copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+                database.backup(copy)
+            temporary.replace(folder / f"{key}-{_checksum(temporary)}.db")
+        finally:
+            temporary.unlink(missing_ok=True)
     for old in _newest_first(folder)[_KEPT:]:
         with suppress(OSError):
             old.unlink()
@@ -93,8 +101,12 @@ def _newest_first(folder: Path) -> list[Path]:
 @lru_cache(maxsize=1024)
 def _is_sound(stored: Stored) -> bool:
     """A long-lived process checks each file once."""
+    return stored.file.stem.endswith(f"-{_checksum(stored.file)}")
+
+
+def _checksum(file: Path) -> str:
     checksum = 0
-    with stored.file.open("rb", buffering=0) as stream:
+    with file.open("rb", buffering=0) as stream:
         while block := stream.read(1 << 18):
             checksum = zlib.crc32(block, checksum)
-    return stored.file.stem.endswith(f"-{checksum:08x}")
+    return f"{checksum:08x}"

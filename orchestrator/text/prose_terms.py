@@ -31,7 +31,7 @@ def prose_terms(text: str) -> list[str]:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\u2019", "'").replace("\u266f", "#")
         found += re.findall(_BEFORE_PARTICLE, text)
-    for sign in _SIGN.finditer(text):
+    for sign in _SIGN.finditer(text) if "+" in text or "#" in text or "*" in text else ():
         if name := _NAME_BEFORE.search(text, max(0, sign.start() - 20), sign.start()):
             found.append((name[0].lower() + sign[0]).translate(_WIDE))
     for version in _VERSION.findall(text):

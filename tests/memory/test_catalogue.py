@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.memory import catalogue, entries
+from orchestrator.memory import catalogue, catalogue_tables
 from orchestrator.memory.catalogue_tables import CORPORA, RECALLABLE
 from orchestrator.memory.revision import Revision
 from orchestrator.search.memories import by_words
@@ -52,8 +52,8 @@ def answers(project, home=""):
 
 def files_read(monkeypatch):
     read = []
-    of_file = entries.of_file
-    monkeypatch.setattr(entries, "of_file", lambda path, data: read.append(path) or of_file(path, data))
+    rows_of = catalogue_tables.rows_of
+    monkeypatch.setattr(catalogue_tables, "rows_of", lambda batch: read.extend(dict(batch)) or rows_of(batch))
     return read
 
 

@@ -15,9 +15,7 @@ def test_workers_make_the_same_tables(project, monkeypatch, worker):
 
     def built():
         database = sqlite3.connect(":memory:")
-        catalogue_tables.create(database)
-        snapshot, since = project.workspace.read(), [None] * len(catalogue_tables.FOLDERS)
-        catalogue_tables.update(database, snapshot, list(catalogue_tables.changes(snapshot, since)))
+        catalogue_tables.create(database, project.workspace.read())
         return [
             database.execute(f"SELECT * FROM {name}").fetchall() for name in ("entries", "places", "totals")
         ]

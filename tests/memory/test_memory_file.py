@@ -1,5 +1,6 @@
+from functools import partial
+
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,7 +10,8 @@ from orchestrator.base.errors import BadInput
 from orchestrator.memory import memory_file
 from orchestrator.memory.memory_file import Memory
 from orchestrator.store import memory_paths
-from orchestrator.text import frontmatter
+from orchestrator.text import decoding, frontmatter
+from orchestrator.text.redaction import redact
 from tests.helpers import commit_count, put, stored
 
 
@@ -126,7 +128,7 @@ def test_anchors_are_read_back(anchor):
     assert memory_file.parse_anchor(anchor.stored()) == anchor
 
 
-_TEXT = st.text(st.sampled_from(list("ab1 :#-'\"@é日\n\t{}[]\\%&*,._/")), max_size=12)
+_TEXT = st.text(st.sampled_from(list("ab1 :#-'\"@é日\n\t{}[]\\%&*,._/$")), max_size=12)
 
 
 @given(words=_TEXT, actor=_TEXT, sources=st.lists(_TEXT, unique=True, max_size=3), note=_TEXT)
@@ -139,21 +141,55 @@ def test_whatever_is_written_is_read_back(words, actor, sources, note):
     assert memory_file.parse("p", written.encode()) == memory
 
 
+def outcome(read):
+    try:
+        return read()
+    except BadInput as problem:
+        return str(problem)
+
+
+_STARTS = ["a: ", "b:\n- ", "- ", "c: 'x", "d: x", "d: x:", "actor: x", "sources:\n- x", "topic:\n- x"]
+_WHOLE = ["id: ab", "pinned: yes", "status: odd", "kind: lesson\nhowto: true", "anchors: a:.b#$c"]
+_LINE = st.tuples(st.sampled_from(_STARTS), _TEXT).map("".join) | st.sampled_from(_WHOLE)
+
+
 @settings(max_examples=300)
-@given(st.lists(st.tuples(st.sampled_from(["a: ", "b:\n- ", "- ", "c: 'x", "d: x"]), _TEXT), max_size=3))
+@given(st.lists(_LINE, max_size=3))
 def test_the_short_cut_agrees_with_yaml(lines):
-    source = "".join(f"{start}{rest}\n" for start, rest in lines)
+    data = "\n".join(["---", *lines, "---", "Words."]).encode()
 
-    if (keys := memory_file.plain_keys(source)) is not None:
-        assert keys == (yaml.load(source, yaml.CBaseLoader) or {})
+    def with_yaml():
+        keys, body = frontmatter.parse(redact(decoding.decode(data, "p", 9999)), "p")
+        return memory_file.from_keys(keys, body.strip(), "p", "p")
+
+    assert outcome(lambda: memory_file.parse("p", data)) == outcome(with_yaml)
 
 
-def test_the_short_cut_covers_what_commands_write(project, shop):
+def test_the_short_cut_covers_what_commands_write(project, shop, monkeypatch):
     added = project.memories.add("Cart.total rounds once.", anchors=["shop:shop/mail.py"])
+    monkeypatch.setattr(frontmatter, "parse", lambda *_: pytest.fail("It was given to YAML."))
 
-    header, _ = frontmatter.split(stored(project, memory_paths.memory_path(added.id)))
+    assert memory_file.load(project.workspace.read(), memory_paths.memory_path(added.id)).anchors
 
-    assert memory_file.plain_keys(header) == yaml.load(header, yaml.CBaseLoader)
+
+def test_files_that_are_read_together_are_read_as_each_alone():
+    token = "ghp_" + "a1B2" * 9
+    contents = [
+        "Plain.",
+        f"---\nactor: {token}\n---\nUse {token}",
+        "",
+        "\0",
+        "---\nkind: odd\n---\nA",
+        "Last",
+    ]
+    files = [(f"memory/{number}.md", text.encode()) for number, text in enumerate(contents)]
+
+    together = memory_file.parse_each(files)
+
+    for path, data in files:
+        found = together[path] if isinstance(together[path], Memory) else str(together[path])
+        assert found == outcome(partial(memory_file.parse, path, data))
+    assert token not in repr(together)
 
 
 def test_a_repeated_key_is_refused_however_plain_the_front_matter():
