@@ -4,6 +4,8 @@ import gc
 import os
 import sys
 
+from orchestrator.base import own_process
+
 _PROVISIONED = ("file", "failure", "stop", "permit", "guard")
 
 
@@ -17,20 +19,28 @@ def main() -> None:
         case ["sandbox", "hook", event, "--host", host, *rest] if rest == ["--user"] or (
             not rest and event in _PROVISIONED
         ):
-            # A hook is short-lived. Collecting its garbage, also at its exit, would only make it slower.
-            gc.set_threshold(1_000_000)
+            own_process.begin_command()
             from orchestrator import hook_answers
 
             hook_answers.respond(event, host, for_user=bool(rest))
-            gc.freeze()
+            own_process.end_command(0)
         case ["serve", "--in", folder] if not _has_knowledge(folder):
             from orchestrator.server import no_tools
 
             no_tools.serve()
-        case _:
+        case ["serve" | "ui", *_]:
+            # A server collects sooner than a command, to keep each pause short.
+            gc.set_threshold(100_000)
             from orchestrator import cli
 
             cli.main()
+        case arguments:
+            own_process.begin_command()
+            from orchestrator import cli
+
+            exit_code = cli.run(cli.orchestrator, arguments)
+            own_process.end_command(exit_code)
+            sys.exit(exit_code)
 
 
 def _has_knowledge(folder: str) -> bool:

@@ -3,9 +3,7 @@
 A command's module is imported only when it runs, to keep start-up short.
 """
 
-import atexit
 import errno
-import gc
 import io
 import json
 import os
@@ -164,9 +162,4 @@ def orchestrator() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    if args is None:
-        # The process is ours. Its work makes many objects and few cycles, and none needs collecting at exit.
-        # A package ends before its first collection. A server collects sooner, to keep each pause short.
-        gc.set_threshold(100_000 if sys.argv[1:2] in (["serve"], ["ui"]) else 500_000)
-        atexit.register(gc.freeze)
     raise SystemExit(run(orchestrator, args))

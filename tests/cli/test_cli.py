@@ -44,7 +44,13 @@ def test_a_terminal_gets_colour_unless_asked_not_to_and_no_stored_escapes(projec
     assert "\x1b" not in cli("meter", "D-1").out
 
 
-_HEAVY = {"boto3", "filelock", "markdown_it", "mcp", "numpy", "rich", "starlette", "tomlkit", "tree_sitter"}
+_HEAVY = "boto3 filelock jinja2 markdown_it mcp numpy pydantic_core rich starlette tomlkit tree_sitter yaml"
+#: The heavy libraries that a command needs.
+_NEEDED = {
+    "memory add": "filelock yaml",
+    "index update": "filelock",
+    "sandbox provision": "filelock jinja2 tomlkit yaml",
+}
 
 
 @pytest.mark.parametrize(
@@ -53,6 +59,12 @@ _HEAVY = {"boto3", "filelock", "markdown_it", "mcp", "numpy", "rich", "starlette
         ("package D-1", "memory.writer rules.judge search.prompts"),
         ("memory search cart", "memory.writer rules.rule_file demands.demand_folder package search.files"),
         ("status", "memory.writer rules.judge rules.discovery package search.files"),
+        ("memory list", "memory.writer rules.judge package search.files"),
+        ("memory add Coupons", "rules.judge package search.files"),
+        ("index update", "memory.writer rules.judge package search.files"),
+        ("impact shop:README.md", "memory.writer rules.judge package.build"),
+        ("check", "memory.writer package.build search.files"),
+        ("sandbox provision D-1 ../box --host claude", "memory.writer api.events"),
     ],
 )
 def test_a_warm_command_imports_nothing_heavy_that_it_does_not_need(project, shop, args, unused):
@@ -62,9 +74,11 @@ def test_a_warm_command_imports_nothing_heavy_that_it_does_not_need(project, sho
     script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); "
     script += "from orchestrator.__main__ import main; main()"
     command = [sys.executable, "-c", script, *args.split(), "--kb", project.location]
-    imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    done = subprocess.run(command, cwd=shop, capture_output=True, text=True, check=True)
+    imported, needed = set(done.stderr.split()), _NEEDED.get(" ".join(args.split()[:2]), "")
     assert "pygit2" in imported
-    assert not imported & {*_HEAVY, *(f"orchestrator.{name}" for name in unused.split())}
+    assert imported & set(_HEAVY.split()) <= set(needed.split())
+    assert not imported & {f"orchestrator.{name}" for name in unused.split()}
 
 
 def test_an_unknown_home_folder_is_bad_input(cli):

@@ -42,7 +42,7 @@ def test_no_other_module_names_a_host():
 def test_the_hosts_import_nothing_heavy():
     code = "import sys; from orchestrator.hosts import host_registry as r; r.every(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"pydantic", "pygit2", "tomlkit", "wcmatch", "jinja2"} & set(loaded)
+    assert not {"msgspec", "pygit2", "tomlkit", "wcmatch", "jinja2"} & set(loaded)
 
 
 @pytest.mark.parametrize(

@@ -287,7 +287,7 @@ def test_the_engine_works_from_json_without_a_heavy_library():
     program = (
         "import json, sys; from orchestrator.rules import check_list, judge;"
         "found = judge.Judge(check_list.from_json(json.load(sys.stdin))).file('a.ts', None, b'b as any');"
-        "print(len(found.violations), {'pydantic', 'pygit2', 'yaml', 'click'} & set(sys.modules))"
+        "print(len(found.violations), {'msgspec', 'pygit2', 'yaml', 'click'} & set(sys.modules))"
     )
     stored = json.dumps([vars(ANY), vars(LOG)])
     assert check_list.from_json(json.loads(stored)) == [ANY, LOG]

@@ -71,7 +71,7 @@ def test_the_hook_imports_nothing_heavy(project, provision, shop):
         [*command, "--host", "claude"], input=payload, cwd=shop, capture_output=True, text=True
     )
     assert LESSON in done.stdout
-    assert not {"click", "pydantic", "pygit2", "jinja2", "sqlite3", "yaml"} & set(done.stderr.split())
+    assert not {"click", "msgspec", "pygit2", "jinja2", "sqlite3", "yaml"} & set(done.stderr.split())
 
 
 @pytest.mark.parametrize("event", ["file", "stop", "permit"])

@@ -313,7 +313,7 @@ from orchestrator.hosts import hook_calls, host_registry
 from orchestrator.sandbox.joined import around
 call = hook_calls.Call("s", ".", "Read", "shop/coupons.py", "", False, {OTHER_TASK!r})
 print([answer(event, host_registry.named("claude"), call, around(Path())) for event in ("prompt", "file")])
-print({{"pydantic", "pygit2", "click"}} & set(sys.modules))
+print({{"msgspec", "pygit2", "click"}} & set(sys.modules))
 """
     printed = subprocess.run(
         [sys.executable, "-c", script], cwd=top, capture_output=True, text=True, check=True
