@@ -161,11 +161,15 @@ class Workspace:
         """Commit what `change` does, as `KnowledgeStore.write` describes, or to a new `branch`."""
 
         def checked(draft: Draft) -> T:
-            from orchestrator.demands import claims, ids
+            from orchestrator.demands import claims, ids, order_file
 
-            _, before = draft.config, draft.oid(ids.FOLDER)
+            _, before = draft.config, draft.as_it_is()
             result = change(draft)
-            claims.note_holders(draft, before, self.actor)
+            claims.note_holders(draft, before.oid(ids.FOLDER), self.actor)
+            for name in order_file.open_ids(before) if draft.tree() != before.tree() else ():
+                from orchestrator.api.orders import quotations
+
+                quotations.follow(draft, before, name)
             return result
 
         if branch is not None:

@@ -124,6 +124,10 @@ def stored_ids(snapshot: Snapshot) -> list[str]:
     return [name for name in ids.stored_ids(snapshot, PREFIX) if is_order(snapshot, name)]
 
 
+def open_ids(snapshot: Snapshot) -> list[str]:
+    return [name for name in ids.stored_ids(snapshot, PREFIX) if snapshot.oid(path_of(name, ORDER))]
+
+
 def load_order(snapshot: Snapshot, demand_id: str) -> Order | None:
     return _load(snapshot, demand_id, ORDER, Order)
 
