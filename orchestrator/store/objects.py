@@ -9,12 +9,13 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-import pygit2
-from pygit2.enums import FileMode, ObjectType, RepositoryOpenFlag
-
-from orchestrator.base import clock
+from orchestrator.base import clock, own_process
 from orchestrator.base.errors import BadInput, NotFound, Unavailable
 from orchestrator.store import git
+
+with own_process.without_certificates():
+    import pygit2
+    from pygit2.enums import FileMode, ObjectType, RepositoryOpenFlag
 
 _FILES = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
 _TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
