@@ -1,6 +1,9 @@
 import contextlib
+import gc
 import io
+import itertools
 import os
+import shutil
 import sys
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +16,7 @@ from orchestrator.base import clock
 from orchestrator.cli import main
 from tests.git_server import GitServer
 from tests.helpers import SHOP, Ran, commit, git
+from tests.reuse import built_once, is_origin, point_at
 from tests.tools import require
 
 settings.register_profile(
@@ -25,6 +29,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# Or each worker of each run would compile every test again.
+sys.dont_write_bytecode = False
+
+_numbers = itertools.count()
 _RAM = "/dev/shm"
 _FOREIGN = ("ORCHESTRATOR_", "GIT_", "GITHUB_", "GITLAB_", "CI_", "AWS_", "XDG_", "SSH_ASKPASS")
 _FOREIGN += ("CLAUDE", "CODEX_", "COPILOT_", "CURSOR_", "GEMINI_", "OPENCODE")
@@ -52,6 +60,33 @@ def pytest_collection_modifyitems(config, items):
         return
     for item, mark in slow.items():
         item.add_marker(pytest.mark.skip(f"It {mark.args[0]}. `make test-slow` runs it."))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported stays to the end, and looking for garbage in it would take half of the time."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_xdist_auto_num_workers(config):
+    """More than there are cores, since tests wait for servers, and the slow ones do so more."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores + (2 if config.getoption("--slow") else 1)
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory, pytestconfig):
+    """Pytest's own lists all earlier folders to number the next, and deletes them on one core at the end."""
+    path = tmp_path_factory.mktemp(f"test-{next(_numbers)}", numbered=False)
+    yield path
+    is_wanted = any(str(one).startswith("--basetemp") for one in pytestconfig.invocation_params.args)
+    if not is_wanted and not is_origin(path):
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)
@@ -103,8 +138,12 @@ def make_repo(tmp_path):
     def make(files, name="shop", branch="main"):
         path = tmp_path / name
         path.mkdir()
-        git(path, "init", "-q", "-b", branch)
-        commit(path, files, "Start")
+
+        def build():
+            git(path, "init", "-q", "-b", branch)
+            commit(path, files, "Start")
+
+        built_once(tmp_path, (name, branch), [name], build) if files is SHOP else build()
         return path
 
     return make
@@ -113,15 +152,28 @@ def make_repo(tmp_path):
 @pytest.fixture
 def project(tmp_path):
     """An empty project in a local bare repository."""
-    return Project.init(tmp_path / "kb.git", account="acme", project="shop", bare=True)
+    path = tmp_path / "kb.git"
+
+    def build():
+        Project.init(path, account="acme", project="shop", bare=True)
+
+    built_once(tmp_path, "project", ["kb.git"], build)
+    return Project.open(path)
 
 
 @pytest.fixture
-def shop(project, make_repo):
+def shop(project, make_repo, tmp_path):
     """The source repository `shop` (see `helpers.SHOP`), registered and indexed in `project`."""
     path = make_repo(SHOP)
-    project.repos.add("shop", str(path))
-    project.index.update()
+
+    def build():
+        project.repos.add("shop", str(path))
+        project.index.update()
+
+    # Another fixture may have written to the knowledge first.
+    before = project.workspace.store.snapshot().commit
+    origin = built_once(tmp_path, ("shop", before), ["kb.git"], build)
+    point_at(tmp_path, origin, project.location)
     return path
 
 
@@ -137,7 +189,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require("chromium"))
+        yield playwright.chromium.launch(executable_path=require("chromium-headless-shell"))
 
 
 @pytest.fixture(params=["url", "bare", "working"])

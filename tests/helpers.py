@@ -36,7 +36,9 @@ SHOP = {
 def git(repo, *args):
     """Run Git as a person would, and return what it printed."""
     identity = ["-c", "user.name=Tester", "-c", "user.email=tester@example.com"]
-    done = subprocess.run(["git", *identity, "-C", str(repo), *map(str, args)], capture_output=True)
+    # Each commit and fetch would start one more process, to find nothing to do.
+    command = ["git", *identity, "-c", "maintenance.auto=false", "-C", str(repo), *map(str, args)]
+    done = subprocess.run(command, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return os.fsdecode(done.stdout).strip()
 

@@ -14,6 +14,8 @@ LINES = "".join(f"line_{number} = {number}\n" for number in range(12))
 class Person:
     def __init__(self, team, name):
         self.team, self.name, self.top = team, name, team.root / name / "shop"
+        if self.top.exists():
+            return
         git(team.root, "clone", "-q", team.url, self.top)
         git(self.top, "config", "user.name", name)
         git(self.top, "config", "user.email", f"{name}@example.com")
@@ -58,20 +60,26 @@ class Person:
 
 
 class Team:
+    """The team in `root`, which is formed unless it is there."""
+
     def __init__(self, root):
         self.root, self.made = root, 0
         self.forge, self.url, self.kb = root / "forge", f"file://{root}/shop.git", f"file://{root}/kb.git"
+        if not self.forge.exists():
+            self._form()
+        self.alice, self.project = Person(self, "alice"), Project.open(self.kb)
+
+    def _form(self):
         for name in ("shop.git", "kb.git"):
-            git(root, "init", "-q", "--bare", "-b", "main", name)
-        git(root, "clone", "-q", self.url, self.forge)
+            git(self.root, "init", "-q", "--bare", "-b", "main", name)
+        git(self.root, "clone", "-q", self.url, self.forge)
         pointer = f'kb = "{self.kb}"\n'
         commit(
             self.forge,
             {"cart.py": "def total():\n    return 0\n", "long.py": LINES, ".orchestrator.toml": pointer},
         )
         git(self.forge, "push", "-q", "origin", "HEAD:main")
-        self.alice = self.person("alice")
-        self.project = Project.open(self.kb)
+        self.person("alice")
 
     def person(self, name):
         person = Person(self, name)

@@ -1,14 +1,10 @@
+# ruff: noqa: F811
 import pytest
 
-from tests.api.branches.team import Team
+from tests.api.branches.conftest import team  # noqa: F401
 from tests.forges.payloads import GitLab
 
 TAX, MAIL = "Tax is added last.", "Receipts go through a queue."
-
-
-@pytest.fixture
-def team(tmp_path):
-    return Team(tmp_path)
 
 
 def merged(team, branch, commit, into="main", body=""):
