@@ -62,7 +62,9 @@ class GiteaServer:
         settings = Path(folder, "app.ini")
         settings.write_text(_SETTINGS.format(port=port))
         command = [program, "--work-path", folder, "--config", settings]
-        options = {"env": {"PATH": os.environ["PATH"], "HOME": str(folder)}, "cwd": folder}
+        # Every push starts Gitea again for each hook, and Go would collect garbage all through that start.
+        variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "GOGC": "off", "GOMEMLIMIT": "1GiB"}
+        options = {"env": variables, "cwd": folder}
         admin = ["--admin", "--username", "admin", "--password", PASSWORD, "--email", "admin@example.com"]
         for arguments in (["migrate"], ["admin", "user", "create", *admin]):
             subprocess.run([*command, *arguments], check=True, capture_output=True, **options)

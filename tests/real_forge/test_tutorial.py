@@ -16,7 +16,7 @@ from tests.real_forge.gitea_server import eventually
 from tests.real_hosts.tool_calls import create, read, shell
 from tests.release.terminal import Terminal, fenced
 
-pytestmark = [pytest.mark.slow("needs Gitea, Claude Code and Chromium"), pytest.mark.xdist_group("gitea")]
+pytestmark = [pytest.mark.slow("needs Gitea, Claude Code and Chromium"), pytest.mark.xdist_group("tutorial")]
 
 FINDING = "A coupon can be worth more than the cart, so `Cart.total` must stop at zero."
 FIXED = SHOP["shop/cart.py"].replace(
@@ -148,7 +148,9 @@ def test_the_tutorial(gitea, jobs, browser, tmp_path):
     page = (ROOT / "docs/tutorial.md").read_text().replace("https://github.com/acme", f"{gitea.url}/acme")
     home, host = Path.home(), tmp_path / "host"
     path = os.pathsep.join([str(host), str(Path(sys.executable).resolve().parent), os.defpath])
-    variables = {"PIP_CONSTRAINT": str(ROOT / "constraints.txt"), "PIP_NO_COMPILE": "1"}
+    variables = {"PIP_CONSTRAINT": str(ROOT / "constraints.txt")}
+    # Only what is imported is compiled, and only once.
+    variables |= {"PIP_COMPILE": "0", "PYTHONDONTWRITEBYTECODE": ""}
     # Where the isolated host looks for the cache.
     variables |= {"ORCHESTRATOR_CACHE": str(home / "cache")}
     terminal = Terminal(page, PATH=path, PWD=str(ROOT), PYTHONPATH="", BROWSER="true", **variables)

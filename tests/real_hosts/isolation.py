@@ -14,6 +14,9 @@ from tests.real_hosts import scripted_model
 
 #: Filled by `.ci/hosts`. No other copy of a host is ever started.
 PROGRAMS = ROOT / ".hosts" / "bin"
+#: The hosts' own code, unpacked and compiled, which takes longer than a session. It holds no setting.
+#: Each worker has its own, since a host in a namespace cannot tell that another process is writing there.
+_PREPARED = ROOT / ".hosts" / "prepared" / os.environ.get("PYTEST_XDIST_WORKER", "alone")
 
 _URL = f"http://127.0.0.1:{scripted_model.PORT}"
 _KEY = "made-up"
@@ -33,6 +36,8 @@ _SWITCHES = {
     "GEMINI_API_KEY": _KEY,
     "GEMINI_MODEL": "gemini-2.5-pro",
     "GEMINI_TELEMETRY_ENABLED": "false",
+    "COPILOT_PKG_CACHE_HOME": _PREPARED / "copilot",
+    "NODE_COMPILE_CACHE": _PREPARED / "node",
     "npm_config_offline": "true",
     **{
         f"OPENCODE_DISABLE_{feature}": "1"
@@ -64,6 +69,9 @@ wire_api = "responses"
             "security": {"auth": {"selectedType": "gemini-api-key"}},
         }
     ),
+    # As after OpenCode's first start. Without them it spends seconds on an install that cannot succeed.
+    ".config/opencode/node_modules/.keep": "",
+    ".config/opencode/package-lock.json": '{"packages": {"": {"dependencies": {"@opencode-ai/plugin": ""}}}}',
     ".config/opencode/opencode.json": json.dumps(
         {
             "model": "scripted/m",

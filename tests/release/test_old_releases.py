@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from contextlib import chdir
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from tests.helpers import ROOT, commit_count, git, stored, write_files
 from tests.release import surface, tour
 from tests.server.conftest import serve, tokens  # noqa: F401
 
-pytestmark = pytest.mark.slow("needs the old releases")
+pytestmark = [pytest.mark.slow("needs the old releases"), pytest.mark.xdist_group("old-releases")]
 
 _OWN_TOUR = "import json; from tests.release.tour import Tour; print(json.dumps(Tour().take()))"
 
@@ -46,15 +47,32 @@ def _run(command, code=0, **variables):
 
 @pytest.fixture(autouse=True)
 def fleet(isolated, tmp_path, monkeypatch):
-    """Both releases share the knowledge repository, the cache, the object store and the token file."""
-    for name, value in tour.environment(tmp_path).items():
+    """Both releases share the knowledge repository, the cache, the object store and the token file.
+
+    What they write holds its own path, so it is the same for every test.
+    """
+    folder = tmp_path.with_name("fleet")
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    for name, value in tour.environment(folder).items():
         monkeypatch.setenv(name, value)
+    # A release is installed uncompiled, since it imports little of what it depends on.
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    yield folder
+    shutil.rmtree(folder)
 
 
 @pytest.fixture
-def written_by_old(old):
+def written_by_old(old, fleet):
     """What it printed as it went through each of its commands."""
-    return _run([old.folder / "bin/python", "-c", _OWN_TOUR], PYTHONPATH=str(old.folder / "source"))
+    saved = fleet.with_name(f"written-by-{old.version}")
+    if saved.exists():
+        shutil.copytree(saved / "fleet", fleet, symlinks=True, dirs_exist_ok=True)
+    else:
+        printed = _run([old.folder / "bin/python", "-c", _OWN_TOUR], PYTHONPATH=str(old.folder / "source"))
+        shutil.copytree(fleet, saved / "fleet", symlinks=True)
+        (saved / "printed.json").write_text(json.dumps(printed))
+    return json.loads((saved / "printed.json").read_text())
 
 
 def within(earlier, later):

@@ -12,7 +12,7 @@ from tests.web.browsing import Seen, Visitor
 from tests.web.chromium import LAPTOP, PHONE, overflowing
 from tests.web.lived_in import WAITING
 
-pytestmark = pytest.mark.slow("needs Chromium")
+pytestmark = [pytest.mark.slow("needs Chromium"), pytest.mark.xdist_group("crawling")]
 
 #: Most pages are the same for several roles but for the navigation, and are laid out once.
 _laid_out = set()

@@ -14,7 +14,7 @@ from tests.helpers import commit_count, git
 from tests.web.browsing import Seen, Visitor
 from tests.web.chromium import says
 
-pytestmark = pytest.mark.slow("needs Chromium")
+pytestmark = [pytest.mark.slow("needs Chromium"), pytest.mark.xdist_group("forms")]
 
 
 def _label(name, action):
