@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
+# How tests are shared among the workers. Only slow tests have groups, which take long to schedule.
+DIST = worksteal
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo ui test test-slow lint reference
+.PHONY: demo ui test test-slow programs lint reference
 
 demo: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
@@ -17,13 +19,15 @@ ui: $(VENV)/.installed
 # Tests start many processes, which must not each compile the source where Python is told not to cache it.
 test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
-	$(BIN)/python -m pytest --numprocesses auto --dist loadgroup $(TESTS)
+	$(BIN)/python -m pytest --numprocesses auto --dist $(DIST) $(TESTS)
 
 # What `make test` skips: races, kills and fuzzing, and real agent hosts, Gitea, S3, an issuer, a browser and the
-# old releases. Needs Linux x64, micromamba, unshare, and Chromium or root on Debian.
-test-slow: $(VENV)/.developing
+# old releases. Needs Linux x64, micromamba, unshare, and chromium-headless-shell or root on Debian.
+test-slow: $(VENV)/.developing programs
+	$(MAKE) test DIST=loadgroup TESTS="--slow $(TESTS)"
+
+programs:
 	for installer in tools hosts issuer chromium old-releases; do .ci/$$installer || exit; done
-	$(MAKE) test TESTS="--slow $(TESTS)"
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .
