@@ -92,6 +92,18 @@ def test_people_can_learn_what_was_withheld(project, packages):
     assert reasons == ["for reviewer", "kept by D-2 until it closes", "waits for review"]
 
 
+def test_a_proposal_that_shares_no_word_is_withheld_for_its_anchor_or_kind(project, packages):
+    revision = project.workspace.revision()
+    likely = gather(revision, "D-1").files[0]
+    add = project.memories.add
+    anchored = add("Fonts are served from a mirror.", anchors=[f"{likely.repo}:{likely.path}"], proposed=True)
+    howto = add("Warm the mirror with `make fonts`.", kind="howto", proposed=True)
+    add("Icons are drawn by hand.", proposed=True)
+    revision = project.workspace.revision()
+    found = withheld(revision, gather(revision, "D-1"))
+    assert [one.ref for one in found] == sorted([anchored.id, howto.id])
+
+
 def test_nothing_of_the_template_reaches_a_package(project, packages):
     snapshot, text = project.workspace.read(), packages.build("D-1").text
     readmes = [snapshot.blob(oid).decode() for path, oid in snapshot.walk("") if path.endswith("README.md")]

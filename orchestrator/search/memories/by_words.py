@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from orchestrator.memory import entries
 from orchestrator.memory.catalogue import Candidate, Catalogue, Total
-from orchestrator.memory.catalogue_tables import DEMANDS, MEMORIES, PASSAGES, RECALLABLE
+from orchestrator.memory.catalogue_tables import DEMANDS, MEMORIES, PASSAGES, PROPOSALS, RECALLABLE
 from orchestrator.memory.entries import Entry
 from orchestrator.memory.memory_file import Memory
 from orchestrator.search.bm25 import damping, idf, saturated
@@ -133,12 +133,14 @@ def scored(
     *,
     commonplace: str = "",
     own: Sequence[Entry] = (),
+    with_proposals: bool = False,
 ) -> list[Scored]:
     """Entries that share a word with `text`, best first, each judged against the relevance floor.
 
     The words of `commonplace` do not count towards the floor.
     """
-    query = _Query(catalogue, [corpus], text, own if corpus == MEMORIES else ())
+    corpora = [corpus, PROPOSALS] if with_proposals else [corpus]
+    query = _Query(catalogue, corpora, text, own if corpus == MEMORIES else ())
     best, floor = query.best(limit), query.floor(commonplace)
     margin = _PASSAGE_MARGIN if corpus == PASSAGES else 0
     excesses = (floor.excess(found.title + found.body) for _, found in best)
