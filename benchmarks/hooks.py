@@ -116,8 +116,7 @@ def main():
                 f"about-{part.stem.strip('_')}", "Keep it small.", paths=[f"django/contrib/{part.name}"]
             )
         Project.open(location).memories.add(REMEDY)
-        provision = partial(orchestrator, "sandbox", "provision", "D-1", "--kb", location, "--host", "claude")
-        provision(sandbox)
+        orchestrator("sandbox", "provision", "D-1", sandbox, "--kb", location, "--host", "claude")
         checkout = scratch / "joined"
         git(scratch, "clone", "--quiet", options.django.resolve(), checkout)
         orchestrator("start", checkout, "--kb", f"file://{location}")
@@ -128,8 +127,6 @@ def main():
         joined()
         cases = {
             "F": partial(floor, options.django),
-            "Provisioning again, with --no-hooks": partial(provision, sandbox, "--no-hooks"),
-            "Provisioning again": partial(provision, sandbox),
             "The file hook, with notes to show": partial(file_hook, sandbox),
             "The file hook, for a file already read": partial(file_hook, sandbox, "same"),
             "After a shell command that succeeds": partial(shell_hook, sandbox, "make docs"),

@@ -32,9 +32,7 @@ from orchestrator.sandbox.rendering import Renderer
 from orchestrator.sandbox.session import Prepared, Session, lookup_in, stamps
 from orchestrator.search import prompts
 from orchestrator.search.files.corpus import Postings
-from orchestrator.store import databases, disk
-from orchestrator.store.objects import Objects
-from orchestrator.store.remote_branch import RemoteBranch
+from orchestrator.store import databases, disk, locations
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.version import __version__
 
@@ -116,13 +114,7 @@ def standing(revision: Revision, repo: str, view: View, *, is_prompted: bool) ->
 
 
 def cached_snapshot(joined: Joined) -> Snapshot:
-    branch = branch_work.workspace_of(joined).store.branch
-    if not isinstance(branch, RemoteBranch):
-        return Snapshot(branch.objects, branch.read_tip(), branch.location)
-    if not (tip := branch.cached_tip()):
-        raise Unavailable(f"{branch.location} has not been fetched yet.")
-    # The branch's own objects would mend damage by fetching.
-    return Snapshot(Objects(branch.objects.git_dir), tip, branch.location)
+    return locations.at_hand(branch_work.workspace_of(joined).store.branch)
 
 
 class Briefing:
