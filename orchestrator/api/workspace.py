@@ -3,12 +3,11 @@
 import getpass
 import logging
 import os
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from orchestrator.api.server_client import Server
 from orchestrator.base import audiences
@@ -39,12 +38,11 @@ def actor_name(given: str | None) -> str:
     if not name:
         with suppress(KeyError, OSError):
             name = getpass.getuser()
-    plain = re.sub(r"[<>\ud800-\udfff]", "", redact(name or ""))
+    plain = redact(name or "").encode(errors="ignore").decode().replace("<", "").replace(">", "")
     return one_line(plain, 100).strip(" .,:;\"'\\") or "orchestrator"
 
 
-@dataclass(frozen=True)
-class Sandbox:
+class Sandbox(NamedTuple):
     """The sandbox that the caller is in."""
 
     root: Path

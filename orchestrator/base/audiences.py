@@ -1,14 +1,14 @@
 """An audience is a kind of agent, such as `reviewer`. It decides what is relevant, and hides nothing."""
 
-import re
 from collections.abc import Collection, Iterable
 from typing import Annotated
 
 from orchestrator.base.errors import BadInput
 from orchestrator.base.models import After, Strings
+from orchestrator.base.patterns import regex
 from orchestrator.text.display import one_line
 
-NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+NAME = regex(r"[a-z][a-z0-9_-]{0,39}")
 
 
 def clean(given: str) -> str:

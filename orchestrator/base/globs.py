@@ -6,10 +6,11 @@ from functools import lru_cache
 from itertools import islice
 
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 
 #: The most patterns allowed, after `{a,b}` is expanded.
 _MOST = 500
-_SPECIAL = re.compile(
+_SPECIAL = regex(
     r"""
       \\.
     | (?P<brackets> \[\[[^][/]+\]\] | \[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]/])*+\] )
@@ -19,8 +20,8 @@ _SPECIAL = re.compile(
 )
 _WRAPPING = " \t\xa0\"'`“”‘’„«»"
 #: What parts the globs of a list that was typed as one. Braces, brackets and escapes hide it.
-_SEPARATOR = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}|\[[^]/]*\]|\\[,; ]|([,;]|(?<=\*) +)")
-_OUTSIDE = re.compile(r"^(?:[A-Za-z]:/|~/|\^|\w+:/)|(?:^|/)\.\.(?:/|$)")
+_SEPARATOR = regex(r"\{(?:[^{}]|\{[^{}]*\})*\}|\[[^]/]*\]|\\[,; ]|([,;]|(?<=\*) +)")
+_OUTSIDE = regex(r"^(?:[A-Za-z]:/|~/|\^|\w+:/)|(?:^|/)\.\.(?:/|$)")
 
 
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from orchestrator.base.errors import Unavailable
+from orchestrator.base.patterns import regex
 from orchestrator.base.timeout import timeout_seconds
 from orchestrator.text.display import one_line
 
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from email.message import Message
 
 #: What an address or a header may hold.
-PRINTABLE = re.compile(r"[!-~]+")
+PRINTABLE = regex(r"[!-~]+")
 
 
 def send(site: str, url: str, headers: Mapping[str, str], data: bytes | None) -> "tuple[int, Message, bytes]":

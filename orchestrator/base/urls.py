@@ -4,10 +4,12 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
-_WITH_SCHEME = re.compile(
+from orchestrator.base.patterns import regex
+
+_WITH_SCHEME = regex(
     r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?+(?P<host>\[[^\]]*\]|[^/:]+)(?::\d*)?(?P<path>/.*|)", re.IGNORECASE
 )
-_SCP_LIKE = re.compile(r"(?:[^/@]*@)?(?P<host>\[[^\]]*\]|[^/:\\]{2,}):(?P<path>.*)")
+_SCP_LIKE = regex(r"(?:[^/@]*@)?(?P<host>\[[^\]]*\]|[^/:\\]{2,}):(?P<path>.*)")
 #: Other names that the forges give their own hosts, such as those for SSH on port 443.
 _ALIASES = {"ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 

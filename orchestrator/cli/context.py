@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import json
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orchestrator.base.errors import BadInput, Refused
+from orchestrator.base.patterns import regex
 from orchestrator.base.progress import Advance, Progress, silent
 from orchestrator.text import decoding
 
@@ -29,8 +29,8 @@ AUDIENCE = click.option(
 #: The exit code of a check that found problems.
 PROBLEMS_FOUND = 1
 #: Control characters, apart from tabs, line ends and the plain colours of `coloured`.
-_CONTROL = re.compile(r"(?!\x1b\[(?:0|3\d)m)[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_LIKE_AN_OPTION = re.compile(r"--?[A-Za-z][\w-]*(?:=\S*)?")
+_CONTROL = regex(r"(?!\x1b\[(?:0|3\d)m)[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LIKE_AN_OPTION = regex(r"--?[A-Za-z][\w-]*(?:=\S*)?")
 
 
 class App:

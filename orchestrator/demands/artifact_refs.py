@@ -12,6 +12,7 @@ from msgspec import Meta
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput, NotFound
 from orchestrator.base.models import Model, Text, matching
+from orchestrator.base.patterns import regex
 from orchestrator.demands import demand_folder, ids
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, display
@@ -21,8 +22,8 @@ log = logging.getLogger(__name__)
 
 UNKNOWN_TYPE = "application/octet-stream"
 
-_REFERENCE = re.compile(rf"{ids.FOLDER}/(?P<demand>[^/]+)/{demand_folder.ARTIFACTS_FOLDER}/[^/]+\.json")
-_DIGEST = re.compile(r"(?:sha256:)?(?P<start>[0-9a-f]{12,64})")
+_REFERENCE = regex(rf"{ids.FOLDER}/(?P<demand>[^/]+)/{demand_folder.ARTIFACTS_FOLDER}/[^/]+\.json")
+_DIGEST = regex(r"(?:sha256:)?(?P<start>[0-9a-f]{12,64})")
 _NAME_WIDTH = 255
 
 

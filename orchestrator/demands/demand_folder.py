@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -11,6 +10,7 @@ from msgspec import Meta, field
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
 from orchestrator.base.models import After, Moment, StoredModel, matching
+from orchestrator.base.patterns import regex
 from orchestrator.demands import ids, spec
 from orchestrator.demands.folder_cache import FolderCache
 from orchestrator.store import memory_paths
@@ -32,7 +32,7 @@ ARTIFACTS_FOLDER = "artifacts"
 
 Status = Literal["open", "closed", "abandoned"]
 _Commit = Annotated[str, matching(r"([0-9a-f]{40}|[0-9a-f]{64})?")]
-_ENDED = re.compile(rb'\n  "status": "(?:closed|abandoned)"')
+_ENDED = regex(rb'\n  "status": "(?:closed|abandoned)"')
 
 
 def _reachable(until: datetime) -> datetime:

@@ -11,6 +11,7 @@ from typing import Annotated, NamedTuple
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
 from orchestrator.base.models import After, Model, Strings
+from orchestrator.base.patterns import regex
 from orchestrator.demands import demand_folder, ids
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding, fences, frontmatter, markdown
@@ -18,25 +19,25 @@ from orchestrator.text.redaction import redact
 
 _SUFFIXES = (".md", ".markdown", ".txt")
 #: JSON has no comments, but a file that starts with one was meant as JSON and gets its error.
-_JSON_START = re.compile(r"""(?://.*\n)*\s*(\[\s*(["{\]\[]|$)|\{\s*["}]|\[[\d\s,.]*\]\s*$)""")
+_JSON_START = regex(r"""(?://.*\n)*\s*(\[\s*(["{\]\[]|$)|\{\s*["}]|\[[\d\s,.]*\]\s*$)""")
 #: An object or a list that was cut off, or written as Python or JavaScript would.
-_BROKEN_JSON = re.compile(r"(?s)\s*(?:\{[^}]*|\[[^\]]*|(?:\[\s*'|\{\s*'?\w+'?\s*:).*[\]}]\s*)")
-_MARKER = re.compile(r" *(?:[-*+]|\d+[.)])(?:\s+\[[ xX]\](?=\s))?\s*")
+_BROKEN_JSON = regex(r"(?s)\s*(?:\{[^}]*|\[[^\]]*|(?:\[\s*'|\{\s*'?\w+'?\s*:).*[\]}]\s*)")
+_MARKER = regex(r" *(?:[-*+]|\d+[.)])(?:\s+\[[ xX]\](?=\s))?\s*")
 #: A heading that labels a list of findings, and is not one itself.
-_LABEL = re.compile(r"(key )?(findings?|lessons?( learn(ed|t))?|learnings?|notes)\b:?", re.IGNORECASE)
+_LABEL = regex(r"(key )?(findings?|lessons?( learn(ed|t))?|learnings?|notes)\b:?", re.IGNORECASE)
 _HOWTO = r"how[ -]?tos?"
 #: `How-to:` at the start of a finding, plain or in bold, and the same as a heading or a list's lead-in.
-_HOWTO_LABEL = re.compile(rf"(?:[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*)+", re.IGNORECASE)
-_HOWTO_HEADING = re.compile(rf"[#*_ ]*{_HOWTO}[*_: ]*", re.IGNORECASE)
+_HOWTO_LABEL = regex(rf"(?:[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*)+", re.IGNORECASE)
+_HOWTO_HEADING = regex(rf"[#*_ ]*{_HOWTO}[*_: ]*", re.IGNORECASE)
 #: An agent's verdict on a memory that it was given, plain or with Markdown's marks. An id that is not a hash
 #: needs backticks, or any sentence that starts with these words would be one.
-_VERDICT = re.compile(
+_VERDICT = regex(
     r"[*_`]*(?:(?P<confirms>confirm(?:s|ed)?)|correct(?:s|ed)?)[*_:]* +"
     r"(?:`?(?P<hash>[0-9a-f]{12})\b|`(?P<id>[\w-]{2,64})`(?=[*_]*(?:[:.]?$|:)))[*_`]*[ .:,—–-]*(?:\*\*\s)?",
     re.IGNORECASE | re.MULTILINE,
 )
 #: A paragraph, with the code blocks that follow it.
-_PARAGRAPH = re.compile(r".+(?:\n+```.*(?:\n(?!```).*)*\n```|\n[ \t]*\S.*)*")
+_PARAGRAPH = regex(r".+(?:\n+```.*(?:\n(?!```).*)*\n```|\n[ \t]*\S.*)*")
 #: A text with only `_STATUS_REPORT` words, including one of `_OUTCOMES`, is a status report and no finding.
 _OUTCOMES = frozenset(
     """complete completed done finished fixed green implemented lgtm merged n na no none nothing ok okay pass
@@ -50,7 +51,7 @@ _STATUS_REPORT = _OUTCOMES | frozenset(
     response review so special status still successfully suite summary task test testing tests the this ticket
     time to unit unusual updated was were work yet""".split()  # noqa: SIM905
 )
-_COMMENT = re.compile(r"^ {0,3}<!--(?:(?!<!--|-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
+_COMMENT = regex(r"^ {0,3}<!--(?:(?!<!--|-->).)*-->[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)

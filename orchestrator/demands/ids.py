@@ -1,9 +1,9 @@
 """Demand ids: what trackers use, matched without regard to case, and never able to name another path."""
 
-import re
 import unicodedata
 
 from orchestrator.base.errors import BadInput, NotFound
+from orchestrator.base.patterns import regex
 from orchestrator.store import memory_paths
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.display import one_line
@@ -15,7 +15,7 @@ BRANCH_PREFIX = "branch-"
 #: Starts the id of a demand that is a release, before the release's name.
 RELEASE_PREFIX = "release-"
 
-_ID = re.compile(r"[^\W_](?:[\w.-]*\w)?(?:#\d+)?")
+_ID = regex(r"[^\W_](?:[\w.-]*\w)?(?:#\d+)?")
 _LONGEST_BYTES = 120
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.text import decoding, display, frontmatter, markdown
 from orchestrator.text.redaction import redact
 
 BOX = r"\[[ \xa0xX]\]"
-_TASK = re.compile(rf"{BOX}\s+(\S.*)", re.DOTALL)
+_TASK = regex(rf"{BOX}\s+(\S.*)", re.DOTALL)
 _TITLE_WIDTH = 200
 # Long patterns are compiled at their first use, which most commands never reach.
 #: An issue form's checkbox says what its reporter did about reporting: "I have searched for duplicates".
@@ -26,7 +27,7 @@ _DECLARATION = (
 )
 #: Under a heading for criteria, only these make such a sentence a declaration.
 _ONLY_IN_FORMS = r"(?i)searched.*\b(?:issues|duplicates)\b|code of conduct|contributing|willing to"
-_CRITERIA_SECTION = re.compile(r"criteria|acceptance|definition of done|done when|scenario", re.IGNORECASE)
+_CRITERIA_SECTION = regex(r"criteria|acceptance|definition of done|done when|scenario", re.IGNORECASE)
 _FORM_SECTION = (
     r"(?i)code of conduct|pre-?flight|before (?:you )?(?:submit|fil|open|report)\w*(?: (?:an?|the|this|your) "
     r"(?:new )?(?:issue|bug|report|request)\b.*)?\W*$|existing issue|^terms$"

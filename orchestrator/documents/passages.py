@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.store import memory_paths
 from orchestrator.text import frontmatter, markdown
 from orchestrator.text.fences import with_fences
@@ -15,9 +16,9 @@ NOT_SEARCHED = "<!-- not searched -->"
 #: A memory goes into a package whole or not at all, so longer text is cut into passages.
 _PASSAGE_BYTES = 1500
 #: An ingested document's name ends in `.md` even where it is not Markdown.
-_NOT_MARKDOWN = re.compile(r"\.(rst|rest|txt|text)(\.md)?$", re.IGNORECASE)
-_TOML_FRONT_MATTER = re.compile(r"\A\n*\+\+\+[ \t]*\n(?P<keys>(?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)")
-_RULE = re.compile(r"""([!-/:-@\[-`{-~])\1+[ \t]*""")
+_NOT_MARKDOWN = regex(r"\.(rst|rest|txt|text)(\.md)?$", re.IGNORECASE)
+_TOML_FRONT_MATTER = regex(r"\A\n*\+\+\+[ \t]*\n(?P<keys>(?:.*\n)*?)\+\+\+[ \t]*(?:\n|\Z)")
+_RULE = regex(r"""([!-/:-@\[-`{-~])\1+[ \t]*""")
 
 
 class PassageLines(NamedTuple):

@@ -9,6 +9,7 @@ from msgspec import Meta
 from orchestrator.base import limits
 from orchestrator.base.code_refs import Anchor, parse_anchor
 from orchestrator.base.models import After, Before, Model, matching
+from orchestrator.base.patterns import regex
 from orchestrator.documents import links
 from orchestrator.documents.links import citation
 from orchestrator.text import decoding, frontmatter
@@ -17,10 +18,10 @@ from orchestrator.text.fences import without_fences
 from orchestrator.text.redaction import redact
 
 #: Code is matched only so that it is passed over.
-LINK = re.compile(r"``[^`\n]{1,500}``|`[^`\n]{1,500}`|\[\[(?P<inside>[^\[\]\n]{1,300})\]\]")
-_ATTACHMENT = re.compile(r"\.(?:png|jpe?g|gif|svg|webp|pdf)(?:\||$)", re.IGNORECASE)
-_TITLE = re.compile(r"^#[ \xa0]+(\S.*)", re.MULTILINE)
-_LEAD = re.compile(r"(?:\A|\n\n|^#.*\n)(?![#|<\s])(.+(?:\n(?!#).+)*)", re.MULTILINE)
+LINK = regex(r"``[^`\n]{1,500}``|`[^`\n]{1,500}`|\[\[(?P<inside>[^\[\]\n]{1,300})\]\]")
+_ATTACHMENT = regex(r"\.(?:png|jpe?g|gif|svg|webp|pdf)(?:\||$)", re.IGNORECASE)
+_TITLE = regex(r"^#[ \xa0]+(\S.*)", re.MULTILINE)
+_LEAD = regex(r"(?:\A|\n\n|^#.*\n)(?![#|<\s])(.+(?:\n(?!#).+)*)", re.MULTILINE)
 _LEAD_CHARACTERS = 500
 #: How people write each kind of source when they leave its prefix out. Any other word is a demand.
 _SPELLINGS = {

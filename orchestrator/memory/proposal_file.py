@@ -3,12 +3,12 @@
 import hashlib
 import json
 import logging
-import re
 from typing import Literal
 
 from orchestrator.base import audiences, clock, limits
 from orchestrator.base.errors import BadInput, Refused
 from orchestrator.base.models import Model, Strings
+from orchestrator.base.patterns import regex
 from orchestrator.demands.demand_folder import parse_record
 from orchestrator.demands.order_file import Action
 from orchestrator.memory.memory_file import Memory
@@ -17,7 +17,7 @@ from orchestrator.store.snapshot import Draft, Snapshot
 log = logging.getLogger(__name__)
 
 FOLDER = "proposed"
-_REF = re.compile(rf"(?:{FOLDER}/)?([0-9a-f]{{12}})(?:\.json)?")
+_REF = regex(rf"(?:{FOLDER}/)?([0-9a-f]{{12}})(?:\.json)?")
 
 
 class Scope(Model):

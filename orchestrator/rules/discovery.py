@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.hosts import host_registry
 from orchestrator.hosts.host_protocol import Dialect
 from orchestrator.rules import published_block
@@ -69,7 +70,7 @@ _DIALECTS = (
     *sorted((d for host in _HOSTS for d in host.dialects), key=lambda d: (bool(d.glob_keys), d.is_outdated)),
     *(dialect for dialects in _OTHER_HOSTS.values() for dialect in dialects),
 )
-_ANY = re.compile(f"(?:{'|'.join(dialect.pattern for dialect in _DIALECTS)})$")
+_ANY = regex(f"(?:{'|'.join(dialect.pattern for dialect in _DIALECTS)})$")
 _EVERYTHING = frozenset(("*", "**", "**/*", "**/*.*", "*.*", "**/**"))
 
 #: As in Claude Code.
@@ -77,7 +78,7 @@ IMPORT_HOPS = 5
 LINK_HOPS = 8
 _LONGEST_PATH = 4096
 _PROSE_ENDINGS = (".md", ".mdc", ".markdown", ".txt", ".rst", ".cursorrules")
-_CODE_OR_IMPORT = re.compile(
+_CODE_OR_IMPORT = regex(
     r"(?s)``[^\n]+?``|`[^`\n]+`|<!--.*?(?:-->|\Z)"
     r"|(?<![^\s(*])@(?P<target>(?:\\ |[^\s`])*[^\s`.,;:!?)*])"
 )

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.rules.rule_file import Rule, name_of
 from orchestrator.text import fences, markdown
 from orchestrator.text.display import one_line
@@ -37,29 +38,29 @@ OWN_WORDS = {
 _UNMARKED = {OWN_WORDS[name] for name in ("notice", "rule", "instruction", "pin", "howto")}
 #: Prettier rewrites the code in fences too, which no stamp could tell from an edit.
 _SPARED = ("<!-- prettier-ignore-start -->", "<!-- prettier-ignore-end -->")
-_TABLE_RULE = re.compile(r"(?m)^[ \t]*+\|[-:| \t]++$")
-_CODE_OR_EMPHASIS = re.compile(r"(`++)[^`]*+\1|(?<!\w)(_++)(?=\S)|(?<=[^\s_])(_++)(?!\w)")
+_TABLE_RULE = regex(r"(?m)^[ \t]*+\|[-:| \t]++$")
+_CODE_OR_EMPHASIS = regex(r"(`++)[^`]*+\1|(?<!\w)(_++)(?=\S)|(?<=[^\s_])(_++)(?!\w)")
 
-_MARKER = re.compile(r"\ufeff?[ \t]*<!--\s*orchestrator:(begin|end)\b(.*?)(-->)?\s*")
-_PART = re.compile(r"(?m)^[ \t]*<!--\sorchestrator:\s(?:(\S+)\s)?([0-9a-f]{8})\s-->[^\S\n]*$")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_MARKER = regex(r"\ufeff?[ \t]*<!--\s*orchestrator:(begin|end)\b(.*?)(-->)?\s*")
+_PART = regex(r"(?m)^[ \t]*<!--\sorchestrator:\s(?:(\S+)\s)?([0-9a-f]{8})\s-->[^\S\n]*$")
+_LINE = regex(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _REMEDY = "Restore the block from Git, or delete it whole, and publish again."
-_APPLIES = re.compile(r"\AApplies to .*`\.\n\n")
+_APPLIES = regex(r"\AApplies to .*`\.\n\n")
 
 #: What would end the block, and what makes Kiro or VS Code load a file. They do not spare code.
-_DIRECTIVE = re.compile(r"(?i)<!--\s*orchestrator(?=:)|#(?=\[\[file:|file:)")
+_DIRECTIVE = regex(r"(?i)<!--\s*orchestrator(?=:)|#(?=\[\[file:|file:)")
 #: Gemini CLI's idea of code, which is not Markdown's.
-_BETWEEN_BACKTICKS = re.compile(r"(?s)(`+).*?\1")
-_FOR_GEMINI = re.compile(r"(?<!\S)@")
+_BETWEEN_BACKTICKS = regex(r"(?s)(`+).*?\1")
+_FOR_GEMINI = regex(r"(?<!\S)@")
 _AT = r"(?<![A-Za-z0-9])@(?=[^\s@])"
 #: A team or a package, which reads best as code.
-_NAME = re.compile(r"(?<![^\s(\[*])@\w+(?:[./-]\w+)*+(?=\]\(|[.,;:!?)*]*(?:\s|\Z))")
-_URL = re.compile(r"https?://[^\s<>()`\1]+")
-_SPAN = re.compile(r"(`++) ?(.*?) ?(?<!`)\1")
-_IN_PROSE = re.compile(rf"\\?(`|<!--|{_AT})")
+_NAME = regex(r"(?<![^\s(\[*])@\w+(?:[./-]\w+)*+(?=\]\(|[.,;:!?)*]*(?:\s|\Z))")
+_URL = regex(r"https?://[^\s<>()`\1]+")
+_SPAN = regex(r"(`++) ?(.*?) ?(?<!`)\1")
+_IN_PROSE = regex(rf"\\?(`|<!--|{_AT})")
 _ENTITIES = {"`": "&#96;", "<!--": "&lt;!--", "@": "&#64;"}
 #: These are broken up even in code, in case some host sees none there.
-_LEADS_OUT = re.compile(r"(?<!\S)@(?=[/~]|\S{0,500}\.\./)")
+_LEADS_OUT = regex(r"(?<!\S)@(?=[/~]|\S{0,500}\.\./)")
 
 
 class Part(NamedTuple):

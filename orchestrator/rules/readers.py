@@ -9,13 +9,14 @@ from pathlib import Path
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.hosts.reader_table import ANY, READERS, SHARED
 from orchestrator.rules import discovery, published_block
 from orchestrator.rules.published_block import Part, SplitFile
 from orchestrator.text import decoding
 
 _PLACES = [SHARED, *(p for one in (ANY, *READERS) for p in (*one.own, *one.copies, *one.scoped))]
-_PLACE = re.compile("|".join(re.escape(place).replace(r"\{\}", "[^/]+") for place in _PLACES))
+_PLACE = regex("|".join(re.escape(place).replace(r"\{\}", "[^/]+") for place in _PLACES))
 
 
 def may_hold_block(path: str) -> bool:

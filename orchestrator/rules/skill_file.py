@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.store import inherited
 from orchestrator.store.snapshot import Entry, Snapshot
 from orchestrator.text import decoding, frontmatter
@@ -22,15 +23,15 @@ FOLDER, FILE = "skills", "SKILL.md"
 POLICY = "agents/openai.yaml"
 _MANUAL = "disable-model-invocation"
 
-_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
+_NAME = regex(r"(?=.{1,64}$)[a-z0-9]+(?:-[a-z0-9]+)*")
 _DESCRIPTION_CHARACTERS = 1024
 #: Placeholders such as `$ARGUMENTS`. A host expands them, perhaps to nothing, before it looks for commands.
 _ARGUMENTS = r"(?:\$\{?\w+\}?(?:\[\d+\])?)*+"
-_COMMAND = re.compile(rf"(?<!\S){_ARGUMENTS}!{_ARGUMENTS}`|(?:[`~]{_ARGUMENTS}){{3}}[ \t]*!")
+_COMMAND = regex(rf"(?<!\S){_ARGUMENTS}!{_ARGUMENTS}`|(?:[`~]{_ARGUMENTS}){{3}}[ \t]*!")
 #: OpenCode would also run what follows `println!` in backticks, up to the next backtick.
-_LIKE_A_COMMAND = re.compile(rf"!(?={_ARGUMENTS}`)")
+_LIKE_A_COMMAND = regex(rf"!(?={_ARGUMENTS}`)")
 #: A host attaches the file that `@PATH` names. These lead out of the sandbox.
-_OUTSIDE_FILE = re.compile(r"""(?<![\w`])@(?=["']?(?:[/~$]|[^\s`@]{0,500}\.\./))""")
+_OUTSIDE_FILE = regex(r"""(?<![\w`])@(?=["']?(?:[/~$]|[^\s`@]{0,500}\.\./))""")
 
 
 @dataclass(frozen=True)

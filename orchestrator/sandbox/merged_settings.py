@@ -14,12 +14,13 @@ from typing import Annotated, Any, NamedTuple
 
 from orchestrator.base.errors import BadInput, Conflict, Refused
 from orchestrator.base.models import Model, matching
+from orchestrator.base.patterns import regex
 from orchestrator.hosts.own_program import FOR_USER, NAME, SERVE_IN
 from orchestrator.text import jsonc
 from orchestrator.text.jsonc import Route
 
 _BOM = "\ufeff"
-_HOOK = re.compile(rf" sandbox hook \w+ --host \w+( {FOR_USER})? \|\| true$")
+_HOOK = regex(rf" sandbox hook \w+ --host \w+( {FOR_USER})? \|\| true$")
 #: The keys of a server that say which program it is.
 _PROGRAM = ("command", "args")
 
