@@ -7,10 +7,11 @@ import pytest
 from orchestrator import Project
 from orchestrator.api.packages import explained
 from orchestrator.api.sight import Sight
-from orchestrator.base.errors import Refused
+from orchestrator.base.errors import Conflict, Refused
 from orchestrator.memory.memory_file import id_of
+from orchestrator.memory.remedy_memories import allowed_map
 from tests.api.branches.team import Team
-from tests.helpers import commit, configure, git, write_files
+from tests.helpers import SHOP, commit, configure, git, write_files
 from tests.sandbox.setting import open_demand
 
 ROUNDS, RETRIES = "`Cart.total` rounds once.", "`send_receipt` never retries."
@@ -223,3 +224,68 @@ def test_a_decision_that_a_demand_only_confirmed_is_not_the_releases(project, sh
     project.demands.close("P-1", merged={"shop": commit(shop, {"b.py": "x = 1\n"})})
 
     assert [one.text for one in project.releases.show("2.4.0").decisions] == [RETRIES]
+
+
+def test_only_what_waits_is_counted_as_to_review(project, cli):
+    known = project.memories.add(ROUNDS).id
+    for name, more, said in (
+        ("P-1", "", "1 memory."),
+        ("P-2", f"- {RETRIES}", "2 memories, 1 of them to review."),
+    ):
+        project.demands.open(name, title="Round")
+        ran = cli(
+            "demand", "close", name, "--abandoned", "--findings", "-", stdin=f"- Confirms {known}\n{more}"
+        )
+        assert ran.out == f"{name} is abandoned, with {said}\n"
+
+
+def test_undoing_a_closed_demands_finding_says_what_to_do(project):
+    project.demands.open("P-1", title="Round")
+    finding = project.memories.add(ROUNDS, demand="P-1")
+    added = project.records.log()[0].commit
+    project.demands.close("P-1")
+
+    with pytest.raises(Conflict, match=f"Forget the memory {finding.id}"):
+        project.records.undo(added)
+    project.memories.forget(finding.id)
+    assert project.records.undo(added) == 0
+
+
+def test_a_forbidden_command_is_not_offered(project, make_repo):
+    files = SHOP | {"Makefile": "test:\n\tpytest\nlint:\n\truff check .\n"}
+    project.repos.add("shop", str(make_repo(files)))
+    project.index.update()
+    project.demands.open("P-1", title="Cart total ignores coupons")
+
+    def offered():
+        tests = project.code.impact(["shop/cart.py"]).tests
+        return [one.command for one in tests], project.packages.build("P-1").text
+
+    commands, before = offered()
+    assert "pytest" in commands[0] and "`make test`" in before and commands[0] in before
+    project.rules.add("deploy", "Never deploy.", checks="[{forbid_command: deploy}]")
+    assert offered()[0] == commands
+    assert allowed_map(revision := project.workspace.revision(), "shop") == revision.code["shop"].index.map()
+    project.rules.add("runner", "Use the script.", checks="[{forbid_command: 'pytest|make test'}]")
+    commands, after = offered()
+    assert commands == [""] and "`make lint`" in after
+    assert "`make test`" not in after and "`pytest" not in after and "- Test:" not in after
+
+
+def test_a_merge_that_no_hook_has_seen_is_no_fault(tmp_path, cli):
+    team = Team(tmp_path)
+    team.alice.git("checkout", "-qb", "topic")
+    finding = team.alice.learn("`total` gives zero.")
+    team.push({"more.py": "more = 1\n"})
+    with team.alice.present():
+        assert "1 commit behind main. It catches up" in cli("doctor").out
+        assert cli("memory", "list").out.split()[:3] == [finding.id, "finding", "unlanded"]
+        assert cli("memory", "search", "total").out.startswith(f"{finding.id}  `total` gives zero.\n")
+        cli("start", ".")
+        assert "It is at the tip of main" in cli("doctor").out
+
+
+def test_a_confirmation_is_no_twin_of_its_memory(project):
+    project.demands.open("P-1", title="Round")
+    project.memories.add(f"Confirms {project.memories.add(ROUNDS).id}", demand="P-1")
+    assert [one.twin for one in project.memories.list(demand="P-1")] == [None]

@@ -117,8 +117,10 @@ def close(
     closed = app.for_agent.demands.close(
         app.demand(demand_id), findings=text, merged=merges, abandoned=abandoned
     )
-    count = plural(len(closed.memories), "memory", "memories")
-    kept = f", with {count}{' to review' if closed.proposed else ''}" if closed.memories else ""
+    from orchestrator.api.demands.demand_views import counted
+
+    count = counted(closed.memories, closed.waiting if closed.proposed else ())
+    kept = f", with {count}" if closed.memories else ""
     indexed = f" The index of {' and '.join(closed.indexed)} holds the merge." if closed.indexed else ""
     if others := [name for name in merges if name not in closed.indexed]:
         indexed += f" The commit of {' and '.join(others)} is recorded, and not indexed."

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from orchestrator.index.reader import RepoIndex
-from orchestrator.index.runner_table import Runner, seen_runner
+from orchestrator.index.runner_table import seen_runner
 from orchestrator.memory import lookup, remedy
 from orchestrator.memory.memory_file import HOWTO, Memory
 from orchestrator.memory.remedy import Remedy
@@ -128,11 +128,6 @@ def in_force(revision: Revision, repo: str) -> list[tuple[Memory, Remedy]]:
     # On a release branch, its own comes before the tracked branch's.
     best = sorted(_ranked(reversed(found.values())), key=lambda pair: not pair[0].branches)
     return [(found[its], its) for its in remedy.consistent(its for _, its in best)]
-
-
-def seen_runners(revision: Revision, repo: str) -> list[Runner]:
-    """The test commands that were seen to run."""
-    return [seen_runner(its.was, its.use) for _, its in in_force(revision, repo) if not its.error]
 
 
 def commands_for(revision: Revision, index: RepoIndex, tests: Sequence[str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from orchestrator import Project
-from tests.helpers import SHOP, commit, commit_count, put, write_files
+from tests.helpers import SHOP, commit, commit_count, git, put, write_files
 from tests.hosts.conversations import Conversation
 from tests.server.serving import LESSON, SPEC
 
@@ -244,3 +244,61 @@ def test_a_remedy_goes_through_the_server_unless_its_token_only_reads(
     project.demands.close("D-1")
     assert any("use `uv run pytest`" in one.text for one in project.memories.list())
     assert project.curation.digest().evidence.periods[-1].errors == 1
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+@pytest.mark.parametrize("route", ["add", "supersedes", "file", "close", "close with a file"])
+def test_a_correction_of_a_private_memory_stays_private(project, sandbox, cli, monkeypatch, route, is_served):
+    worry = project.memories.add("The total worries me.", kind="lesson", private=True).id
+    words = "The total is why I am leaving."
+    report = f"- Corrects {worry}: {words}\n- Confirms {worry}\n- Totals are in cents.\n"
+    if not is_served:
+        monkeypatch.delenv("ORCHESTRATOR_URL")
+        monkeypatch.setenv("ORCHESTRATOR_KB", project.location)
+        project.sandboxes.provision("D-1", sandbox)
+
+    if route in ("add", "supersedes"):
+        given = [f"Corrects {worry}: {words}"] if route == "add" else [words, "--supersedes", worry]
+        assert "(private, " in cli("memory", "add", *given).out
+    elif route == "close":
+        cli("demand", "close", "--findings", "-", stdin=report)
+    else:
+        (sandbox / FINDINGS).write_text(report)
+        for _ in range(2):
+            cli(*(["sandbox", "collect", sandbox] if route == "file" else ["demand", "close"]))
+
+    history = git(project.location, "log", "-p")
+    assert "leaving" not in history and "worries" not in history
+    assert ("Totals are in cents." in history) == (route not in ("add", "supersedes"))
+    assert [one.text for one in project.memories.list() if one.ref.startswith("private/")] == [words]
+
+
+def test_a_correction_of_what_the_team_has_too_is_the_teams(project, memory, sandbox, cli):
+    assert project.memories.add(LESSON, private=True).id == memory
+    assert "for D-1" in cli("memory", "add", f"Corrects {memory}: Coupons come before tax.").out
+
+
+def test_a_server_takes_no_correction_of_a_memory_that_it_lacks(project, memory, server, issue):
+    token, said, before = issue(demand="D-1"), "Corrects 0123456789ab: I am leaving.", commit_count(project)
+    for verb, key in (("remember", "text"), ("close", "findings"), ("collect", "findings")):
+        assert "may be private" in server.error(404, token, verb, **{key: said})
+    assert commit_count(project) == before
+
+
+@pytest.mark.parametrize("route", ["close", "anchor"])
+def test_a_finding_on_new_code_is_unlanded_through_a_server(
+    project, shop, server, issue, cli, monkeypatch, route
+):
+    project.demands.open("D-1", spec=SPEC)
+    project.sandboxes.provision("D-1", shop)
+    write_files(shop, {"shop/gifts.py": "def wrap_gift():\n    return 1\n"})
+    said, token = "`wrap_gift` is charged once.", issue(demand="D-1")
+    monkeypatch.setenv("ORCHESTRATOR_URL", server.url)
+    monkeypatch.setenv("ORCHESTRATOR_TOKEN", token)
+    monkeypatch.chdir(shop)
+    if route == "close":
+        cli("demand", "close", "--abandoned", "--findings", "-", stdin=said)
+    else:
+        server.ask(token, "remember", text=said, anchors=["shop:shop/gifts.py#wrap_gift"])
+        server.ask(token, "close", abandoned=True)
+    assert [one.unlanded for one in project.memories.list()] == [("shop:shop/gifts.py#wrap_gift",)]

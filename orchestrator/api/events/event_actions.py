@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from orchestrator.api.demands.demand_views import counted
 from orchestrator.api.demands.transitions import (
     Closing,
     CriteriaOpen,
@@ -140,9 +141,8 @@ def add_merge(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Act
     if draft.tree() == tree:
         return Action("unchanged", demand.id, f"{demand.id} has this merge already.")
     draft.describe(f"Add a merge to {demand.id}")
-    added = (
-        f"Added the merge and {_count(memories, closing.held)} to {demand.id}, which stays {demand.status}."
-    )
+    count = counted(memories, memories if closing.held else ())
+    added = f"Added the merge and {count} to {demand.id}, which stays {demand.status}."
     return Action("added_findings" if memories else "updated", demand.id, added, memories)
 
 
@@ -336,7 +336,7 @@ def _close(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action
         demand = note_merge(draft, demand, closing, actor)
         return _left_open(demand, keep_findings(draft, demand, closing, actor), str(refusal))
     memories = tuple(closed.memories)
-    count = _count(memories, closed.proposed or closing.held)
+    count = counted(memories, closed.waiting if closed.proposed or closing.held else ())
     howtos = "".join(f"\nActive how-to {one.id}: {one_line(one.text, 300)}" for one in closed.active_howtos)
     if closed.status != "open" and closed.status != demand.status:
         said = f"{closed.status.capitalize()} {demand.id}, with {count}.{howtos}"
@@ -351,12 +351,6 @@ def _close(draft: Draft, demand: Demand, closing: Closing, actor: str) -> Action
         f"{demand.id} is {closed.status} already. Added the merge and {count}.{howtos}",
         memories,
     )
-
-
-def _count(memories: Sequence[str], are_proposed: bool) -> str:
-    if not memories:
-        return "no findings"
-    return plural(len(memories), "memory", "memories") + (" to review" if are_proposed else "")
 
 
 def _left_open(demand: Demand, memories: Sequence[str], why: str) -> Action:

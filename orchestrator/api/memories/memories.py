@@ -444,7 +444,9 @@ class Memories:
             )
         chosen = [*islice(wanted, limit)]
         pool = with_look_alikes(stored, [one for one in (*chosen, *own) if not one.is_withdrawn])
-        twin_of = {newer.ref: older.ref for newer, older in twins.twin_pairs(pool, twins.LEAST_OVERLAP)}
+        pairs = twins.twin_pairs(pool, twins.LEAST_OVERLAP)
+        # A demand holds a copy of a memory that it confirms.
+        twin_of = {newer.ref: older.ref for newer, older in pairs if newer.id != older.id}
         used = deliveries.counts(snapshot)
         return [
             ListedMemory(**vars(one), twin=twin_of.get(one.ref), used=used[one.ref], hash=memory.hash)
@@ -595,6 +597,12 @@ class Memories:
         self, verb: str, names: Sequence[str], step: "Callable[[Writer, str], Memory | MemoryInfo]"
     ) -> ChangedMemories:
         """Take `step` for each name, in a commit whose subject starts with `verb`."""
+        for name in names:
+            if self._private_named(name) and not self._has(name):
+                raise BadInput(
+                    f"{name} is private, so it can only be edited, corrected, forgotten or restored. "
+                    "To share it, add its words without --private."
+                )
 
         def change(writer: "Writer") -> ChangedMemories:
             draft, done = writer.draft, [step(writer, name) for name in names]

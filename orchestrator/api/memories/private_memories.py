@@ -177,6 +177,6 @@ def refuse_unknown(workspace: "Workspace", texts: Sequence[str]) -> None:
     for verdict in filter(None, map(verdict_in, texts)):
         if verdict.correction and not lookup.find_anywhere(workspace.read(), verdict.on):
             raise NotFound(
-                f"There is no memory {verdict.on} here. It may be private, so nothing was stored. Correct a "
-                "private one with `orchestrator memory add`. To share the words, leave out `Corrects`."
+                f"There is no memory {verdict.on} here. It may be private, so nothing was stored. Check the "
+                "id, or leave out `Corrects` to share the words. Correct a private one on its machine."
             )

@@ -428,3 +428,18 @@ def test_a_malformed_line_is_passed_over(project, order, caplog):
     path = f"{review_comments.folder_of('shop')}/00000000.jsonl"
     project.workspace.write(lambda draft: draft.put(path, b"\xff{\n[]\n" + draft.read(path)))
     assert (texts(project), "2 malformed lines" in caplog.text) == (sorted(PRINTS), True)
+
+
+def test_an_open_order_loses_a_comment_that_is_taken_back(project, github, order):
+    def quoted():
+        held = stored(project, f"demand/{order.id}/order.json") + project.packages.build(order.id).text
+        return [text for text in PRINTS if text in held]
+
+    assert quoted() == PRINTS
+    first = comments(project)[0]
+    heard = review_comments.Heard(first.request, (first.taken_back,), is_merged=True, is_whole=False)
+    project.workspace.write(lambda draft: list(review_comments.store(draft, "shop", [heard])))
+    assert quoted() == PRINTS[1:]
+    assert first.url not in stored(project, f"demand/{order.id}/order.json")
+    project.repos.remove("shop")
+    assert quoted() == []

@@ -20,6 +20,8 @@ def test_a_private_memory_stays_with_its_writer(project, shop, cli, tmp_path, mo
     served = Project(replace(project.workspace, is_local=False))
     assert (served.memories.search("plan").hits, served.memories.list()) == ((), [])
 
+    for command in (["pin", added["id"]], ["rate", added["id"], "wrong"], ["accept", added["id"]]):
+        assert "is private" in cli("memory", *command, code=2).err
     cli("memory", "forget", added["id"])
     assert project.memories.list() == []
     cli("memory", "restore", added["id"])

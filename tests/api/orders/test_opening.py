@@ -202,3 +202,19 @@ def test_a_wish_brings_the_records_that_it_is_about(project):
     assert "\nShorten the testing rule\n" in project.packages.build(opened.id).text
     assert project.demands.show(opened.id).criteria == []
     assert project.curation.open(ask="Shorten the testing rule\n- [ ] now").id == opened.id
+
+
+@pytest.mark.parametrize("how", ["forget", "edit", "forget all"])
+def test_an_open_order_loses_the_words_of_a_memory_that_is_taken_back(project, how):
+    said = "The staging door code is written on the {}."
+    gone, other = (project.memories.add(said.format(one), proposed=True) for one in ("fridge", "wall"))
+    order = project.curation.open().id
+    project.memories.rate(other.id, "helped")
+    assert "fridge" in project.packages.build(order).text
+
+    if how == "forget all":
+        project.memories.forget_all("FORGET ALL")
+    else:
+        getattr(project.memories, how)(gone.id, *["Ask for the code."] * (how == "edit"))
+    held = stored(project, f"demand/{order}/order.json") + project.packages.build(order).text
+    assert ("fridge" in held, "on the wall" in held) == (False, how != "forget all")

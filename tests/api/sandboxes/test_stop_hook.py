@@ -9,6 +9,7 @@ import pytest
 from orchestrator.hosts import hook_calls
 from orchestrator.store import cache, disk
 from tests.helpers import SHOP, commit_count, write_files
+from tests.hosts.conversations import Conversation
 from tests.sandbox.setting import open_demand
 
 FINDINGS = ".knowledge/shelf/demand/PROJ-1/findings.md"
@@ -97,3 +98,22 @@ def test_it_gives_up_at_its_deadline_says_so_and_loses_nothing(
     assert project.memories.list(demand="PROJ-1") == []
     stop()
     assert [memory.text for memory in project.memories.list(demand="PROJ-1")] == ["Coupons never stack."]
+
+
+def test_counts_alone_are_not_committed_at_every_stop(project, shop, cli, tmp_path, monkeypatch):
+    project.demands.open("C-1", title="Count")
+    project.sandboxes.provision("C-1", shop, hosts=["claude"])
+    monkeypatch.chdir(shop)
+    talk = Conversation(tmp_path / "s.jsonl").says("Go")
+    payload = json.dumps({"session_id": "s", "cwd": str(shop), "transcript_path": str(talk.file)})
+
+    def commits_after(turns):
+        for _ in range(turns):
+            talk.runs("ls")
+        before = commit_count(project)
+        cli("sandbox", "hook", "stop", "--host", "claude", stdin=payload)
+        return commit_count(project) - before
+
+    assert [commits_after(turns) for turns in (20, 1, 1, 4, 1)] == [1, 0, 0, 1, 0]
+    cli("demand", "close")
+    assert project.curation.digest().evidence.work.turns == 27

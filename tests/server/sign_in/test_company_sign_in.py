@@ -173,3 +173,12 @@ def test_a_client_secret_is_sent_as_the_issuer_asks(visitor, issuer, monkeypatch
     basic = "Basic " + base64.b64encode(b"pages:made%3Aup").decode()
     expected = (None, basic) if method.endswith("basic") else ("made:up", None)
     assert (form.get("client_secret"), headers["Authorization"]) == expected
+
+
+def test_an_admin_form_is_audited_when_its_sender_is_turned_away(visitor, issuer, log):
+    sign_in(visitor, issuer)
+    next(one for one in visitor.http.cookies.jar if one.name.endswith("-project")).value = "bank"
+    log()
+    for do in ("forget", "remember"):
+        visitor.post("/ui/memories", {"do": do}, 403)
+    assert [(one["actor"], one["verb"]) for one in log() if one.get("administration")] == [(PERSON, "forget")]
