@@ -61,7 +61,8 @@ def test_it_collects_however_the_host_ends(project, box, host, cli, ending, code
 
 
 def test_a_signal_goes_to_the_host_and_what_it_then_writes_is_collected(project, box, host):
-    host(f'trap "{RECORD}; exit 9" TERM; echo up; sleep 100 & wait')
+    # A child that the signal came too early for would hold the pipes open.
+    host(f'trap "{RECORD}; exit 9" TERM; (echo up; exec sleep 100) & wait')
     runner = subprocess.Popen([*PROGRAM, "sandbox", "run", box, "--json"], stdout=-1, stderr=-1)
     assert runner.stderr.readline() == b"up\n"
     runner.send_signal(signal.SIGTERM)
