@@ -1,17 +1,18 @@
 """Resolve imports to indexed files, by the names in their paths. No build configuration is read."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+from orchestrator.base.patterns import regex
 
 #: A repository's name and a path in it.
 Place = tuple[str, str]
 
 #: These files also go by the name of their folder.
 _FOLDER_MODULES = ("__init__", "index", "mod")
-_SEGMENT = re.compile(r"[\w-]+")
-_TEST_AFFIX = re.compile(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
+_SEGMENT = regex(r"[\w-]+")
+_TEST_AFFIX = regex(r"^tests?[_-]|^Test(?=[A-Z])|[_-](?:unit)?(?:tests?|spec)$|(?:Tests?|Spec)$")
 
 
 class Spelling(NamedTuple):

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from orchestrator.base.errors import OverBudget
 from orchestrator.demands import demand_folder, ids
@@ -58,8 +59,7 @@ _STALE = "\n## Stale pinned memories and how-tos\n\n"
 Fill = Callable[[int], SegmentText]
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     #: In the order of the text.
     segments: list[BudgetedSegment]
     omitted: list[Omission]

@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal, get_args
+
+from msgspec.structs import replace
 
 from orchestrator.base.errors import BadInput, OverBudget
 from orchestrator.memory.revision import Revision

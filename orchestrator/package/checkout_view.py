@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from orchestrator.base.code_refs import CodeRef
 from orchestrator.text import markdown
 
@@ -66,11 +68,11 @@ def narrowed(material: Material, views: Mapping[str, View]) -> Material:
                 yield _in_checkout(one, path, view)
 
     past = material.past
-    return replace(
+    return structs.replace(
         material,
         files=tuple(files()),
         cautions={name: text for name, view in views.items() if (text := view.caution(name))},
-        past=replace(
+        past=structs.replace(
             past,
             companions=tuple(one for one in past.companions if has(one.repo, one.path.removesuffix("*"))),
             precedents=tuple(
@@ -92,12 +94,12 @@ def _in_checkout(file: CandidateFile, path: str, view: View) -> CandidateFile:
     why = file.why
     if (importer := _importer(file)) in view.lacking:
         why = why.replace(importer, view.lacking[importer] or f"a file of {view.tracked}")
-    file = replace(file, why=why)
+    file = structs.replace(file, why=why)
     if view.is_other_branch or path != file.path:
         # Its lines, and how its tests are run, are those of the tracked branch.
-        return replace(file, path=path, spans=(), tests=tuple(tests), commands=())
+        return structs.replace(file, path=path, spans=(), tests=tuple(tests), commands=())
     commands = dict(zip(file.tests, file.commands, strict=False))
-    return replace(file, tests=tuple(tests), commands=tuple(commands.get(test, "") for test in tests))
+    return structs.replace(file, tests=tuple(tests), commands=tuple(commands.get(test, "") for test in tests))
 
 
 def _importer(file: CandidateFile) -> str:

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import replace
 from functools import cache
+
+from msgspec.structs import replace
 
 from orchestrator.package import budget, imported_rules, segment, stable
 from orchestrator.package.budget import Layout

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, dropwhile, groupby
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.package.material import Omission
 from orchestrator.package.segment import NO_ROOM, SegmentText
 from orchestrator.store.memory_paths import SYSTEM_STATE
@@ -16,8 +17,8 @@ from orchestrator.text import markdown, tokens
 from orchestrator.text.fences import without_fences
 
 #: Only comments on lines of their own. An inline comment is more likely the reporter's own HTML.
-_COMMENT = re.compile(r"^ {0,3}<!--(?:(?!<!--|-->).){0,4000}+-->[ \t]*$", re.DOTALL | re.MULTILINE)
-_ENTRY = re.compile(
+_COMMENT = regex(r"^ {0,3}<!--(?:(?!<!--|-->).){0,4000}+-->[ \t]*$", re.DOTALL | re.MULTILINE)
+_ENTRY = regex(
     r"""[\s*-]{0,12}(?:set[ ])?(?:
           [\w@][\w@/.() -]{0,40}?(?::|==?)\s.{0,160} | [\w@][\w@/.-]{0,60}(?:==?|@).{1,160}   # name: value
         | [\w@][\w@/.-]{0,60}\s+v?\d[\w.+-]*(?:\s+\S+){0,2}\s*                       # name  version  build
@@ -25,11 +26,11 @@ _ENTRY = re.compile(
     re.VERBOSE,
 )
 #: A blank line, a rule, or a label above further entries.
-_BETWEEN = re.compile(r"[\s=-]*|\s*[\w ]{1,30}:\s*")
-_VERSION = re.compile(r"\d\.\d+\.\d")
-_VARIABLE = re.compile(r"(?:set )?[A-Z][A-Z\d_]+=")
+_BETWEEN = regex(r"[\s=-]*|\s*[\w ]{1,30}:\s*")
+_VERSION = regex(r"\d\.\d+\.\d")
+_VARIABLE = regex(r"(?:set )?[A-Z][A-Z\d_]+=")
 #: One of these words must be near a list of versions. Otherwise the list may be the requested change.
-_CUE = re.compile(
+_CUE = regex(
     r"environment|envinfo|installed|show_versions|system|platform|pip (?:freeze|list)|conda list|go env"
     r"|^\W*(?:versions?|os)\W*(?::|$)",
     re.IGNORECASE | re.MULTILINE,

@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from orchestrator.base.code_refs import CodeRef
 from orchestrator.base.errors import BadInput

@@ -8,6 +8,9 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec import structs
+
+from orchestrator.base.patterns import regex
 from orchestrator.documents.passages import Structure
 from orchestrator.package.material import Material, Omission
 from orchestrator.package.segment import NO_ROOM, SegmentText, pack, rule_piece
@@ -17,22 +20,22 @@ from orchestrator.text import fences, markdown, tokens
 from orchestrator.text.display import one_line
 from orchestrator.text.terms import EVERYDAY, terms
 
-_MODAL = re.compile(
+_MODAL = regex(
     r"\b(?:must|never|always|do not|don['\u2019]t|should|required|important|critical|avoid|prefer|make sure"
     r"|ensure)\b|必须|禁止|不要|必ず|ください",
     re.IGNORECASE,
 )
-_IMPERATIVE = re.compile(
+_IMPERATIVE = regex(
     r"[\W\d_]{0,12}(?:add|check|commit|create|document|follow|format|ignore|include|keep|name|no|only|place|put"
     r"|read|remove|return|run|test|update|use|verify|write)\b(?![*_]*:)",
     re.IGNORECASE,
 )
-_COMMAND = re.compile(
+_COMMAND = regex(
     r"(?:^\s*(?:\$ )?|`)(?:(?:\./|bin/|scripts?/)[\w./-]+(?:[ `]|$)|(?:bun|bundle|cargo|cmake|composer|dart"
     r"|docker|dotnet|flutter|git|go|gradle|just|make|mix|mvn|npm|npx|pip|pnpm|poetry|pytest|python3?|rake"
     r"|tox|uv|yarn) )"
 )
-_ORDERING_HEADING = re.compile(
+_ORDERING_HEADING = regex(
     r"\b(?:before|build|checklist|command|commit|convention|critical|guideline|important|lint|prohibit"
     r"|pull request|requirement|rule|security|style|test|workflow)",
     re.IGNORECASE,
@@ -41,7 +44,7 @@ _ORDERING_HEADING = re.compile(
 _FOR_HEADING, _FOR_TOP_LEVEL_FILE = 0.3, 0.1
 _LEAST_FORCE = 0.35
 #: Such a heading turns round what stands below it.
-_NEGATIVE = re.compile(r"\b(?:not|never|don.?ts?|avoid|forbidden|prohibited|bad|anti)\b")
+_NEGATIVE = regex(r"\b(?:not|never|don.?ts?|avoid|forbidden|prohibited|bad|anti)\b")
 
 _READ_CHARACTERS = 20_000
 _TITLE_WEIGHT, _HEADING_WEIGHT, _QUERY_SATURATION, _LENGTH_EFFECT = 3, 3, 3, 0.75
@@ -153,7 +156,9 @@ def said_once(material: Material) -> Material:
         for rule in rules if len(rules) > 1 else ():
             texts[rule.path] = _less(rule.text, said)
             said.update(block.key for block in _blocks(rule.text))
-    return replace(material, rules=tuple(replace(r, text=texts.get(r.path, r.text)) for r in material.rules))
+    return structs.replace(
+        material, rules=tuple(replace(r, text=texts.get(r.path, r.text)) for r in material.rules)
+    )
 
 
 class _Block(NamedTuple):

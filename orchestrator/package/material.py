@@ -1,8 +1,11 @@
 """Everything that could go into one package, as plain data, before any budget is applied."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orchestrator.memory.closed_demands import ClosedDemand
 from orchestrator.rules.rule_file import Rule
@@ -22,8 +25,7 @@ RECORDING = (
 )
 
 
-@dataclass(frozen=True)
-class CandidateFile:
+class CandidateFile(Struct, frozen=True):
     """A file that the demand may need to change."""
 
     repo: str
@@ -40,8 +42,7 @@ class CandidateFile:
     symbols: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     """A memory, a passage, or a piece of the demand's work so far."""
 
     #: What `show` opens.
@@ -62,8 +63,7 @@ class Omission:
     reason: str
 
 
-@dataclass(frozen=True)
-class RelatedHistory:
+class RelatedHistory(Struct, frozen=True):
     """What the history says of a demand."""
 
     companions: tuple[Companion, ...] = ()
@@ -71,8 +71,7 @@ class RelatedHistory:
     demands: tuple[ClosedDemand, ...] = ()
 
 
-@dataclass(frozen=True)
-class Material:
+class Material(Struct, frozen=True):
     project: str
     #: Every registered repository.
     all_repos: tuple[str, ...]

@@ -1,8 +1,9 @@
 """A segment is one part of a package with its own share of the budget."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
+
+from msgspec import Struct, field
 
 from orchestrator.package.material import Note, Omission
 from orchestrator.rules.rule_file import Rule
@@ -16,8 +17,7 @@ BlockName = Literal["project", "repos", "demand"]
 _LEFT_OUT = "\n## Left out\n\nOpen any of these with `orchestrator show REF`.\n\n"
 
 
-@dataclass
-class SegmentText:
+class SegmentText(Struct):
     """What a segment holds when given some room. The text ends with a line end, so costs add up."""
 
     text: str = ""
@@ -33,8 +33,7 @@ class SegmentText:
         return tokens.estimate(self.text)
 
 
-@dataclass(frozen=True)
-class BudgetedSegment:
+class BudgetedSegment(Struct, frozen=True):
     """A segment in its place."""
 
     name: str

@@ -1,7 +1,9 @@
 """The `project` and `repos` blocks, which a prompt cache can keep from one demand to the next."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orchestrator.base import templating
 from orchestrator.index.map import shrink
@@ -43,8 +45,7 @@ _ORDER = (
 )
 
 
-@dataclass
-class StableBlocks:
+class StableBlocks(Struct):
     #: In the order of the text.
     segments: list[BudgetedSegment] = field(default_factory=list)
     #: What imported rules have not used of their share, and their sections that are not in yet.

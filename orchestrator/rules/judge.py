@@ -11,6 +11,7 @@ from pathlib import Path
 
 from orchestrator.base import globs
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.index import classify, languages
 from orchestrator.index.source import Source, storable
 from orchestrator.rules import changes, matches
@@ -23,7 +24,7 @@ from orchestrator.text.redaction import redact
 _MORE_CODE = {".hs": "haskell", ".nix": "nix", ".sol": "solidity", ".zig": "zig"}
 #: A pattern of code is tried on these only where a check's paths name the ending.
 DATA_LANGUAGES = {".json": "json", ".yaml": "yaml", ".yml": "yaml", ".html": "html", ".md": "markdown"}
-_MORE_BINARY = re.compile(
+_MORE_BINARY = regex(
     r"\.(pdf|docx|xlsx|pptx|psd|bmp|tiff?|mov|tar|tgz|xz|bz2|zst|7z|whl|bin|db|sqlite3?|parquet|onnx)"
 )
 _COMMENT = r"(?://|#|/\*|\*|--|<!--|;|%|\{/\*|\{#|')"
@@ -417,7 +418,7 @@ def endings_of(check: Check) -> list[str]:
     return []
 
 
-_ENDING = re.compile(r"[^/]\.(\w+|\{[\w, ]+\})\s*(?:$|[,;])")
+_ENDING = regex(r"[^/]\.(\w+|\{[\w, ]+\})\s*(?:$|[,;])")
 
 
 def covers(check: Check, path: str) -> bool:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 
 from orchestrator.base import limits, worker_pool
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 
 _SCRIPT = ("class C {\n@\n}", "let v: @;", "function f(@) {}", "v = {@};", "try {} @")
 _CLASS = ("class C { void f() {\n@;\n} }", "class C {\n@\n}", "class C { void f() { try {} @ } }")
@@ -41,12 +42,12 @@ LANGUAGES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("ruby", "kotlin", "swift", "scala", "elixir", "lua", "bash", "haskell", "hcl"), ()),
     **dict.fromkeys(("nix", "zig", "html", "yaml", "markdown"), ()),
 }
-_VARIABLE = re.compile(r"\$\$\$(?:[A-Z_][A-Z0-9_]*)?|\$\$?[A-Z_][A-Z0-9_]*")
+_VARIABLE = regex(r"\$\$\$(?:[A-Z_][A-Z0-9_]*)?|\$\$?[A-Z_][A-Z0-9_]*")
 #: A `$$$` with the comma that sets it apart in a list.
-_REST = re.compile(r",\s*\$\$\$\w*(?=\s*[,)\]}])|(?<=[(\[{])\s*\$\$\$\w*\s*,")
+_REST = regex(r",\s*\$\$\$\w*(?=\s*[,)\]}])|(?<=[(\[{])\s*\$\$\$\w*\s*,")
 _EITHER_QUOTE = ("typescript", "tsx", "javascript", "python", "ruby", "php", "lua", "dart", "css")
 _MOST_SPELLINGS = 16
-_RUST_MACRO = re.compile(r"(?<=\w)!(?=[(\[])")
+_RUST_MACRO = regex(r"(?<=\w)!(?=[(\[])")
 _BANG = "\N{LATIN LETTER RETROFLEX CLICK}"
 _PROGRAM = "from orchestrator.rules.matches import serve; serve()"
 

@@ -1,12 +1,12 @@
 """The budget's promises, for any knowledge and any budget."""
 
 import re
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from msgspec.structs import replace
 
 from orchestrator import OverBudget
 from orchestrator.package import excerpt

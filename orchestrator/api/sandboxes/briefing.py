@@ -6,9 +6,10 @@ import sqlite3
 import sys
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from orchestrator.api.branches import branch_work
 from orchestrator.api.memories.private_memories import is_private

@@ -1,7 +1,6 @@
 """The indexed files of some repositories, with the postings of one ticket's terms loaded from a cache."""
 
 import json
-import re
 import sqlite3
 import sys
 import weakref
@@ -14,6 +13,7 @@ from itertools import accumulate, chain, repeat
 from operator import itemgetter
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index import index_format, word_record
 from orchestrator.index.imports import ModulePaths, Place
 from orchestrator.index.model import Change, File, Role
@@ -46,8 +46,7 @@ _LANGUAGE = (
     r"(?:ar|bn|cn|cs|de|es|fa|fr|he|hi|hu|id|it|ja|jp|ko|kr|nl|pl|pt|ro|ru|sv|th|tr|uk|vi|zh)"
     r"(?:[_-][A-Za-z]{2,4})?"
 )
-#: Compiled only when the database is built.
-_TRANSLATION = rf"(?:^|/){_LANGUAGE}/|(?:\.|[A-Z]{{4}}[_-])(?i:{_LANGUAGE})\.\w+$"
+_TRANSLATION = regex(rf"(?:^|/){_LANGUAGE}/|(?:\.|[A-Z]{{4}}[_-])(?i:{_LANGUAGE})\.\w+$")
 
 
 class Commit(NamedTuple):
@@ -183,7 +182,7 @@ def _build_postings(index: RepoIndex) -> sqlite3.Connection:
 
 def is_translation(path: str) -> bool:
     """For a document: `README.zh-CN.md`, `README_ja.md` or `docs/pt-br/usage.md`."""
-    return bool(re.search(_TRANSLATION, path))
+    return bool(_TRANSLATION.search(path))
 
 
 def _name_terms(file: File) -> str:

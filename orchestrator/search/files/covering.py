@@ -1,12 +1,12 @@
 """The tests of a file: those that use its spans, assert a quoted message, or share its name or history."""
 
 import heapq
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from math import sqrt
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.imports import Place, stem, tested_stem
 from orchestrator.index.model import File
 from orchestrator.index.runner_table import holds_tests
@@ -25,7 +25,7 @@ _SHOWN = 3
 _OPENED = 10
 #: A test needs one link of this strength. Sharing the ticket's words is no link.
 _WEAKEST = 0.19
-_TEST_SCRIPT = re.compile(r"(?i)(?:^|/)test[^/]*\.(?:sh|lua)$|(?:tests?|spec)\.(?:sh|lua)$")
+_TEST_SCRIPT = regex(r"(?i)(?:^|/)test[^/]*\.(?:sh|lua)$|(?:tests?|spec)\.(?:sh|lua)$")
 
 
 def choose(corpus: Corpus, links: Links) -> tuple[str, ...]:

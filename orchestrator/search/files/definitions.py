@@ -4,13 +4,13 @@ Here a passage is the text of one definition, or the rest of its file. A term's 
 ticket times its rarity.
 """
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from math import fsum
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.imports import Place
 from orchestrator.index.model import File, Symbol
 from orchestrator.search.bm25 import Field
@@ -27,7 +27,7 @@ _LONG = 1500
 _SYMBOLS_SHOWN = 8
 #: A definition is shown if it matches at least this well, where the best passage of any file is 1.
 _RELEVANT = 0.45
-_RUST_TESTS = re.compile(r"(?:^|\.)(?:tests?|\w+_tests?)(?:\.|$)")
+_RUST_TESTS = regex(r"(?:^|\.)(?:tests?|\w+_tests?)(?:\.|$)")
 
 
 class Definitions(NamedTuple):

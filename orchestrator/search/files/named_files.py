@@ -6,17 +6,18 @@ from functools import cache, partial
 from math import fsum, sqrt
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.imports import ModulePaths, Place, segments_of
 from orchestrator.search.files.ticket import Ticket
 
-_REFERENCE = re.compile(
+_REFERENCE = regex(
     r"(?<![\w-])[\w-]++(?:(?:[./\\]|::)\.?[\w-]++){1,30}|(?<![\w.])\.[a-z]\w+|\b[A-Z][a-z]+file\b", re.ASCII
 )
-_FRAME_END = re.compile(r'", line \d|:\d| in \w|\(\d')
-_LINE = re.compile(r'(?:", line |:|#L|\()(\d{1,7})')
-_URL = re.compile(r"\b[a-z]{2,10}://[^\s<>\"')\]]++|\bwww\.[^\s<>\"')\]]++")
+_FRAME_END = regex(r'", line \d|:\d| in \w|\(\d')
+_LINE = regex(r'(?:", line |:|#L|\()(\d{1,7})')
+_URL = regex(r"\b[a-z]{2,10}://[^\s<>\"')\]]++|\bwww\.[^\s<>\"')\]]++")
 #: How forges link to a file of a repository.
-_FILE_LINK = re.compile(r"/(?:blob|blame|raw|src|tree)/|^https://raw\.")
+_FILE_LINK = regex(r"/(?:blob|blame|raw|src|tree)/|^https://raw\.")
 _INNERMOST_LAST = "most recent call last"
 
 

@@ -1,12 +1,12 @@
 """Measure the evidence for each file. A signal is about 1 for the source file that it favours most."""
 
 import heapq
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress, repeat, takewhile
 from math import exp, fsum, log
 from operator import mul
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.imports import Place
 from orchestrator.index.languages import language_of
 from orchestrator.index.model import File
@@ -33,10 +33,10 @@ _LEAST_WORDS, _LEAST_TERMS = 3, 2
 _RAISED_FROM = 0.7
 #: A message gets the full signal once the rarities of its terms add up to this.
 _TELLING = 2.0
-_AFTER_LABEL = re.compile(r"(?i)(?:error|exception|warning|panic|fatal|fail)[^:\n]{0,20}: +(.{8,300})")
-_IN_QUOTES = re.compile(r'"([^"\n]*)"|“([^“”\n]*)”|`([^`\n]*)`|(?<!\w)\'([^\'\n]*)\'(?!\w)')
+_AFTER_LABEL = regex(r"(?i)(?:error|exception|warning|panic|fatal|fail)[^:\n]{0,20}: +(.{8,300})")
+_IN_QUOTES = regex(r'"([^"\n]*)"|“([^“”\n]*)”|`([^`\n]*)`|(?<!\w)\'([^\'\n]*)\'(?!\w)')
 #: Names, numbers and quoted words are what a program fills in.
-_PLAIN_WORD = re.compile(r"(?<![^\s(])[^\W\d_]++(?=[\s,:;!?)]|\.(?!\w)|$)")
+_PLAIN_WORD = regex(r"(?<![^\s(])[^\W\d_]++(?=[\s,:;!?)]|\.(?!\w)|$)")
 
 
 #: The kinds of symbol that have a body of code.
@@ -45,7 +45,7 @@ _TYPINGS = (".d.ts", ".d.mts", ".d.cts", ".pyi")
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 #: A header with less of its lines in functions than this only declares.
 _IMPLEMENTING_FROM = 0.2
-_SCRIPT = re.compile(
+_SCRIPT = regex(
     r"(?:^|/)(?:scripts?|tools?|bin|build|ci|contrib|bench\w*|fuzz\w*|hack|misc|demos?)/|\.(?:sh|bash|bat|ps1)$"
 )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from math import fsum, log, sqrt
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.imports import Place
 from orchestrator.index.model import Symbol
 from orchestrator.search.files.definitions import is_inline_test, short_name
@@ -26,7 +27,7 @@ _BEHIND = 6.0
 #: A line of the ticket may be pasted code if it has at least this many terms. The other two limit how many
 #: lines are tried, and their length.
 _LINE_TERMS, _LINES_READ, _LINE_WIDTH = 3, 300, 250
-_QUALIFIED = re.compile(r"\b(?=(\w{1,64})(?:\.|::|#)(\w{1,64}))", re.ASCII)
+_QUALIFIED = regex(r"\b(?=(\w{1,64})(?:\.|::|#)(\w{1,64}))", re.ASCII)
 
 
 @dataclass(frozen=True)

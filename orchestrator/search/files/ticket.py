@@ -5,6 +5,7 @@ from collections import Counter
 from math import prod, sqrt
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.model import Role
 from orchestrator.search.bm25 import saturated
 from orchestrator.text.terms import CHATTER, terms
@@ -33,7 +34,7 @@ _PLAIN_WORD = 0.25
 #: A line is a sentence if a space between letters comes at least once in so many characters.
 _SENTENCE_SPACING = 14
 
-_BOILERPLATE = re.compile(
+_BOILERPLATE = regex(
     r"""
       <!--(?s:.{0,2000}?)-->                      # A template's instructions,
     | ^[ \t]{0,8}(?:
@@ -50,14 +51,14 @@ _ROLE_WORDS: dict[Role, str] = {
     "config": "ci workflow bump upgrade",
 }
 
-_WORD_IN_SENTENCE = re.compile(r"[^\W\d_] (?=[^\W\d_])")
-_INLINE_CODE = re.compile(r"(?<!`)`([^`\n]+)`")
-_WORD = re.compile(r"[\w\xc0-\u052f]{2,64}", re.ASCII)
-_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_IDENTIFIER = re.compile(r"(?<!\w)[A-Za-z_]\w+", re.ASCII)
-_WRITTEN_AS_CODE = re.compile(r"(?<=[.`:@])[A-Za-z_]\w+|(?<!\w)[A-Za-z_]\w++(?=[(`]|\.\w|::)", re.ASCII)
-_COMPOUND = re.compile(r"_|[a-z][A-Z]")
-_SHAPED_AS_CODE = re.compile(r"[A-Z_\d]")
+_WORD_IN_SENTENCE = regex(r"[^\W\d_] (?=[^\W\d_])")
+_INLINE_CODE = regex(r"(?<!`)`([^`\n]+)`")
+_WORD = regex(r"[\w\xc0-\u052f]{2,64}", re.ASCII)
+_PART = regex(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_IDENTIFIER = regex(r"(?<!\w)[A-Za-z_]\w+", re.ASCII)
+_WRITTEN_AS_CODE = regex(r"(?<=[.`:@])[A-Za-z_]\w+|(?<!\w)[A-Za-z_]\w++(?=[(`]|\.\w|::)", re.ASCII)
+_COMPOUND = regex(r"_|[a-z][A-Z]")
+_SHAPED_AS_CODE = regex(r"[A-Z_\d]")
 
 
 class Ticket(NamedTuple):
