@@ -1,5 +1,6 @@
 """How the command line ends."""
 
+import json
 import re
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import sys
 import pytest
 
 from orchestrator.api.demands.demands import Demands
+from orchestrator.api.sandboxes import briefing
+from orchestrator.sandbox import joined
 from tests.helpers import PROGRAM, put
 
 
@@ -53,6 +56,13 @@ _NEEDED = {
 }
 
 
+def _at_exit(printed, *args, **options):
+    script = f"import atexit, sys; atexit.register(lambda: print({printed}, file=sys.stderr)); "
+    script += "from orchestrator.__main__ import main; main()"
+    command = [sys.executable, "-c", script, *args]
+    return subprocess.run(command, capture_output=True, text=True, check=True, **options)
+
+
 @pytest.mark.parametrize(
     ("args", "unused"),
     [
@@ -71,14 +81,28 @@ def test_a_warm_command_imports_nothing_heavy_that_it_does_not_need(project, sho
     project.memories.add("The cart's total is in cents.")
     project.demands.open("D-1", title="Cart total")
     project.packages.build("D-1")
-    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); "
-    script += "from orchestrator.__main__ import main; main()"
-    command = [sys.executable, "-c", script, *args.split(), "--kb", project.location]
-    done = subprocess.run(command, cwd=shop, capture_output=True, text=True, check=True)
+    done = _at_exit("*sys.modules", *args.split(), "--kb", project.location, cwd=shop)
     imported, needed = set(done.stderr.split()), _NEEDED.get(" ".join(args.split()[:2]), "")
     assert "pygit2" in imported
     assert imported & set(_HEAVY.split()) <= set(needed.split())
     assert not imported & {f"orchestrator.{name}" for name in unused.split()}
+
+
+def test_the_first_prompt_imports_nothing_heavy(project, shop):
+    project.memories.add("Coupon discounts are applied to the cart total before tax.")
+    joined.record(joined.git_folders(shop), project.location, "shop", [])
+    briefing.refresh(joined.around(shop))
+    (joined.around(shop).state / "hooks/refresh").touch()
+    call = {"session_id": "s", "cwd": str(shop), "prompt": "The cart total ignores the coupon discount"}
+    hook = ["sandbox", "hook", "prompt", "--host", "claude", "--user"]
+    done = _at_exit("*sys.modules", *hook, cwd=shop, input=json.dumps(call))
+    assert "before tax" in done.stdout
+    assert not set(done.stderr.split()) & {"click", *_HEAVY.split()}
+
+
+def test_a_command_gives_pygit2_no_certificates(project):
+    done = _at_exit("sys.modules['pygit2'].settings.ssl_cert_file", "log", "--kb", project.location)
+    assert done.stderr == "None\n"
 
 
 def test_an_unknown_home_folder_is_bad_input(cli):
