@@ -97,3 +97,12 @@ def test_a_killed_worker_fails_the_run_instead_of_changing_its_result(monkeypatc
     dying_on(monkeypatch, "a.py", signal.SIGKILL)
     with pytest.raises(Unavailable, match="A parser process was killed by signal 9"):
         list(scan.run_in_workers([batch("a.py")], 1))
+
+
+@pytest.mark.parametrize("workers", [1, 2, 16])
+def test_batches_hold_each_file_once_and_shrink_towards_the_end(workers):
+    sizes = {Job(f"{n}.py", "0" * 40, ()): 10_000 for n in range(10_000)}
+    large = Job("large.py", "0" * 40, ())
+    groups = list(scan._groups(sizes | {large: 1_000_000}, workers))
+    assert [job for group in groups for job in group] == [large, *sizes]
+    assert len(groups[1]) > 200 and all(len(group) < 40 for group in groups[-workers:])
