@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.base.errors import BadInput, NeedsRepair
@@ -46,6 +47,10 @@ class Snapshot:
         self._config = self._config or self._read_config()
         return self._config
 
+    @property
+    def git_dir(self) -> Path:
+        return self._objects.git_dir
+
     def _read_config(self) -> Config:
         data = self.read(CONFIG_PATH)
         if data is None:
@@ -68,7 +73,7 @@ class Snapshot:
         if not path:
             return self.tree()
         folder, _, name = path.rpartition("/")
-        listing = self._listing(self._folder(self.tree(), folder))
+        listing = self._listing(self._folder(self._tree_for(path), folder))
         return listing.files.get(name) or listing.folders.get(name)
 
     def has_room_for(self, folder: str) -> bool:
@@ -113,6 +118,9 @@ class Snapshot:
     def tree(self) -> str | None:
         return self._tree
 
+    def _tree_for(self, path: str) -> str | None:
+        return self._tree
+
     def _folder(self, tree: str | None, folder: str) -> str | None:
         for name in folder.split("/") if folder else ():
             tree = self._listing(tree).folders.get(name)
@@ -132,6 +140,8 @@ class Draft(Snapshot):
         self.subjects: list[str] = []
         self._base = self._tree
         self._pending: dict[str, bytes | None] = {}
+        #: The top folders of all paths that this draft has changed.
+        self._tops: set[str] = set()
 
     @property
     def config(self) -> Config:
@@ -141,17 +151,25 @@ class Draft(Snapshot):
         if not is_safe(path):
             raise BadInput(f"{path!r} cannot be a path in the knowledge repository. Choose a plainer name.")
         try:
-            self._pending[path] = content.encode() if isinstance(content, str) else content
+            self._change(path, content.encode() if isinstance(content, str) else content)
         except UnicodeEncodeError:
             raise BadInput(f"{path} would hold half a character, as in \\ud800. Take that out.") from None
 
     def delete(self, path: str) -> None:
         """Delete one file, if it exists."""
-        self._pending[path] = None
+        self._change(path, None)
 
     def put_back(self, path: str, earlier: Snapshot) -> None:
         """Make one file as it is in `earlier`, which may lack it."""
-        self._pending[path] = earlier.read(path)
+        self._change(path, earlier.read(path))
+
+    def _change(self, path: str, content: bytes | None) -> None:
+        self._pending[path] = content
+        self._tops.add(path.partition("/")[0])
+
+    def _tree_for(self, path: str) -> str | None:
+        """Changes in other top folders stay pending, since many files are stored much faster at once."""
+        return self.tree() if path.partition("/")[0] in self._tops else self._tree
 
     def as_it_is(self) -> "Draft":
         """A copy that later changes to this draft do not reach. It is only for reading."""
