@@ -1,12 +1,13 @@
 """`REPO:PATH#SYMBOL`, the name of a source file or of a definition in one."""
 
-import re
 from collections.abc import Container, Iterator
 from typing import NamedTuple, Self
 
+from orchestrator.base.patterns import regex
+
 #: The `#` that starts a symbol.
 #: One before a slash or a space, as in `C#/`, or at either end is part of the path.
-_SYMBOL_MARK = re.compile(r"(?<=.)#(?=[^/ ])")
+_SYMBOL_MARK = regex(r"(?<=.)#(?=[^/ ])")
 
 
 class CodeRef(NamedTuple):
@@ -48,7 +49,7 @@ class CodeRef(NamedTuple):
         return f"{self.file}#{self.symbol}" if self.symbol else self.file
 
 
-_ANCHOR = re.compile(r"(?P<ref>[\w.-]+:.+?)(?: @ (?P<hashes>[\w: ]+))?")
+_ANCHOR = regex(r"(?P<ref>[\w.-]+:.+?)(?: @ (?P<hashes>[\w: ]+))?")
 _LONGEST_ANCHOR = 2000
 
 

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from orchestrator.base.patterns import regex
 from orchestrator.documents import document_file
 from orchestrator.store import memory_paths
 from orchestrator.text.fences import without_fences
 
-_LINK = re.compile(
+_LINK = regex(
     r"""\]\(\s*(?:<(?P<spaced>[^<>\n]{1,500})>|(?P<inline>[^\s()]{1,500})(?=[\s)]))
       | ^[ ]{0,3}\[[^\]^\n]{1,200}\]:[ \t]+(?P<defined>\S{1,500})
       | `[^`<]{0,200}<(?P<embedded>[^<>\s]{1,500})>`_
@@ -19,7 +20,7 @@ _LINK = re.compile(
       | ``[^`\n]{1,500}`` | `[^`\n]{1,500}`""",
     re.VERBOSE | re.MULTILINE,
 )
-_FROM_THE_ROOT = re.compile(r"/?((?:memory|rules|demand|wiki)/.+\.md)")
+_FROM_THE_ROOT = regex(r"/?((?:memory|rules|demand|wiki)/.+\.md)")
 
 
 class Citation(NamedTuple):

@@ -1,7 +1,6 @@
 """A memory, and the Markdown file that holds it."""
 
 import hashlib
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from orchestrator.base import audiences, limits
 from orchestrator.base.code_refs import Anchor, parse_anchor
 from orchestrator.base.errors import BadInput
 from orchestrator.base.models import After, Before, Model, Strings
+from orchestrator.base.patterns import regex
 from orchestrator.store import memory_paths
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.text import decoding, frontmatter
@@ -22,7 +22,7 @@ from orchestrator.text.redaction import redact, redact_each, without_stock_passw
 _WORDS = r"\w(?:[\w./@#+=$-]++|:(?=[\w.])| (?=[\w@]))*+"
 _VALUE = rf"(?:{_WORDS}|'{_WORDS}')"
 #: A NUL, which no text holds, stands for the start of an item in a list.
-_KEY = re.compile(rf"([a-z_]{{1,40}}):(?: ({_VALUE})|\0((?:{_VALUE}\0)*{_VALUE}))")
+_KEY = regex(rf"([a-z_]{{1,40}}):(?: ({_VALUE})|\0((?:{_VALUE}\0)*{_VALUE}))")
 
 #: The kinds that can be added. A `fact` is made by promoting one of them.
 KINDS = ("scratch", "finding", "lesson", "decision", "debt", "howto", "instruction")
@@ -30,7 +30,7 @@ FACT, HOWTO, INSTRUCTION = "fact", "howto", "instruction"
 
 Status = Literal["active", "proposed", "superseded", "forgotten"]
 
-ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{1,63}")
+ID = regex(r"[A-Za-z0-9][A-Za-z0-9_-]{1,63}")
 #: Fields that are not keys of the front matter.
 _NOT_KEYS = {"text", "path", "extra"}
 

@@ -6,16 +6,15 @@ In source code such words are loop variables, operators and numbers, so the inde
 import re
 import unicodedata
 
+from orchestrator.base.patterns import regex
 from orchestrator.text.terms import terms
 
 # Each pattern starts with a rare character and looks behind it, which is several times faster.
-_SIGN = re.compile(
-    r"[+#*](?:(?<=[A-Za-z]\+)\+|(?<=[A-Za-z]#)(?!\d{3})|(?<=\b[A-Z]\*))(?![A-Za-z+#*])", re.ASCII
-)
-_NAME_BEFORE = re.compile(r"\b[A-Za-z]{1,20}\Z", re.ASCII)
-_VERSION = re.compile(r"\d(?<![\d.].)\d{0,3}(?:\.\d{1,4}){1,3}+(?!\.?\d)", re.ASCII)
+_SIGN = regex(r"[+#*](?:(?<=[A-Za-z]\+)\+|(?<=[A-Za-z]#)(?!\d{3})|(?<=\b[A-Z]\*))(?![A-Za-z+#*])", re.ASCII)
+_NAME_BEFORE = regex(r"\b[A-Za-z]{1,20}\Z", re.ASCII)
+_VERSION = regex(r"\d(?<![\d.].)\d{0,3}(?:\.\d{1,4}){1,3}+(?!\.?\d)", re.ASCII)
 #: A, E, I and O are words of English or Portuguese.
-_SINGLE = re.compile(r"[B-DF-HJ-NP-Z\d](?![\w'+#*-]|[.,:]\w)(?<![\w.'-].)", re.ASCII)
+_SINGLE = regex(r"[B-DF-HJ-NP-Z\d](?![\w'+#*-]|[.,:]\w)(?<![\w.'-].)", re.ASCII)
 #: FTS5 splits terms at ASCII punctuation, so these signs are stored as their Unicode fullwidth forms.
 _WIDE = {ord(sign): ord(sign) + 0xFEE0 for sign in "+#*."}
 
