@@ -20,7 +20,7 @@ from orchestrator.memory import memory_file
 from orchestrator.store import cache, databases, memory_paths
 from orchestrator.store.snapshot import Entry, Snapshot
 from orchestrator.text import frontmatter
-from orchestrator.text.redaction import redact
+from orchestrator.text.redaction import redact_each
 from orchestrator.version import __version__
 
 #: Raise this with any change to the tables.
@@ -32,6 +32,7 @@ _SCHEMA = """
 """
 #: To read this many files is quicker than to ask the catalogue.
 _QUICK_TO_READ = 500
+_BATCH = 1000
 _Row = tuple[str, str, str, str | None, str | None]
 
 
@@ -103,11 +104,15 @@ def _built(snapshot: Snapshot, areas: list[Entry], folder: Path, key: str) -> sq
         from orchestrator.memory.catalogue import never_reworded
 
         plain = never_reworded(snapshot, folder.parent)
+    unread = [
+        Entry(path, oid)
+        for path, (_, oid) in changed.items()
+        if oid and path not in plain and memory_paths.is_memory(path)
+    ]
     rows = [row for row in rows_before if row[0] in since and row[1] not in changed] + [
-        (area, *file, *(ids_by_blob.get(oid) or _ids(snapshot, file)))
-        for path, (area, oid) in changed.items()
-        if oid and path not in plain
-        if memory_paths.is_memory(path) and not _is_as_stored(snapshot, file := Entry(path, oid))
+        (changed[file.path][0], *file, *(ids_by_blob.get(file.oid) or _ids(snapshot, file)))
+        for start in range(0, len(unread), _BATCH)
+        for file in _not_as_stored(snapshot, unread[start : start + _BATCH])
     ]
     database = sqlite3.connect(":memory:")
     database.executescript(_SCHEMA)
@@ -127,15 +132,21 @@ def _read_before(folder: Path) -> tuple[dict[str, str], list[_Row]]:
     return {}, []
 
 
-def _is_as_stored(snapshot: Snapshot, file: Entry) -> bool:
-    """Whether a file is at the path that its text's id gives. This is many times faster than parsing it.
+def _not_as_stored(snapshot: Snapshot, files: list[Entry]) -> list[Entry]:
+    """The files that are not at the path that their text's id gives. This is faster than parsing them.
 
-    It is not if the text holds a credential that was stored before its shape was known.
+    That includes one whose text holds a credential that was stored before its shape was known.
     """
-    if not file.path.startswith(f"{memory_paths.BY_ID}/"):
-        return False
-    words = frontmatter.split(snapshot.blob(file.oid).decode(errors="replace"))[1]
-    return file.path == memory_paths.memory_path(memory_file.id_of(redact(words)))
+    by_id = [file for file in files if file.path.startswith(f"{memory_paths.BY_ID}/")]
+    texts = redact_each(
+        [frontmatter.split(snapshot.blob(oid).decode(errors="replace"))[1] for _, oid in by_id]
+    )
+    own = {
+        file
+        for file, words in zip(by_id, texts, strict=True)
+        if file.path == memory_paths.memory_path(memory_file.id_of(words))
+    }
+    return [file for file in files if file not in own]
 
 
 def _ids(snapshot: Snapshot, file: Entry) -> tuple[str | None, str | None]:

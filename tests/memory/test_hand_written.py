@@ -70,10 +70,10 @@ def test_only_files_that_a_cached_catalogue_cannot_vouch_for_are_read(project, m
     put(project, stored("One.", "One.") | stored("Two.", "Second.") | stored("Three.", "Three."))
     project.memories.search("one")
     put(project, stored("Three.", "Third."))
-    read, is_as_stored = [], hand_written._is_as_stored
+    read, not_as_stored = [], hand_written._not_as_stored
     monkeypatch.setattr(hand_written, "_QUICK_TO_READ", 0)
     monkeypatch.setattr(
-        hand_written, "_is_as_stored", lambda at, file: read.append(file.path) or is_as_stored(at, file)
+        hand_written, "_not_as_stored", lambda at, files: read.extend(dict(files)) or not_as_stored(at, files)
     )
 
     found = hand_written.paths(project.workspace.read())
