@@ -1,6 +1,8 @@
 """`memory/` and `wiki/` of one commit in SQLite. It is a cache: no answer depends on how it was built."""
 
+import gc
 import json
+import os
 import sqlite3
 import weakref
 from array import array
@@ -11,11 +13,13 @@ from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, get_args, overload
 
+from orchestrator.base.errors import OrchestratorError
 from orchestrator.memory import catalogue_tables, entries
 from orchestrator.memory.catalogue_tables import DEMANDS, MEMORIES, PASSAGES, RECALLABLE, Change, Mark
 from orchestrator.memory.entries import Entry, Passage
 from orchestrator.memory.memory_file import Memory, Status
 from orchestrator.store import databases, disk, memory_paths
+from orchestrator.store.objects import Objects
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.version import __version__
 
@@ -28,8 +32,11 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _DATABASES = 8
+_LOCK = "build.lock"
 #: Every process applies the newest changes again, until a new copy of the database would cost less.
 _BYTES_PER_CHANGE, _MOST_CHANGES = 1 << 20, 32
+#: Fewer files are read in the time that another process takes to start.
+_FILES_FOR_A_BUILDER = 1500
 #: Bounds on the search for a memory's twin: the postings that are read, and the memories that are compared.
 _MOST_READ, _MOST_ALIKE = 600, 6
 #: The cache of one kind of value is emptied when it grows past this.
@@ -484,8 +491,39 @@ def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
     folder.mkdir(parents=True, exist_ok=True)
     # The lock only stops concurrent readers from building the same catalogue. A writer skips it to avoid
     # a deadlock: the holder may need the writers' lock to repair the repository's cache.
-    with nullcontext() if isinstance(snapshot, Draft) else disk.locked(folder / "build.lock"):
-        return _cached(snapshot, folder, tree) or _built(snapshot, folder, tree)
+    lock = nullcontext() if isinstance(snapshot, Draft) else disk.locked(folder / _LOCK)
+    with databases.storing(folder) as store, lock:
+        if found := _cached(snapshot, folder, tree):
+            return found
+        store(tree, database := _built(snapshot, folder))
+        return Catalogue(database)
+
+
+def build_during(work: Callable[[], object], snapshot: Snapshot, cache: Path) -> None:
+    """If a large catalogue must be built from nothing, have another process do that while `work` runs here.
+
+    Otherwise `work` is not called. If that process fails or starts late, `open_catalogue` builds as usual.
+    """
+    folder = _folder_in(cache)
+    if databases.keys(folder) or isinstance(snapshot, Draft) or snapshot.migration or os.name != "posix":
+        return
+    from orchestrator.base.worker_pool import Pool, cores
+
+    files = catalogue_tables.changes(snapshot, [None] * len(catalogue_tables.FOLDERS))
+    if cores() > 1 and next(islice(files, _FILES_FOR_A_BUILDER, None), None):
+        place = str(snapshot.git_dir), snapshot.commit, str(cache)
+        with suppress(OSError), Pool(f"import {__name__}; {__name__}._build_at(*{place!a})").starting(1):
+            work()
+            # The builder holds the lock until it has stored the catalogue.
+            with disk.locked(folder / _LOCK):
+                pass
+
+
+def _build_at(git_dir: str, commit: str, cache: str) -> None:
+    gc.disable()
+    # Whoever started this process meets the same fault, and repairs or reports it.
+    with suppress(OrchestratorError, OSError):
+        open_catalogue(Snapshot(Objects(Path(git_dir)), commit, git_dir, as_stored=True), Path(cache))
 
 
 def never_reworded(snapshot: Snapshot, cache: Path) -> set[str]:
@@ -545,7 +583,7 @@ def _earlier(snapshot: Snapshot, folder: Path) -> Iterator[tuple[databases.Store
             yield stored, since
 
 
-def _built(snapshot: Snapshot, folder: Path, tree: str) -> Catalogue:
+def _built(snapshot: Snapshot, folder: Path) -> sqlite3.Connection:
     database = sqlite3.connect(":memory:", check_same_thread=False, cached_statements=0)
     for stored, since in _earlier(snapshot, folder):
         try:
@@ -557,5 +595,5 @@ def _built(snapshot: Snapshot, folder: Path, tree: str) -> Catalogue:
         break
     else:
         catalogue_tables.create(database, snapshot)
-    databases.store(folder, tree, database)
-    return Catalogue(database)
+    database.commit()
+    return database

@@ -8,7 +8,8 @@ import os
 import sqlite3
 import time
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -70,7 +71,7 @@ def keys(folder: Path) -> list[str]:
 def store(folder: Path, key: str, database: sqlite3.Connection) -> None:
     """Commit `database`, and copy it to a file. A full or read-only disk only costs time."""
     database.commit()
-    temporary = folder / f".{os.urandom(6).hex()}.tmp"
+    temporary = _temporary_in(folder)
     with suppress(OSError, sqlite3.OperationalError):
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -88,6 +89,26 @@ def store(folder: Path, key: str, database: sqlite3.Connection) -> None:
         with suppress(OSError):
             if time.time() - leftover.stat().st_mtime > _ABANDONED_SECONDS:
                 leftover.unlink()
+
+
+@contextmanager
+def storing(folder: Path) -> Iterator[Callable[[str, sqlite3.Connection], None]]:
+    """Like `store`, for a slow build. It stores nothing if the folder was emptied since the block began.
+
+    That happens when history is rewritten, and then the database may hold the secret that was removed.
+    """
+    witness = _temporary_in(folder)
+    with suppress(OSError):
+        witness.touch()
+    try:
+        yield lambda key, database: store(folder, key, database) if witness.exists() else None
+    finally:
+        with suppress(OSError):
+            witness.unlink()
+
+
+def _temporary_in(folder: Path) -> Path:
+    return folder / f".{os.urandom(6).hex()}.tmp"
 
 
 def _newest_first(folder: Path) -> list[Path]:

@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -8,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrator.base import worker_pool
 from orchestrator.memory import catalogue, catalogue_tables
 from orchestrator.memory.catalogue_tables import CORPORA, RECALLABLE
 from orchestrator.memory.revision import Revision
@@ -155,6 +158,22 @@ def test_a_branch_that_was_set_back_leaves_no_trace(project, is_pruned, after_a_
     )
 
 
+def test_a_build_that_a_rewrite_overtakes_is_not_stored(project, monkeypatch):
+    first, rows_of = project.workspace.read().commit, catalogue_tables.rows_of
+    put(project, {"memory/a.md": "The ledger opens with sesame."})
+
+    def overtaken(batch):
+        git(project.location, "update-ref", "HEAD", first)
+        project.workspace.read()
+        return rows_of(batch)
+
+    monkeypatch.setattr(catalogue_tables, "rows_of", overtaken)
+    revision = project.workspace.revision()
+
+    assert len(revision.catalogue.memories()) == 1
+    assert [file.name for file in revision.cache.glob("memories-*/*")] == ["build.lock"]
+
+
 def test_one_new_memory_is_all_that_is_read(project, monkeypatch, after_a_write):
     fill(project)
     project.memories.search("ledger")
@@ -234,3 +253,25 @@ def test_a_writer_never_waits_for_a_reader_that_is_building(project, monkeypatch
     with disk.locked(folder / "build.lock"):
         assert project.memories.pin(memory_id).memories[0].pinned
         assert len(project.memories.forget_all("FORGET ALL").memories) == 1
+
+
+@pytest.mark.parametrize("can_start", [True, False])
+def test_another_process_builds_a_large_catalogue_meanwhile(project, monkeypatch, tmp_path, can_start):
+    fill(project)
+    expected, snapshot = answers(project), project.workspace.read()
+    cache, read = Revision(snapshot, home="new").cache, files_read(monkeypatch)
+    monkeypatch.setattr(catalogue, "_FILES_FOR_A_BUILDER", 10)
+    monkeypatch.setattr(worker_pool, "cores", lambda: 2)
+    if not can_start:
+        monkeypatch.setattr(sys, "executable", str(tmp_path / "absent"))
+
+    def until_it_is_stored():
+        deadline = time.monotonic() + 60
+        while not any(cache.glob("memories-*/*.db")) and time.monotonic() < deadline:
+            time.sleep(0.01)
+
+    catalogue.build_during(until_it_is_stored, snapshot, cache)
+
+    assert answers(project, "new") == expected
+    assert bool(read) != can_start
+    catalogue.build_during(lambda: pytest.fail("One is stored already."), snapshot, cache)

@@ -37,3 +37,21 @@ def test_a_sandbox_that_another_user_owns(project, cli, tmp_path):
     for path in (box, *box.rglob("*")):
         os.chown(path, 12345, 12345)
     assert "belongs to another user" in cli("sandbox", "verify", box, code=2).err
+
+
+def test_a_draft_stores_its_files_only_when_their_folder_is_asked_for(project):
+    """An import looks into the index between its memories, and must still store them as one pack."""
+
+    def change(draft):
+        draft.put("memory/a.md", "A ledger.")
+        loose = git(project.location, "count-objects")
+        assert draft.oid("orchestrator.toml") and git(project.location, "count-objects") == loose
+        assert draft.blob(draft.oid("memory/a.md")) == b"A ledger."
+        draft.delete("memory/a.md")
+        draft.delete("orchestrator.toml")
+        assert draft.oid("orchestrator.toml") is draft.oid("memory/a.md") is None
+        draft.put_back("orchestrator.toml", before)
+        assert draft.oid("") == before.oid("")
+
+    before = project.workspace.read()
+    project.workspace.store.write(change, "person")
