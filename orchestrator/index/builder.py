@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 from orchestrator.base import limits
+from orchestrator.base.patterns import regex
 from orchestrator.base.progress import Progress
 from orchestrator.index import index_format, scan
 from orchestrator.index.attributes import Attributes
@@ -17,21 +18,21 @@ from orchestrator.index.source import Blob, Source
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import decoding
 
-_VENDOR_FOLDER = re.compile(r"(?i)(?:^|/)(?:vendors?|pods|extern)(?=/)")
+_VENDOR_FOLDER = regex(r"(?i)(?:^|/)(?:vendors?|pods|extern)(?=/)")
 #: The package managers of these files put dependencies in a folder beside them.
 _MANIFESTS = ("go.mod", "composer.json", "Gemfile", "Cargo.toml", "Podfile")
-_FOREIGN_FILE = re.compile(
+_FOREIGN_FILE = regex(
     r"(?i)(?:^|/)(?:licen[sc]e|copying)[^/]*$|[.-]min\.(?:js|css)$|\.cargo-checksum\.json$"
     r"|^(?:modules\.txt$|autoload\.php$|manifest\.lock$|bundle/|github\.com/|golang\.org/)"
 )
 #: What only an application's own package has at its top: Django's modules, and the pages of a router.
-_OWN_FILE = re.compile(r"(?:apps|models|views|urls|routes)\.py|\+?(?:page|layout|route)\.\w+")
-_LAYER = re.compile(
+_OWN_FILE = regex(r"(?:apps|models|views|urls|routes)\.py|\+?(?:page|layout|route)\.\w+")
+_LAYER = regex(
     r"(?i)(?:controller|model|view|component|page|route|router|service|handler|feature|module|screen|domain"
     r"|serializer|mailer|job|request|resource|store|admin|api|app|internal|pkg|graphql|livewire|http)s?"
     r"|entities|repositories|policies"
 )
-_ASSETS = re.compile(r"(?i)static|assets|public|wwwroot|libs?|js|javascripts?|s?css|sass|styles?|stylesheets")
+_ASSETS = regex(r"(?i)static|assets|public|wwwroot|libs?|js|javascripts?|s?css|sass|styles?|stylesheets")
 
 
 class Builder:

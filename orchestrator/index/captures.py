@@ -18,9 +18,9 @@ A query says what it found by the names of its captures:
 | `@attribute` | A decorator or annotation: part of a definition, but not of its signature. |
 """
 
-import re
 from itertools import pairwise
 
+from orchestrator.base.patterns import regex
 from orchestrator.index import grammar, rewrites
 from orchestrator.index.comments import text_of
 from orchestrator.index.grammar import Captures, Node
@@ -32,7 +32,7 @@ _DEEPEST_WRAPPER = 4
 _FUNCTIONS = frozenset(("arrow_function", "function_expression", "generator_function", "function_definition"))
 _CASTS = frozenset(("parenthesized_expression", "as_expression", "satisfies_expression"))
 #: These take a function and return data, a promise or a handle.
-_GIVES_DATA = re.compile(
+_GIVES_DATA = regex(
     rb"(?<![\w$])(?:(?:tbl_)?(?:map|filter)|x?pcall|gsub|mapValues|flatMap|find\w*|some|every|reduce\w*"
     rb"|(?:to)?[sS]ort\w*|groupBy|from|replace|replaceAll|then|catch|finally|on|listen|subscribe"
     rb"|set(?:Timeout|Interval|Immediate)|requestAnimationFrame|refine|superRefine|transform"
@@ -41,8 +41,8 @@ _GIVES_DATA = re.compile(
 
 
 _WIDTH = 200
-_GENERICS = re.compile(r" ?<.*(?:…$|>)|\[.*\]")
-_SEPARATORS = re.compile(r"::|\\|(?<=\w):(?=\w)|\.prototype\.")
+_GENERICS = regex(r" ?<.*(?:…$|>)|\[.*\]")
+_SEPARATORS = regex(r"::|\\|(?<=\w):(?=\w)|\.prototype\.")
 _REWRITES = dict.fromkeys(("c", "cpp", "objc"), rewrites.of_c) | {
     "csharp": rewrites.of_csharp,
     "kotlin": rewrites.of_kotlin,

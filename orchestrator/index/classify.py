@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Protocol
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.languages import ending, language_of
 from orchestrator.index.model import Role
 
@@ -34,13 +35,11 @@ _TEST_FOLDERS = _set(
     "test tests integration_test __tests__ __mocks__ __fixtures__ testdata test-data test_data testfixtures "
     "e2e cypress testsuite unittests androidtest integrationtest"
 )
-_TEST_FOLDER = re.compile(r"[._-]tests?$|^tests?-|[a-z.]Tests$")
+_TEST_FOLDER = regex(r"[._-]tests?$|^tests?-|[a-z.]Tests$")
 _DOCS_FOLDERS = _set("doc docs documentation man example examples _examples sample samples")
 _PACKAGE_ROOTS = ("src/main/", "src/commonMain/")
 
-_VENDORED_NAME = re.compile(
-    r"^(?:gradlew|mvnw)(?:\.bat|\.cmd)?$|^(?:jquery|bootstrap)(?:-[\d.]+)?\.(?:js|css)$"
-)
+_VENDORED_NAME = regex(r"^(?:gradlew|mvnw)(?:\.bat|\.cmd)?$|^(?:jquery|bootstrap)(?:-[\d.]+)?\.(?:js|css)$")
 # Long patterns are compiled at their first use, which most commands never reach.
 _GENERATED_NAME = (
     r"[.-]min\.(?:js|mjs|css)$|\.(?:js|css)\.map$|\.pb\.(?:go|cc|h|gw\.go)$|_pb2(?:_grpc)?\.pyi?$|_pb\.(?:js|d\.ts)$"
@@ -61,7 +60,7 @@ _DOCS_NAME = (
 )
 #: An entry of a change log can have any file ending. Names such as `changes` could also be a feature's
 #: folder, so they count only at the top level.
-_NOTES_FOLDER = re.compile(
+_NOTES_FOLDER = regex(
     r"(?:^|/)(?:release-?notes|changelog\.d|newsfragments)$|^(?:changelogs?|changes|licen[cs]es)$"
 )
 _CONFIG_ENDINGS = _set(

@@ -3,25 +3,26 @@
 import re
 from bisect import bisect_left
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.syntax import Span, Syntax
 from orchestrator.text.display import one_line
 
 _DOC_WIDTH = 120
-_OPENING = re.compile(r"""(?:@(?:module|type)?doc\s+)?(?:~[sS]|[rRuU])?(?P<quotes>"{3}|'{3}|["'])""")
-_MARKS = re.compile(r"^\s*(?:/\*+[!<]?|\*+(?!\*?\w)|//[/!]*|#+|--+(?:\[=*\[)?|=begin)|\*+/\s*$|\]=*\]\s*$")
-_TAGS = re.compile(r"</?(?:summary|p|para|remarks)>|[@\\](?:brief|file(?:overview)?)\b")
-_DIRECTIVE = re.compile(
+_OPENING = regex(r"""(?:@(?:module|type)?doc\s+)?(?:~[sS]|[rRuU])?(?P<quotes>"{3}|'{3}|["'])""")
+_MARKS = regex(r"^\s*(?:/\*+[!<]?|\*+(?!\*?\w)|//[/!]*|#+|--+(?:\[=*\[)?|=begin)|\*+/\s*$|\]=*\]\s*$")
+_TAGS = regex(r"</?(?:summary|p|para|remarks)>|[@\\](?:brief|file(?:overview)?)\b")
+_DIRECTIVE = regex(
     r"[!@<]|-\*-|\+build|go:|eslint|prettier-|tslint|jshint|biome-|istanbul |shellcheck |rubocop:|nolint"
     r"|frozen_string_literal|(?:en)?coding[:=]|typed:|vim?:|MARK:|(?:end)?region\b|TODO|FIXME|global "
     r"|(?:pyright|mypy|ruff|pylint|flake8|type|fmt):|noqa|import [\"']|\w+(?:\(\))? ?:$"
 )
 #: These start a section on parameters, results or the like, so the summary has ended.
-_SECTION = re.compile(r"[@:\\](?:param|returns?|throws|deprecated|see|example)\b|(?:Args|Returns|Raises):$")
-_LICENCE = re.compile(r"(?i)copyright|\blicen[sc]ed\b|\blicen[sc]e\b|spdx-|\(c\)|©")
+_SECTION = regex(r"[@:\\](?:param|returns?|throws|deprecated|see|example)\b|(?:Args|Returns|Raises):$")
+_LICENCE = regex(r"(?i)copyright|\blicen[sc]ed\b|\blicen[sc]e\b|spdx-|\(c\)|©")
 
 _LONGEST_TEXT = 4000
 #: Space that holds no blank line. Some grammars count the line end as part of a comment.
-_GAP = re.compile(rb"[ \t]*(?:(?<!\n)\n[ \t]*)?")
+_GAP = regex(rb"[ \t]*(?:(?<!\n)\n[ \t]*)?")
 
 
 def first_line(comment: str) -> str:

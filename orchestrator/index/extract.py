@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.index import symbols
 from orchestrator.index.languages import COMPONENTS, MARKDOWN, NAMED, ending, is_notebook, language_of
 from orchestrator.index.model import BINARY, FILE_BYTES, TOO_LARGE, File, Role, Symbol, Unreadable
@@ -17,25 +18,25 @@ from orchestrator.text.display import one_line
 from orchestrator.text.fences import with_fences
 from orchestrator.text.redaction import redact
 
-_ASTRO_SCRIPT = re.compile(rb"(?s)\s*+---[ \t]*\n(.*?)(?:(?<=\n)---|\Z)")
+_ASTRO_SCRIPT = regex(rb"(?s)\s*+---[ \t]*\n(.*?)(?:(?<=\n)---|\Z)")
 #: A comment is matched only to be passed over. An attribute may hold `>`, as Vue's `generic` does.
-_SCRIPT = re.compile(
+_SCRIPT = regex(
     rb"""(?s)<!--.*?(?:-->|\Z)|<script(?=[\s>])((?:[^<>"']|"[^"]{0,2000}+"|'[^']{0,2000}+')*+)"""
     rb"""(?<!/)>(.*?)(?:</script\s*>|\Z)"""
 )
-_NOT_A_PROGRAM = re.compile(rb"""\btype=["']?[\w/+]*(?:json|importmap|template|html)""")
-_DIALECT = re.compile(rb"""\blang=["']?(tsx|ts|typescript)\b""")
+_NOT_A_PROGRAM = regex(rb"""\btype=["']?[\w/+]*(?:json|importmap|template|html)""")
+_DIALECT = regex(rb"""\blang=["']?(tsx|ts|typescript)\b""")
 
 _HEADING_WIDTH = 120
-_HASHES = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
-_UNDERLINE = re.compile(r" {0,3}(=+|-+)[ \t]*")
+_HASHES = regex(r" {0,3}(#{1,6})[ \t]+(.*)")
+_UNDERLINE = regex(r" {0,3}(=+|-+)[ \t]*")
 
 _JSON_STRING = r'"(?:[^"\\]++|\\.)*+"'
-_CELL_SOURCE = re.compile(rf'"source"\s*+:\s*+({_JSON_STRING}|\[(?:\s*+{_JSON_STRING}\s*+,?)*+\s*+\])')
-_IMAGE = re.compile(r"data:[\w/+.-]{1,40};base64,[\w+/=]+")
+_CELL_SOURCE = regex(rf'"source"\s*+:\s*+({_JSON_STRING}|\[(?:\s*+{_JSON_STRING}\s*+,?)*+\s*+\])')
+_IMAGE = regex(r"data:[\w/+.-]{1,40};base64,[\w+/=]+")
 #: A cell magic other than these holds another language.
-_FOREIGN_CELL = re.compile(r"\s*%%(?!time|capture|prun|writefile \S+\.py)")
-_MAGIC = re.compile(r"(?m)^([ \t]*+)(?:!(?!=)|%%?[a-z]).*")
+_FOREIGN_CELL = regex(r"\s*%%(?!time|capture|prun|writefile \S+\.py)")
+_MAGIC = regex(r"(?m)^([ \t]*+)(?:!(?!=)|%%?[a-z]).*")
 
 
 def decoded(data: bytes) -> str:

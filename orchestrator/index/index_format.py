@@ -1,12 +1,12 @@
 """Where an index's files are in the knowledge repository, and how their lines are written."""
 
 import json
-import re
 import zlib
 from functools import lru_cache
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.model import File, Symbol
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ MAP_SOURCES = "data/map-sources.tsv"
 
 # In a symbols line, only a symbol is an array of four strings and then a number. Quotes in strings are
 # escaped, so no string's content can match.
-_SHORT_NAME = re.compile(r'\["[a-z]+","(?:[^"]*\.)?([^".]+)","(?:[^"\\]++|\\.)*+","(?:[^"\\]++|\\.)*+",\d')
+_SHORT_NAME = regex(r'\["[a-z]+","(?:[^"]*\.)?([^".]+)","(?:[^"\\]++|\\.)*+","(?:[^"\\]++|\\.)*+",\d')
 
 _OUTLINE_FILE = "_outline.tsv"
 #: What is percent-encoded in a folder's name: characters that Git or a file system would refuse or hide, and
 #: a start that could clash with `_outline.tsv`.
-_SPECIAL = re.compile(r"^\.|^_(?=outline)|[%\\~]")
+_SPECIAL = regex(r"^\.|^_(?=outline)|[%\\~]")
 _LONGEST_NAME = 200
 _as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 

@@ -1,7 +1,8 @@
 """The languages that are parsed. Adding one takes a row here and a file in `queries/` or `declarations/`."""
 
-import re
 from typing import NamedTuple
+
+from orchestrator.base.patterns import regex
 
 
 class Language(NamedTuple):
@@ -83,10 +84,8 @@ _UNPARSED = """
     VB.NET .vb, Verilog .sv, VHDL .vhd .vhdl, Zig .zig, Zsh .zsh
 """
 _UNPARSED_BY_ENDING = {end: row[0] for row in map(str.split, _UNPARSED.split(",")) for end in row[1:]}
-_OBJECTIVE_C = re.compile(
-    r"(?m)^[ \t]*+(?:@(?:interface|protocol|implementation|class|import) \w|#import [<\"])"
-)
-_C = re.compile(r"(?m)^(?:#|//|/\*)")
+_OBJECTIVE_C = regex(r"(?m)^[ \t]*+(?:@(?:interface|protocol|implementation|class|import) \w|#import [<\"])")
+_C = regex(r"(?m)^(?:#|//|/\*)")
 
 NAMED = {language.name: language for language in LANGUAGES}
 _BY_FILE = {file: language for language in LANGUAGES for file in language.files.split()}

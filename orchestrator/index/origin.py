@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from orchestrator.base.errors import BadInput, NotFound, OrchestratorError
+from orchestrator.base.patterns import regex
 from orchestrator.base.urls import same_repository
 from orchestrator.index.source import Source
 from orchestrator.store import disk, git
@@ -19,9 +20,9 @@ SHALLOW, DEEP = 50, 4000
 WHOLE = 2**31 - 1
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
-_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_FULL_ID = regex(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _ACCESS_SETTINGS = r"^(http|credential|url)\.|^core\.sshcommand$"
-_TOKEN_SETTING = re.compile(r"\.(extraheader|helper)$")
+_TOKEN_SETTING = regex(r"\.(extraheader|helper)$")
 
 
 class LocalOrigin:

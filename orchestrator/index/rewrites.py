@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.syntax import MaskedCode, Span, blanked, comments_and_strings
 
 _PYTHON_STRING = (
@@ -24,7 +25,7 @@ _PYTHON_PARTS = {
 #: Matches from any point outside a string to the next `def` or `class`, and then the first statements of its
 #: body. Brackets need no tracking: the match must be followed by a definition, a decorator or the end of the
 #: file, and none of those can be inside brackets.
-_NEXT_DEFINITION = re.compile(
+_NEXT_DEFINITION = regex(
     rb"""(?x)
     (?: %(line)s \n (?! [ \t]*+ %(keyword)s ) )*+ %(line)s \n [ \t]*+ (?P<keyword> %(keyword)s )
     (?: \w++ (?:%(parameters)s)?+ [^:\n"'\#]*+ : %(gap)s
@@ -35,16 +36,16 @@ _NEXT_DEFINITION = re.compile(
     )?"""
     % _PYTHON_PARTS
 )
-_CONSTANT = re.compile(rb"(?m)^[ \t]*+[A-Z][A-Z0-9_]*+ *+[=:]")
+_CONSTANT = regex(rb"(?m)^[ \t]*+[A-Z][A-Z0-9_]*+ *+[=:]")
 
 
 _MOST_VARIANTS = 6
 _DEEPEST_IF = 32
 
-_C_TOKENS = re.compile(
+_C_TOKENS = regex(
     rb"""(?P<comment>//.*|/\*(?s:.*?)(?:\*/|\Z))|"(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.[^'\n]{0,8})'"""
 )
-_DIRECTIVE = re.compile(rb"(?m)^[ \t]*+#[ \t]*(\w*)(?:.*\\\n)*+.*")
+_DIRECTIVE = regex(rb"(?m)^[ \t]*+#[ \t]*(\w*)(?:.*\\\n)*+.*")
 _ARGUMENTS = rb"\((?:[^(){};]|\((?:[^(){};]|\([^(){};]*+\))*+\))*+\)"
 _MACRO = rb"_*[A-Z][A-Z0-9]*+_\w*+(?:[ ]?%s)?" % _ARGUMENTS
 _CAPITALS = rb"_*[A-Z][A-Z0-9]*+_[A-Z0-9_]++\b(?:%s)?" % _ARGUMENTS
@@ -74,7 +75,7 @@ _KOTLIN_ANNOTATIONS = (
     rb"(?m)^[ \t]*+((?:[ ]*+@[\w.:]++(?:%s|(?![(<\[])))++(?:[ ]*+//.*)?)" % _KOTLIN_ARGUMENTS
 )
 _KOTLIN_CONSTRUCTOR = rb"(?m)^[a-z ]{0,80}\bclass \w++(?:<[^\n/]*>)?\s++(?:[a-z]+\s++)?constructor\("
-_NAMED_ENUM = re.compile(rb"\b(typedef\s+(?:NS|CF)_\w*(?:ENUM|OPTIONS)\s*\([\w ]+,)\s*\w+\s*(\))")
+_NAMED_ENUM = regex(rb"\b(typedef\s+(?:NS|CF)_\w*(?:ENUM|OPTIONS)\s*\([\w ]+,)\s*\w+\s*(\))")
 
 
 class _Conditional(NamedTuple):

@@ -9,6 +9,7 @@ import shlex
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index import index_format
 from orchestrator.index.model import File
 from orchestrator.store.snapshot import Snapshot
@@ -26,24 +27,24 @@ _FRAMEWORKS = {
     "ava": "ava",
     "tap": "tap",
 }
-_NAMED_AS_TEST = re.compile(
+_NAMED_AS_TEST = regex(
     r"^test_.*\.(?:rb|c|cc|cpp)$|(?:[._-](?:test|spec)|[a-z0-9](?:Tests?|Spec|Suite))\.(?!py$|go$)\w+$"
 )
 #: What lies in these folders is the input of tests, however much it looks like one.
-_ONLY_DATA = re.compile(
+_ONLY_DATA = regex(
     r"(?:^|/)(?:testdata|test-data|__(?:test)?fixtures__|__snapshots__|example_scripts|src/test/resources)/"
     r"|(?:^|/)tests?/(?:roots|data/[^/]*(?:cases|tests))/"
 )
 #: These folders may also be named after what is tested, so a file there counts if a runner would collect it.
-_MOSTLY_DATA = re.compile(
+_MOSTLY_DATA = regex(
     r"(?:^|/)(?:tests?|testing|specs?|__tests__)/(?:.*/)?(?:(?:\w+[_-])?(?:data|fixtures?)|cases|samples?"
     r"|snapshots?|golden|resources|inputs?|expected|corpus)/|(?:^|/)test_data/"
 )
-_COLLECTED = re.compile(r"^tests?[_.]|[._-](?:tests?|spec)\.|[a-z0-9](?:Tests?|Spec|Suite)\.")
-_TEST_FUNCTION = re.compile(r"(?:^|\.)(?:[Tt]est|Fuzz|Example)\w*$")
-_RUST_HELPER = re.compile(r"(?:mod|utils?|common|support|helpers?|macros)\.rs")
-_RUST_TESTS = re.compile(r"(?:^|\.)(?:tests?|\w+_tests?)\.")
-_BUILD_COMMAND = re.compile(
+_COLLECTED = regex(r"^tests?[_.]|[._-](?:tests?|spec)\.|[a-z0-9](?:Tests?|Spec|Suite)\.")
+_TEST_FUNCTION = regex(r"(?:^|\.)(?:[Tt]est|Fuzz|Example)\w*$")
+_RUST_HELPER = regex(r"(?:mod|utils?|common|support|helpers?|macros)\.rs")
+_RUST_TESTS = regex(r"(?:^|\.)(?:tests?|\w+_tests?)\.")
+_BUILD_COMMAND = regex(
     r"(?:cd (?P<folder>\S+) && )?(?:\./)?(?P<tool>mvn|gradle|cargo)w?"
     r"(?P<task>(?: -p \S+)? :?test) (?P<args>.+)"
 )

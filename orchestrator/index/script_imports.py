@@ -7,10 +7,12 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from orchestrator.base.patterns import regex
+
 MANIFEST = "package.json"
 _ENDINGS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".d.ts", ".vue", ".svelte", ".json")
-_COMPILED = re.compile(r"(?:\.d\.[cm]?ts|\.[cm]?jsx?)$")
-_BUILT = re.compile(r"^(?:dist|build|lib|out)/(?:(?:esm|cjs|es|types|src)/)?")
+_COMPILED = regex(r"(?:\.d\.[cm]?ts|\.[cm]?jsx?)$")
+_BUILT = regex(r"^(?:dist|build|lib|out)/(?:(?:esm|cjs|es|types|src)/)?")
 _MOST_ENTRIES = 200
 
 #: For `.` and each `./SUBPATH` that a package offers, the files that its manifest names.

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.store import git
 from orchestrator.text.redaction import redact
 
@@ -16,7 +17,7 @@ LINK, SUBMODULE = "120000", "160000"
 
 # A partial clone would fetch what it lacks one object at a time, and `git replace` is local to one clone.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "GIT_NO_REPLACE_OBJECTS": "1"}
-_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\udc80-\udcff]")
+_UNWRITABLE = regex(r"[\x00-\x1f\x7f\udc80-\udcff]")
 
 
 class Blob(NamedTuple):

@@ -8,12 +8,12 @@ the terms of each passage: one for each of `File.symbols`, and one for the rest 
 file has strings and passages.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.index.model import File
 from orchestrator.text.terms import distinct_terms, term_counts, terms
 
@@ -23,7 +23,7 @@ _LONGEST_TEXT = 1_000_000
 _COUNTS = (1, 2, 3, 5, 8, 16, 40)
 _ROUNDED = {count: max(step for step in _COUNTS if step <= count) for count in range(1, _COUNTS[-1])}
 #: Comments come first, so that an apostrophe in one opens no string. No branch scans the same text twice.
-_STRING = re.compile(
+_STRING = regex(
     # Each branch starts with a plain character, so the search skips to the next of those.
     r'"(?:""(?:[^"]++|"(?!""))*+(?:""")?|([^"\n]*+)")'
     r"|'([^'\n]*+)'"

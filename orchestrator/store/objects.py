@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from orchestrator.base import clock, own_process
 from orchestrator.base.errors import BadInput, NotFound, Unavailable
+from orchestrator.base.patterns import regex
 from orchestrator.store import git
 
 with own_process.without_certificates():
@@ -18,7 +19,7 @@ with own_process.without_certificates():
     from pygit2.enums import FileMode, ObjectType, RepositoryOpenFlag
 
 _FILES = (FileMode.BLOB, FileMode.BLOB_EXECUTABLE)
-_TREE_ENTRY = re.compile(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+_TREE_ENTRY = regex(rb"(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 #: From this many objects on, a pack is cheaper to write, to sync and to read than loose files.
 _PACK_FROM = 200

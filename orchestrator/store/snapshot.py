@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.base.errors import BadInput, NeedsRepair
+from orchestrator.base.patterns import regex
 from orchestrator.store.config import CONFIG_PATH, Config, is_outdated, parse_config
 from orchestrator.store.objects import Listing, Migration, Objects
 
-_UNSAFE = re.compile(r"(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|$)|[\x00-\x1f\\]|[^/]{256}", re.IGNORECASE)
+_UNSAFE = regex(r"(^|/)(\.{0,2}|\.git[. ]*|git~1)(/|$)|[\x00-\x1f\\]|[^/]{256}", re.IGNORECASE)
 
 
 def is_safe(path: str) -> bool:

@@ -11,12 +11,13 @@ from typing import Any, BinaryIO
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.text.display import human_size
 
 _HELD_BYTES = 32 * limits.MIB
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+_COLOUR = regex(r"\x1b\[[0-9;]*[mK]")
 
-_LFS_POINTER = re.compile(
+_LFS_POINTER = regex(
     r"version https://git-lfs\.github\.com/spec/v1\s+(?:ext-\S+ \S+\s+)*oid \S+\s+size \d+\s*"
 )
 

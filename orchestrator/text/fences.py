@@ -4,11 +4,12 @@ markdown-it takes fourteen times as long (110 ms for each MB, against 8 ms), and
 `package` and the index's workers are spared.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 
-_MARK = re.compile(r"[ \t]*+(`{3,}+(?!.*`)|~{3,})(.*)")
-_FENCED_JSON = re.compile(r"\s*```json\n((?:(?!```).*\n)*)```\s*")
+from orchestrator.base.patterns import regex
+
+_MARK = regex(r"[ \t]*+(`{3,}+(?!.*`)|~{3,})(.*)")
+_FENCED_JSON = regex(r"\s*```json\n((?:(?!```).*\n)*)```\s*")
 #: A mark that is indented this far is code, unless it lies in a list item.
 _CODE_INDENT = 4
 

@@ -7,11 +7,12 @@ from typing import Any
 
 from orchestrator.base import limits
 from orchestrator.base.errors import BadInput
+from orchestrator.base.patterns import regex
 from orchestrator.text.decoding import check_nesting, check_size, too_deep
 
 # The first line inside must look like YAML. Otherwise a document that starts with a horizontal rule would
 # lose its first section.
-_BLOCK = re.compile(
+_BLOCK = regex(
     r"""\A\n*---[ \t]*\n
         (?P<yaml>(?:(?=(?:[ \t]*(?:\#.*)?\n)*[ \t]*(?:\{|["']?[\w$.-][\w$. -]*+["']?[ \t]*:))(?:.*\n)*?)??)
         (?:---|\.\.\.)[ \t]*(?:\n|\Z)""",

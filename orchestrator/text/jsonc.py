@@ -5,10 +5,12 @@ import re
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from orchestrator.base.patterns import regex
+
 #: The keys and list positions that lead to a value.
 Route = tuple[str | int, ...]
 
-_GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
+_GAP = regex(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _DECODER = json.JSONDecoder()
 
 

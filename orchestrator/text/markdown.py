@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.text import fences, frontmatter
 from orchestrator.text.display import slugify
 
@@ -14,16 +15,16 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 #: Text from a web page or a word processor has no-break spaces after its list and heading marks.
-_PASTED_SPACE = re.compile(r"^( *(?:[-*+]|\d+[.)]|#+))\xa0", re.MULTILINE)
+_PASTED_SPACE = regex(r"^( *(?:[-*+]|\d+[.)]|#+))\xa0", re.MULTILINE)
 
 #: What a backtick means nothing in, a code span, or backticks that open none.
-_INLINE = re.compile(
+_INLINE = regex(
     r"""(?sx) \\. | <!--.{0,5000}?--> | \]\([^()\n]*+\) | https?://[^\s<]++
     | <[A-Za-z/](?:[^<>"']|"[^"]{0,2000}+"|'[^']{0,2000}+')*+>
     | (?P<code>(`++).{1,5000}?(?<!`)\2(?!`)) | `+"""
 )
 #: One that starts within a line ends in its paragraph.
-_COMMENT = re.compile(
+_COMMENT = regex(
     r"(?ms)^[ \t]*+<!--(?:(?!-->|<!--).)*+-->[ \t]*+(?:\n|\Z)|^[ \t]*+<!--(?:(?!-->).)*+-->"
     r"|[ \t]?(?<!\\)<!--(?:(?!-->|<!--|\n[ \t]*\n).)*+-->"
 )

@@ -13,6 +13,8 @@ from itertools import chain
 
 import Stemmer
 
+from orchestrator.base.patterns import regex
+
 
 def _stems(words: str) -> frozenset[str]:
     return frozenset(Stemmer.Stemmer("english", 0).stemWords(words.split()))
@@ -76,7 +78,7 @@ _UNSPACED = "\u0e01-\u0e4e\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3\U0002000
 #: Not compiled until it is needed, since that is slow.
 _RUN_OR_WORD = rf"([{_UNSPACED}]+)|([^\W{_UNSPACED}]+)"
 _ACCENTS = dict.fromkeys(range(0x300, 0x370))
-_IDENTIFIER_PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_IDENTIFIER_PART = regex(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 _PUNCTUATION_TO_SPACE = bytes(b if b > 127 or chr(b).isalnum() or chr(b) == "_" else 32 for b in range(256))
 
 _stemmer = Stemmer.Stemmer("english", 0)

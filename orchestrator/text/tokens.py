@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable
 from itertools import accumulate, takewhile
 
-_PIECE = re.compile(
+from orchestrator.base.patterns import regex
+
+_PIECE = regex(
     r"""(?<![^ \n])[a-z]{1,10} | [A-Z][a-z]{1,10}
       | [a-z]{1,6}                              # within a path or a name, where words run together
       | [A-Z]{1,3}(?![a-z]) | \d | \n | [ \t]{2,32}
@@ -21,7 +23,7 @@ _PIECE = re.compile(
     re.VERBOSE | re.ASCII,
 )
 #: Emoji and rare scripts cost about a token for each of their four bytes.
-_ASTRAL = re.compile(r"[\U00010000-\U0010ffff]")
+_ASTRAL = regex(r"[\U00010000-\U0010ffff]")
 
 
 def estimate(text: str) -> int:

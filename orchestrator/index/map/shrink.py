@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from orchestrator.base.patterns import regex
 from orchestrator.text.tokens import estimate
 
 COMMANDS = "## Commands"
@@ -14,10 +15,10 @@ ENTRY_POINTS = "## Entry points"
 TESTS = "## Tests"
 #: In a line of the layout, the central names follow this.
 NAMES = "Key names: "
-_NAMED_FILES = re.compile(r" Includes [^ ]+(?:, [^ ]+)*\.$")
-_BARE_NAMES = re.compile(r"- (?:Also )?(`[^`]*`(?:, `[^`]*`)*(?: and more)?)")
+_NAMED_FILES = regex(r" Includes [^ ]+(?:, [^ ]+)*\.$")
+_BARE_NAMES = regex(r"- (?:Also )?(`[^`]*`(?:, `[^`]*`)*(?: and more)?)")
 #: The file that a command was found in.
-_FOUND_IN = re.compile(r"(?<=`) \([\w./-]*(?:\.\w+|file)\)(?=;|$)")
+_FOUND_IN = regex(r"(?<=`) \([\w./-]*(?:\.\w+|file)\)(?=;|$)")
 _CHILDREN, _MOST_NAMED = 6, 8
 
 Sections = dict[str, list[str]]
