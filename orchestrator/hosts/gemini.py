@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.base import templating
+from orchestrator.base.patterns import regex
 from orchestrator.hosts.hook_calls import BY_HAND, Call, Hook
 from orchestrator.hosts.host_protocol import (
     Ability,
@@ -46,10 +47,10 @@ _USERS_POLICIES = "${GEMINI_CLI_HOME:-~}/.gemini/policies"
 _SECRETS = {name: f"${{{name}:-}}" for name in ("ORCHESTRATOR_TOKEN", "SSH_AUTH_SOCK")}
 _EDITS = ("write_file", "replace")
 #: Matches a code span as Gemini CLI parses it, or else an `@` that it would treat as a file import.
-_CODE_OR_IMPORT = re.compile(r"(`+).*?\1|(?<![^ \t\r\n])@(?=[A-Za-z./])", re.DOTALL)
+_CODE_OR_IMPORT = regex(r"(`+).*?\1|(?<![^ \t\r\n])@(?=[A-Za-z./])", re.DOTALL)
 _TOOL_RULE: dict[str, object] = {"mcpName": NAME, "toolName": list(TOOLS)}
 #: A headless run puts what the start hook said before the prompt.
-_ADDED_CONTEXT = re.compile(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
+_ADDED_CONTEXT = regex(r"\A<hook_context>.*?</hook_context>\s*", re.DOTALL)
 
 
 class Gemini(Host):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+from orchestrator.base.patterns import regex
 from orchestrator.hosts.own_program import Event
 
 #: Each hook's timeout. The stop hook waits for a push, and the others read only what is on this machine.
@@ -25,13 +26,13 @@ BY_HAND = "Add the hooks that docs/hosts.md lists to it, or provision with --no-
 
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
 _SCRIPT_KEYS = ("command", "patchText", "input")
-_PATCHED = re.compile(r"^\*\*\* (?:Update|Add) File: (.+)$", re.MULTILINE)
-_TOUCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
-_PATCH = re.compile(r"\*\*\* Begin Patch.*?(?:^\*\*\* End Patch|\Z)", re.MULTILINE | re.DOTALL)
+_PATCHED = regex(r"^\*\*\* (?:Update|Add) File: (.+)$", re.MULTILINE)
+_TOUCHED = regex(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
+_PATCH = regex(r"\*\*\* Begin Patch.*?(?:^\*\*\* End Patch|\Z)", re.MULTILINE | re.DOTALL)
 #: Some hosts ignore a hook's matcher, so a tool is also known by its name. With no name it may be either.
-_WRITER = re.compile(r"(?i)^$|edit|write|create|replace|patch|delete|insert")
-_SHELL = re.compile(r"(?i)^$|bash|shell|terminal|exec")
-_WORD = re.compile(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'"<>|;&()]+)""")
+_WRITER = regex(r"(?i)^$|edit|write|create|replace|patch|delete|insert")
+_SHELL = regex(r"(?i)^$|bash|shell|terminal|exec")
+_WORD = regex(r"""'([^'\n]+)'|"([^"\n]+)"|([^\s'"<>|;&()]+)""")
 _MOST_WORDS = 50
 _GEMINI_END = (
     r"(?:\nExit Code: (\d+))?(\nSignal: .*)?(?:\nBackground .*)?\nProcess Group PGID: \d+(?:\n</\w+>)?\Z"

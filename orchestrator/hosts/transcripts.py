@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 from urllib.parse import unquote
 
+from orchestrator.base.patterns import regex
+
 _RECORD_BYTES = 16 * 2**20
 #: Of a longer text, the start and the end are kept.
 _TEXT_CHARACTERS = 8_000
@@ -23,7 +25,7 @@ _MOST_KEPT = 20_000
 _FOREIGN_RECORDS = 200
 #: A longer silence is a person's absence, and not the agent's work.
 _LONGEST_STEP_SECONDS = 600
-_EDITOR = re.compile(r"(?i)(?:multi|notebook)?edit|write(?:_file)?|create|replace|str_replace\w*|apply_patch")
+_EDITOR = regex(r"(?i)(?:multi|notebook)?edit|write(?:_file)?|create|replace|str_replace\w*|apply_patch")
 _ODD = (AttributeError, LookupError, TypeError, ValueError, OverflowError, RecursionError)
 
 
@@ -256,7 +258,7 @@ class _Claude(_Reader):
 
 
 #: How older versions of Claude Code begin the result of a call that never ran.
-_REFUSED = re.compile(
+_REFUSED = regex(
     r"^<tool_use_error>|^Permission to use|requested permissions|(?:requires?|needs) approval|was blocked|"
     r"^PreToolUse|^Hook "
 )

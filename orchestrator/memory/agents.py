@@ -1,15 +1,13 @@
 """What an agent may do. A caller who is no `Agent` is a person, or acts for one."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from orchestrator.demands.demand_folder import Demand
     from orchestrator.store.config import Config
 
 
-@dataclass(frozen=True)
-class Agent:
+class Agent(NamedTuple):
     #: The demand that the agent's token or sandbox is for.
     demand: str | None
     #: Whether the agent is applying the result of a curation order, and so may judge that order's memories.

@@ -10,6 +10,7 @@ from typing import Protocol
 from orchestrator.base import limits
 from orchestrator.base.code_refs import Anchor, parse_anchor
 from orchestrator.base.errors import BadInput, NotFound, Refused
+from orchestrator.base.patterns import regex
 from orchestrator.demands import ids
 from orchestrator.documents.links import Citation, citation, targets
 from orchestrator.memory import anchors, lookup
@@ -22,7 +23,7 @@ from orchestrator.text import decoding, display, frontmatter
 from orchestrator.text.redaction import redact, without_credentials
 
 _LONGEST = 2 * limits.KIB
-_COMMIT = re.compile(r"(?:(?P<repo>[\w.-]+)[@=:])?(?P<id>[0-9a-fA-F]{7,64})")
+_COMMIT = regex(r"(?:(?P<repo>[\w.-]+)[@=:])?(?P<id>[0-9a-fA-F]{7,64})")
 
 
 def link(url: str) -> Citation:

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from orchestrator.base.code_refs import Anchor, parse_anchor
+from orchestrator.base.patterns import regex
 from orchestrator.memory.source_code import Code, RepoCode
 
 _MOST, _MOST_FURTHER = 8, 24
@@ -14,16 +15,16 @@ _MOST_DEFINITIONS = 200
 _MOST_NEARBY = 50
 _READ_CHARACTERS = 4000
 
-_URL = re.compile(r"\b\w{2,10}://\S+")
-_PATH = re.compile(r"(?<![\w./@+-])[\w./@+-]*(?:\.[A-Za-z]\w{0,9}|/\w+|Makefile|Dockerfile)(?![\w/-])")
+_URL = regex(r"\b\w{2,10}://\S+")
+_PATH = regex(r"(?<![\w./@+-])[\w./@+-]*(?:\.[A-Za-z]\w{0,9}|/\w+|Makefile|Dockerfile)(?![\w/-])")
 #: Web frameworks write a route's parameters and groups into its path: `app/(shop)/[id]/page.tsx`.
-_ROUTE = re.compile(r"(?<![\w./@+$-])(?:[\w.@+$-]+/)+(?:[\w./@+$-]|\[{1,2}[\w.]+\]{1,2}|\(\w+\)/)+\.[a-z]+\b")
-_FLAG = re.compile(r"(?<![\w-])--([a-z]\w*(?:-\w+)+)")
-_QUOTED = re.compile(r"`([^`\n]{1,200})`")
-_NAME = re.compile(r"(?:(?<![\w/.-])|(?<=[)\]>]\.))(`?)([^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*)(\(|`|)")
+_ROUTE = regex(r"(?<![\w./@+$-])(?:[\w.@+$-]+/)+(?:[\w./@+$-]|\[{1,2}[\w.]+\]{1,2}|\(\w+\)/)+\.[a-z]+\b")
+_FLAG = regex(r"(?<![\w-])--([a-z]\w*(?:-\w+)+)")
+_QUOTED = regex(r"`([^`\n]{1,200})`")
+_NAME = regex(r"(?:(?<![\w/.-])|(?<=[)\]>]\.))(`?)([^\W\d]\w*(?:(?:\.|::|#)[^\W\d]\w*)*)(\(|`|)")
 #: A dot, an underscore or camel case marks an identifier, since no English word has them.
-_LOOKS_LIKE_CODE = re.compile(r"[._]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
-_COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z][A-Z]")
+_LOOKS_LIKE_CODE = regex(r"[._]|[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_COMPOUND = regex(r"[^\W_]_+[^\W_]|[a-z][A-Z]")
 
 
 def paths_in(words: str) -> list[str]:

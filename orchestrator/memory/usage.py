@@ -1,11 +1,11 @@
 """A demand's `usage`: counts of what its work took, and its place in the holdout. It names nobody."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from hashlib import sha256
 
 from orchestrator.base import clock
+from orchestrator.base.patterns import regex
 from orchestrator.demands import demand_folder, ids, order_file
 from orchestrator.demands.demand_folder import Demand
 from orchestrator.store.snapshot import Snapshot
@@ -13,7 +13,7 @@ from orchestrator.store.snapshot import Snapshot
 Usage = Mapping[str, Mapping[str, int]]
 
 RUN_COUNTS = ("turns", "tokens", "seconds", "commands", "failed", "repeated", "recurred")
-_RUN = re.compile(r"run-[0-9a-f]{12}")
+_RUN = regex(r"run-[0-9a-f]{12}")
 _MOST_ENTRIES, _LARGEST = 200, 10**11
 #: A share is stored in millionths.
 _PARTS = 10**6
