@@ -14,6 +14,7 @@ from orchestrator.demands.demand_folder import Demand
 from orchestrator.documents.archive import read_document
 from orchestrator.index.reader import RepoIndex
 from orchestrator.memory import lookup, remedy_memories, staleness, usage
+from orchestrator.memory.catalogue import build_during
 from orchestrator.memory.lookup import StoredMemories
 from orchestrator.memory.memory_file import HOWTO, Memory, id_of
 from orchestrator.memory.revision import Revision
@@ -24,6 +25,7 @@ from orchestrator.package.material import CandidateFile, Material, Note, Omissio
 from orchestrator.rules.rule_file import Rule, load_rules
 from orchestrator.search import entities, files, files_for_ticket
 from orchestrator.search.files import MOST_LEADING, FileHit
+from orchestrator.search.files.corpus import Postings
 from orchestrator.search.memories import recall
 from orchestrator.store import memory_paths
 from orchestrator.store.snapshot import Snapshot
@@ -196,6 +198,7 @@ def _for_task(
 ) -> Material:
     demand_id = demand.id if demand else ""
     revision.is_held_out = bool(demand) and usage.is_held_out(revision.snapshot, demand_id)
+    build_during(lambda: [Postings(revision, name) for name in repos], revision.snapshot, revision.cache)
     always = recall.standing_memories(revision, repos)
     base = _with_standing(revision, repos, always)
     indexes = {name: RepoIndex(revision.snapshot, name) for name in repos}
