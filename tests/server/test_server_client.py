@@ -55,7 +55,7 @@ def test_an_answer_that_is_not_the_servers_names_its_cause(impostor, cli, status
 
 def test_a_request_that_is_too_large_is_not_sent(impostor, cli):
     asked = impostor(200, b"{}")
-    assert "2 MiB" in cli("memory", "add", "x" * limits.REQUEST_BYTES, code=2).err
+    assert "2 MiB" in cli("memory", "search", "x" * limits.REQUEST_BYTES, code=2).err
     assert asked == []
 
 
