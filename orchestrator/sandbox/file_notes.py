@@ -51,7 +51,7 @@ def _memories_by_file(revision: Revision, repos: Collection[str], held: Set[str]
         return {}
     memories = [
         memory
-        for memory in (*revision.catalogue.active(), *revision.own)
+        for memory in (*revision.catalogue.active("anchors", "mentions"), *revision.own)
         if memory.about and memory.ref not in held and revision.reaches(memory)
     ]
     memories.sort(key=lambda memory: memory.date, reverse=True)
