@@ -1,4 +1,4 @@
-"""The time and disk space of a new sandbox for one host, beside F.
+"""The time and disk space of a new sandbox for one host, and the time to refresh one, beside F.
 
 python -m benchmarks.provision EVAL_FOLDER CLONE [--others CLONE...] [--runs N]
 """
@@ -10,6 +10,7 @@ import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 from benchmarks.common import floor, git, medians, orchestrator, print_table
 from benchmarks.package import read_lines, typical_ticket
@@ -42,6 +43,14 @@ def provision(location, folder, *, cold):
     return done._replace(output=f"{blocks / 2**20:.0f} / {lengths / 2**20:.0f}")
 
 
+def again(location, checkout, cache, *, has_moved):
+    """In a checkout of the code, where the file hook also needs its table."""
+    if has_moved:
+        orchestrator("memory", "add", f"Run {uuid4().hex} went well.", "--kb", location, cache=cache)
+    options = ("--host", "claude", "--kb", location)
+    return orchestrator("sandbox", "provision", "D-1", checkout, *options, cache=cache)._replace(output="")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("evaluation", type=Path)
@@ -59,6 +68,11 @@ def main():
         for label, location in (("Bare repository", local), ("URL", hosted.as_uri())):
             cases[f"{label}, empty cache"] = partial(provision, location, scratch / label, cold=True)
             cases[f"{label}, warm"] = partial(provision, location, scratch / label, cold=False)
+        moving, checkout = shutil.copytree(hosted, scratch / "moving.git"), scratch / "checkout"
+        git(scratch, "clone", "--quiet", options.clone.resolve(), checkout)
+        refresh = partial(again, moving, checkout, scratch / "cache")
+        cases["Again in a checkout, after a new memory"] = partial(refresh, has_moved=True)
+        cases["The same, with nothing new"] = partial(refresh, has_moved=False)
         results = medians(cases, options.runs)
     print_table(
         ["Case", "Seconds", "In F", "CPU seconds", "MB on disk / in files"],
