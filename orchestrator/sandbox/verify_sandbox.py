@@ -20,6 +20,7 @@ from orchestrator.package.build import build
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.sandbox.agent_files import digest_file
 from orchestrator.sandbox.lock import Lock, Selection, read_lock
+from orchestrator.store import disk
 from orchestrator.store.knowledge import KnowledgeStore
 from orchestrator.store.objects import NotOurs, Objects
 from orchestrator.store.snapshot import Snapshot
@@ -189,7 +190,12 @@ def _is_uncollected(shelf: Path, path: str, snapshot: Snapshot, demand_id: str) 
         kept = {*demand.memories, *(memory.id for memory in lookup.own(snapshot, demand_id))}
 
         def is_missing(text: str) -> bool:
-            if (verdict := findings.verdict_in(text)) and not verdict.correction:
+            verdict = findings.verdict_in(text)
+            # A verdict on a private memory is never collected.
+            is_private = verdict and any(disk.state_folder().glob(f"personal/*/{verdict.on}.md"))
+            if verdict and is_private and not lookup.find(snapshot, verdict.on):
+                return False
+            if verdict and not verdict.correction:
                 judged = lookup.find(snapshot, verdict.on)
                 return bool(judged and judged.status == "active" and judged.id not in kept)
             words_id = id_of(verdict.correction if verdict else text)
