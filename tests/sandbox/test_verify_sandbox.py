@@ -106,7 +106,7 @@ def test_a_catalogue_that_is_a_few_memories_behind_is_not_built_again(project, c
     assert stored and set((tmp_path / "cache").glob("derived/*/memories-*/*.db")) == stored
 
 
-def test_nor_is_it_at_a_sessions_start(project, tmp_path, monkeypatch):
+def test_a_sessions_start_does_not_build_such_a_catalogue_either(project, tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "_BYTES_PER_CHANGE", 1)
     project.memories.add("Coupons apply last.")
     project.memories.search("coupons")
