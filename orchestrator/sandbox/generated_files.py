@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from orchestrator.base.patterns import regex
 from orchestrator.sandbox import sandbox_paths
 from orchestrator.sandbox.lock import digest
 from orchestrator.sandbox.surrounding_checkout import SurroundingCheckout
@@ -17,7 +18,7 @@ from orchestrator.store import disk
 log = logging.getLogger(__name__)
 
 _MARK = "Written by orchestrator"
-_SEAL = re.compile(
+_SEAL = regex(
     rf"^(?:<!--|#|//) {_MARK} (?:sandbox provision|setup) \((\w+)\)(?: -->)?$\n?".encode(), re.MULTILINE
 )
 _BITS_AS_SPACE = str.maketrans("01", " \t")

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.base.errors import BadInput, NotFound, OrchestratorError, Refused, Unavailable
+from orchestrator.base.patterns import regex
 from orchestrator.base.timeout import timeout_seconds
 from orchestrator.text.display import one_line
 from orchestrator.text.redaction import without_credentials, without_url_credentials
@@ -41,7 +42,7 @@ _LOOK_SECONDS = 0.25
 #: For `git init`: the formats that pygit2 can open, whatever the user's defaults.
 PLAIN_FORMAT = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 
-_DENIED = re.compile(
+_DENIED = regex(
     r"Authentication failed|could not read (Username|Password)|Permission denied|Access denied"
     r"|Permission to .* denied|returned error: 40[13]|HTTP 40[13]|Host key verification failed"
     r"|not allowed to (push|download)|access denied or repository not exported"
@@ -49,23 +50,21 @@ _DENIED = re.compile(
     r"|marked as read only|is read-only|does not have write access|not allowed to upload",
     re.IGNORECASE,
 )
-_MISSING = re.compile(
+_MISSING = regex(
     r"does not appear to be a git repository|repository .*(not found|does not exist)"
     r"|project you were looking for could not be found",
     re.IGNORECASE,
 )
-_NETWORK = re.compile(
+_NETWORK = regex(
     r"unable to (access|connect|look up)|Could not resolve|Connection (refused|reset|timed out|closed)"
     r"|RPC failed|hung up unexpectedly|no answer for|Could not read from remote",
     re.IGNORECASE,
 )
-_NO_ADDRESS = re.compile(
+_NO_ADDRESS = regex(
     r"'remote-\S+' is not a git command|unable to find remote helper|bad/illegal format|URL rejected"
     r"|transport '\w+' not allowed"
 )
-_NOISE = re.compile(
-    r"^(hint:|To |Done$|Cloning into|(remote: )?(Total \d|Delta compression))|objects: +\d|\d% \("
-)
+_NOISE = regex(r"^(hint:|To |Done$|Cloning into|(remote: )?(Total \d|Delta compression))|objects: +\d|\d% \(")
 
 
 class GitFailed(Unavailable):

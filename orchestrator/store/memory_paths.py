@@ -1,8 +1,8 @@
 """Where things are under `memory/`, and the wiki beside it."""
 
 import hashlib
-import re
 
+from orchestrator.base.patterns import regex
 from orchestrator.store import inherited
 
 FOLDER = "memory"
@@ -21,7 +21,7 @@ WIKI = "wiki"
 INHERITED_FACTS = "facts"
 
 _NOT_MEMORIES = {CLOSED_DEMANDS, PAGES, PAST, REPORTS, SYSTEM_STATE, PAST_SUMMARY, "memory/README.md"}
-_OWN = re.compile(rf"{DEMANDS}/[^/]+/{FOLDER}/[0-9a-f]{{8,}}\.md")
+_OWN = regex(rf"{DEMANDS}/[^/]+/{FOLDER}/[0-9a-f]{{8,}}\.md")
 
 
 def path_of_ref(ref: str) -> str:

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from orchestrator.base.errors import OrchestratorError, Unavailable
+from orchestrator.base.patterns import regex
 from orchestrator.store import cache, disk, git
 from orchestrator.store.branch import NameTaken, Rejected, Uncertain, choose_default
 from orchestrator.store.cache import tip_checked_for_rewrite
@@ -30,7 +31,7 @@ _SETTINGS = ("fetch.unpackLimit=1", f"core.hooksPath={os.devnull}", "gc.auto=0",
 _LEFTOVERS = ("*.lock", "*/*.lock", f"{_CACHED}.lock", "objects/pack/*tmp*", "objects/pack/*.keep")
 
 #: Matches only Git's own status line for the ref, since a hook's message may use the same words.
-_LOST_RACE = re.compile(
+_LOST_RACE = regex(
     r"^!\t.*(stale info|fetch first|non-fast-forward|failed to (update|lock|write)|cannot lock ref"
     r"|incorrect old value|reference already exists|atomic transaction failed"
     r"|already been updated by another client)",
@@ -49,7 +50,7 @@ _PUSH = (
 #: An old server does not name its branch, and the user's own default must not decide it.
 _CLONE = ("-c", "init.defaultBranch=main", "clone", "--bare", "--template=")
 #: Hosts report their own failures as rejections: Git's words first, then GitHub's and GitLab's.
-_SERVER_FAULT = re.compile(
+_SERVER_FAULT = regex(
     r"unpacker error|unpack failed|unable to migrate|No space left"
     r"|Internal Server Error|fatal error in commit_refs|be created or updated due to timeout"
     r"|Internal API unreachable|Push operation timed out"

@@ -12,9 +12,8 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from orchestrator.base import limits
 from orchestrator.base.errors import Unavailable
@@ -34,8 +33,7 @@ _LOSSES_AT_ONE_TIP = 10
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 8.0
 
 
-@dataclass(frozen=True)
-class _Answer:
+class _Answer(NamedTuple):
     result: Any = None
     error: Exception | None = None
 
