@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
-# How tests are shared among the workers. Only slow tests have groups, which take long to schedule.
-DIST = worksteal
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Each worker would compile every package that has a plug-in, so only those in use are loaded.
+PYTEST := $(BIN)/python -m pytest --disable-plugin-autoload -p xdist -p timeout -p hypothesispytest
+# How tests are shared among the workers. Only slow tests have groups, which take long to schedule.
+DIST := worksteal
 
 .PHONY: demo ui test test-slow programs lint reference
 
@@ -19,7 +21,7 @@ ui: $(VENV)/.installed
 # Tests start many processes, which must not each compile the source where Python is told not to cache it.
 test: $(VENV)/.developing
 	$(BIN)/python -m compileall -q orchestrator
-	$(BIN)/python -m pytest --numprocesses auto --dist $(DIST) $(TESTS)
+	$(PYTEST) --numprocesses auto --dist $(DIST) $(TESTS)
 
 # What `make test` skips: races, kills and fuzzing, and real agent hosts, Gitea, S3, an issuer, a browser and the
 # old releases. Needs Linux x64, micromamba, unshare, and chromium-headless-shell or root on Debian.
