@@ -71,6 +71,7 @@ def main():
         moving, checkout = shutil.copytree(hosted, scratch / "moving.git"), scratch / "checkout"
         git(scratch, "clone", "--quiet", options.clone.resolve(), checkout)
         refresh = partial(again, moving, checkout, scratch / "cache")
+        refresh(has_moved=False)
         cases["Again in a checkout, after a new memory"] = partial(refresh, has_moved=True)
         cases["The same, with nothing new"] = partial(refresh, has_moved=False)
         results = medians(cases, options.runs)
