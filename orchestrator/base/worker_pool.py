@@ -100,7 +100,7 @@ class Pool(Generic[B, R]):
             [sys.executable, "-P", "-c", self._program],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, filter(None, sys.path)))},
             # Ctrl-C is for the parent, which stops its workers.
             start_new_session=True,
         )
@@ -117,6 +117,16 @@ def limit_memory() -> None:
     # macOS refuses this limit, and so does a system that has set a lower one.
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
+
+
+def end_with_parent() -> None:
+    """For a worker that is asked nothing, and so would not notice that its pipe has closed."""
+
+    def wait() -> None:
+        os.read(0, 1)
+        os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def serve(work: Callable[[B], R]) -> None:

@@ -275,3 +275,16 @@ def test_another_process_builds_a_large_catalogue_meanwhile(project, monkeypatch
     assert answers(project, "new") == expected
     assert bool(read) != can_start
     catalogue.build_during(lambda: pytest.fail("One is stored already."), snapshot, cache)
+
+
+def test_the_other_process_ends_with_the_one_that_started_it(project, monkeypatch, tmp_path):
+    snapshot, cache = project.workspace.read(), tmp_path / "derived"
+    place = str(snapshot.git_dir), snapshot.commit, str(cache)
+    monkeypatch.setattr(sys, "path", [*sys.path, tmp_path])
+    pool = worker_pool.Pool(f"from orchestrator.memory.catalogue import _build_at; _build_at(*{place!a})")
+
+    # It would wait for this lock for minutes.
+    with disk.locked(catalogue._folder_in(cache) / "build.lock"), pool.starting(1):
+        [builder] = pool._spare
+        builder.stdin.close()
+        assert builder.wait(60) == 1
