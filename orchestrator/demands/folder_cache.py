@@ -62,5 +62,5 @@ class FolderCache(Generic[T]):
         if len(fresh) >= WORTH_CACHING:
             with closing(sqlite3.connect(":memory:")) as database:
                 database.execute("CREATE TABLE folders AS SELECT ? AS json", [json.dumps([folders, values])])
-                databases.store(place, snapshot.oid(ids.FOLDER) or "", database)
+                databases.store(place, snapshot.oid(ids.FOLDER) or "", database, snapshot)
         return values

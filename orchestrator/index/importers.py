@@ -115,7 +115,7 @@ def _import_lists(index: RepoIndex, folder: Path) -> dict[str, str]:
             database.execute("CREATE TABLE imports (path TEXT, written TEXT)")
             own = (row for row in index.import_lists() if language_of(row[0]) or _family(row[0]))
             database.executemany("INSERT INTO imports VALUES (?, ?)", own)
-        databases.store(folder, key, database)
+        databases.store(folder, key, database, index.snapshot)
     with closing(database):
         return dict(database.execute("SELECT path, written FROM imports ORDER BY rowid"))
 

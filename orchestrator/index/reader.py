@@ -19,14 +19,14 @@ class RepoIndex:
 
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name = name
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._folder = index_format.folder(name)
         # Thousands of anchors ask for files of the same few shards.
         self._shard = lru_cache(256)(lambda path, oid: snapshot.read(path) or b"")
 
     @cached_property
     def state(self) -> index_format.State | None:
-        return index_format.State.read(self._snapshot, self.name)
+        return index_format.State.read(self.snapshot, self.name)
 
     @property
     def commit(self) -> str | None:
@@ -36,10 +36,10 @@ class RepoIndex:
     @property
     def key(self) -> str | None:
         """Changes exactly when the files, symbols or words do."""
-        return self._snapshot.oid(f"{self._folder}/{index_format.DATA}")
+        return self.snapshot.oid(f"{self._folder}/{index_format.DATA}")
 
     def map(self) -> str:
-        data = self._snapshot.read(f"{self._folder}/{index_format.MAP}") or b""
+        data = self.snapshot.read(f"{self._folder}/{index_format.MAP}") or b""
         return self._redacted(data.decode(errors="replace"))
 
     def _redacted(self, text: str) -> str:
@@ -135,11 +135,9 @@ class RepoIndex:
         return self._changes(index_format.LANDED)
 
     def _changes(self, folder: str) -> list[Change]:
-        months = sorted(self._snapshot.walk(f"{self._folder}/{folder}"), reverse=True)
+        months = sorted(self.snapshot.walk(f"{self._folder}/{folder}"), reverse=True)
         rows = (
-            line.split("\t")
-            for month in months
-            for line in index_format.lines(self._snapshot.blob(month.oid))
+            line.split("\t") for month in months for line in index_format.lines(self.snapshot.blob(month.oid))
         )
         return [
             Change(row[0], row[1], self._redacted(row[2]), tuple(row[3:])) for row in rows if len(row) >= 3
@@ -154,15 +152,15 @@ class RepoIndex:
 
     @cached_property
     def runners(self) -> list[runner_table.Runner]:
-        return runner_table.read(self._snapshot, self.name)
+        return runner_table.read(self.snapshot, self.name)
 
     def _lines(self, table: str) -> Iterator[str]:
-        for entry in self._snapshot.walk(f"{self._folder}/{table}"):
-            yield from index_format.lines(self._snapshot.blob(entry.oid))
+        for entry in self.snapshot.walk(f"{self._folder}/{table}"):
+            yield from index_format.lines(self.snapshot.blob(entry.oid))
 
     def _line(self, table: str, path: str) -> str | None:
         stored = f"{self._folder}/{index_format.shard(table, path)}"
-        shard = self._shard(stored, self._snapshot.oid(stored))
+        shard = self._shard(stored, self.snapshot.oid(stored))
         head = f"{path}\t".encode(errors="replace")
         start = 0 if shard.startswith(head) else shard.find(b"\n" + head) + 1
         if not shard.startswith(head, start):

@@ -492,10 +492,11 @@ def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
     # The lock only stops concurrent readers from building the same catalogue. A writer skips it to avoid
     # a deadlock: the holder may need the writers' lock to repair the repository's cache.
     lock = nullcontext() if isinstance(snapshot, Draft) else disk.locked(folder / _LOCK)
-    with databases.storing(folder) as store, lock:
+    with lock:
         if found := _cached(snapshot, folder, tree):
             return found
-        store(tree, database := _built(snapshot, folder))
+        database = _built(snapshot, folder)
+        databases.store(folder, tree, database, snapshot)
         return Catalogue(database)
 
 
@@ -520,7 +521,10 @@ def build_during(work: Callable[[], object], snapshot: Snapshot, cache: Path) ->
 
 
 def _build_at(git_dir: str, commit: str, cache: str) -> None:
+    from orchestrator.base import worker_pool
+
     gc.disable()
+    worker_pool.end_with_parent()
     # Whoever started this process meets the same fault, and repairs or reports it.
     with suppress(OrchestratorError, OSError):
         open_catalogue(Snapshot(Objects(Path(git_dir)), commit, git_dir, as_stored=True), Path(cache))

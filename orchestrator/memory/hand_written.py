@@ -119,7 +119,7 @@ def _built(snapshot: Snapshot, areas: list[Entry], folder: Path, key: str) -> sq
     with database:
         database.executemany("INSERT INTO folders VALUES (?, ?)", folders)
         database.executemany("INSERT INTO files VALUES (?, ?, ?, ?, ?)", rows)
-    databases.store(folder, key, database)
+    databases.store(folder, key, database, snapshot)
     return database
 
 

@@ -15,7 +15,8 @@ from typing import Literal, get_args
 
 from orchestrator.base import limits
 from orchestrator.store import disk
-from orchestrator.store.objects import Objects
+from orchestrator.store.objects import Damaged, Objects
+from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.redaction import without_credentials
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,8 @@ _NAME = "[0-9a-f]" * _DIGITS
 _ENTRIES = [f"{kind}/{_NAME}" for kind in ("knowledge", "sources", "derived")]
 #: Release 1.1 and earlier hashed a URL with its credential, so nothing tells whose history such an entry has.
 _UNTRACEABLE = "[0-9a-f]" * 24
+#: It exists once history was rewritten, and has a line with the tree and the commit of each tip seen since.
+_SINCE_REWRITE = "since-rewrite"
 
 
 def root() -> Path:
@@ -168,11 +171,34 @@ def tip_checked_for_rewrite(
         last = note.read_text("ascii", "replace")
     tip = read_tip()
     if note and tip and tip != last:
+        is_new_history, tips = not objects.descends(tip, last), note.with_name(_SINCE_REWRITE)
+        # This comes first, so that nothing of the old history is stored behind the deletion.
+        if (last and is_new_history) or os.access(tips, os.F_OK):
+            with suppress(OSError, Damaged), tips.open("w" if is_new_history else "a") as file:
+                file.write(f"{objects.tree_of(tip)} {tip}\n")
         with suppress(OSError):
-            if not objects.descends(tip, last):
+            if is_new_history:
                 _empty_folders(note.parent)
             disk.write_atomically(note, tip.encode())
     return tip
+
+
+def may_keep(folder: Path, source: Snapshot | str) -> bool:
+    """Whether what was made from a snapshot, or from the root tree with this id, may be stored in `folder`.
+
+    After a rewrite, the source must be known to be of the new history. A slow reader or an old sandbox
+    would otherwise bring back the secret that was removed.
+    """
+    derived = next((one for one in folder.parents if one.parent.name == "derived"), folder)
+    try:
+        known = (derived / _SINCE_REWRITE).read_text("ascii", "replace").split()
+    except FileNotFoundError:
+        return True
+    if isinstance(source, str):
+        return source in known
+    return source.commit in known or any(
+        Objects(source.git_dir).descends(tip, source.commit) for tip in known[-1:]
+    )
 
 
 def _empty_folders(derived: Path) -> None:

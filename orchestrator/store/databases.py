@@ -8,11 +8,13 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from orchestrator.store.snapshot import Snapshot
 
 #: Enough for the newest commit and a few older ones that are being read.
 _KEPT = 4
@@ -68,14 +70,23 @@ def keys(folder: Path) -> list[str]:
     return [file.name.partition("-")[0] for file in _newest_first(folder)]
 
 
-def store(folder: Path, key: str, database: sqlite3.Connection) -> None:
-    """Commit `database`, and copy it to a file. A full or read-only disk only costs time."""
+def store(folder: Path, key: str, database: sqlite3.Connection, source: "Snapshot | None" = None) -> None:
+    """Commit `database`, and copy it to a file. A full or read-only disk only costs time.
+
+    `source` is what it was made from. It can be left out if `key` is the id of that commit's root tree.
+    """
+    # The file hook only reads, and must not wait for this import.
+    from orchestrator.store.cache import may_keep
+
     database.commit()
-    temporary = _temporary_in(folder)
+    temporary = folder / f".{os.urandom(6).hex()}.tmp"
     with suppress(OSError, sqlite3.OperationalError):
         try:
             folder.mkdir(parents=True, exist_ok=True)
             with closing(sqlite3.connect(temporary)) as copy:
+                # A rewrite that is seen after this deletes the temporary file.
+                if not may_keep(folder, source or key):
+                    return
                 # The checksum tells if it did not all reach the disk.
                 copy.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
                 database.backup(copy)
@@ -89,26 +100,6 @@ def store(folder: Path, key: str, database: sqlite3.Connection) -> None:
         with suppress(OSError):
             if time.time() - leftover.stat().st_mtime > _ABANDONED_SECONDS:
                 leftover.unlink()
-
-
-@contextmanager
-def storing(folder: Path) -> Iterator[Callable[[str, sqlite3.Connection], None]]:
-    """Like `store`, for a slow build. It stores nothing if the folder was emptied since the block began.
-
-    That happens when history is rewritten, and then the database may hold the secret that was removed.
-    """
-    witness = _temporary_in(folder)
-    with suppress(OSError):
-        witness.touch()
-    try:
-        yield lambda key, database: store(folder, key, database) if witness.exists() else None
-    finally:
-        with suppress(OSError):
-            witness.unlink()
-
-
-def _temporary_in(folder: Path) -> Path:
-    return folder / f".{os.urandom(6).hex()}.tmp"
 
 
 def _newest_first(folder: Path) -> list[Path]:

@@ -6,8 +6,12 @@ import pytest
 
 from orchestrator import Project, Refused, Unavailable
 from orchestrator.base import limits
+from orchestrator.index.importers import Importers
+from orchestrator.index.reader import RepoIndex
+from orchestrator.memory.revision import Revision
+from orchestrator.search.files import locate
 from orchestrator.store import cache
-from tests.helpers import commit, git
+from tests.helpers import commit, git, put
 
 
 @pytest.mark.parametrize("trouble", ["Not a directory", "No space left"])
@@ -84,6 +88,34 @@ def test_a_rewritten_history_empties_the_derived_folders_and_leaves_them_to_thei
     git(project.location, "update-ref", "HEAD", "HEAD~")
     project.workspace.read()
     assert folders and all(folder.is_dir() for folder in folders) and not list(derived.rglob("*.db"))
+
+
+def test_a_reader_of_a_purged_commit_stores_nothing_and_readers_of_the_new_history_do(project, make_repo):
+    def stored_by(snapshot):
+        revision, before = Revision(snapshot), set(derived.rglob("*.db"))
+        assert len(revision.catalogue.memories()) == 1
+        locate(revision, "Open the ledger", repos=["shop"], limit=1)
+        Importers(index := RepoIndex(snapshot, "shop"), derived, index.listing())
+        return set(derived.rglob("*.db")) - before
+
+    derived = cache.derived_folder(project.location)
+    project.repos.add("shop", str(make_repo({"ledger.py": "import sesame\ndef open_with_sesame(): ...\n"})))
+    put(project, {"memory/a.md": "The ledger opens."})
+    kept = project.workspace.read()
+    put(project, {"memory/a.md": "The ledger opens at nine."})
+    clean = project.workspace.read().commit
+    put(project, {"memory/a.md": "The ledger opens with sesame."})
+    project.index.update()
+    purged = project.workspace.read()
+    git(project.location, "update-ref", "HEAD", clean)
+    project.workspace.read()
+
+    assert not stored_by(purged)
+    assert len(stored_by(kept)) == 3
+    put(project, {"memory/a.md": "The ledger is closed."})
+    assert stored_by(project.workspace.read())
+    assert not stored_by(purged)
+    assert not any(b"sesam" in file.read_bytes() for file in derived.rglob("*") if file.is_file())
 
 
 def test_credentials_share_an_entry_which_serves_only_those_that_were_accepted(git_server):

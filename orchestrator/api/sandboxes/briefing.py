@@ -206,7 +206,7 @@ class Briefing:
                 database.execute("CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID")
                 rows = sorted((json.dumps(name), json.dumps(value)) for name, value in self._table().items())
                 database.executemany("INSERT INTO notes VALUES (?, ?)", rows)
-                databases.store(folder, key, database)
+                databases.store(folder, key, database, self._snapshot)
         lookup = lookup_in(database)
         self._session.point_to(Prepared(str(folder), key, lookup("memories"), self._watched, self._stamps))
         return lookup

@@ -71,7 +71,7 @@ class Postings:
         database = databases.open_stored(folder, key)
         if database is None:
             database = _build_postings(self.index)
-            databases.store(folder, key, database)
+            databases.store(folder, key, database, snapshot)
         self._database = database
         weakref.finalize(self, database.close)
 
@@ -160,7 +160,8 @@ def _build_postings(index: RepoIndex) -> sqlite3.Connection:
     for change in history:
         fields["subjects"].add_short(list(set(terms(change.subject))))
 
-    database = sqlite3.connect(":memory:")
+    # Whichever thread collects the `Postings` closes it.
+    database = sqlite3.connect(":memory:", check_same_thread=False)
     with database:
         database.executescript(_SCHEMA)
         translations = [n for n, path in enumerate(paths) if roles[n] == "docs" and is_translation(path)]
