@@ -77,13 +77,14 @@ def test_a_form_outlasts_a_hang_is_carried_out_once_and_is_safe_to_go_back_to(
     form = tab.locator(f"form:has({own})").first
     fields = form.locator("textarea:not([name=checks], [name=anchors]), input:not([type])").all()
     typed = [TYPED[key] for key in (one.get_attribute("name") for one in fields) if key in TYPED]
-    for field in (one for one in fields if one.get_attribute("name") in TYPED):
-        field.fill(TYPED[field.get_attribute("name")])
-    for box in form.get_by_role("checkbox").all():
-        box.check()
 
     with monkeypatch.context() as patch:
+        # Typing asks for a preview, which may meet the hang too, and would hold up the form for as long.
         patch.setenv("ORCHESTRATOR_TIMEOUT", "0.3")
+        for field in (one for one in fields if one.get_attribute("name") in TYPED):
+            field.fill(TYPED[field.get_attribute("name")])
+        for box in form.get_by_role("checkbox").all():
+            box.check()
         git_server.fault = "hang"
         form.locator(f"button{own}" if form.locator(f"button{own}").count() else "button").first.click()
         says(tab, "The Git server is not answering")
