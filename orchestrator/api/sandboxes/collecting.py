@@ -44,8 +44,6 @@ log = logging.getLogger(__name__)
 _Files = Mapping[str, bytes]
 #: In the shelf's `.git`, so that a shelf which is cloned again does not answer for the earlier one's files.
 _ID_FILE = f"{sandbox_paths.SHELF}/.git/orchestrator-shelf"
-#: By this factor the turns must have grown for the counts to get a commit of their own.
-_GROWTH = 1.25
 
 
 def _refuse(problem: BadInput) -> None:
@@ -187,14 +185,8 @@ class Collection:
 
     @property
     def is_news(self) -> bool:
-        """Whether this holds enough that the last collection did not. Counts grow at each stop."""
-        last, _, turns = "".join(self._journal.values("collected")[-1:]).partition(" ")
-        has_grown = self._turns > _GROWTH * int(turns if re.fullmatch("[0-9]{1,12}", turns) else 0)
-        return bool(self.outgoing.progress) or has_grown or last != self._digest
-
-    @property
-    def _turns(self) -> int:
-        return sum(run.get("turns", 0) for run in (self.outgoing.usage or {}).values())
+        """Whether this holds anything that the last collection did not."""
+        return bool(self.outgoing.progress) or [self._digest] != self._journal.values("collected")[-1:]
 
     def send(self, workspace: Workspace) -> Collected:
         """Send what could be read, and then raise if any file was unreadable."""
@@ -208,7 +200,7 @@ class Collection:
             ) from None
         # The send has succeeded, so a journal that cannot be written is no failure.
         with suppress(OSError):
-            self._journal.add("collected", f"{self._digest} {self._turns}")
+            self._journal.add("collected", self._digest)
             if self.outgoing.progress and not collected.progress_refused:
                 self._journal.add("progress", digest(self.outgoing.progress.encode()))
                 self._journal.add("saved", progress_hash(self.outgoing.progress))
@@ -221,8 +213,9 @@ class Collection:
     def _digest(self) -> str:
         shelf = self.outgoing.shelf
         held = (shelf.added, sorted(map(repr, shelf.removed)), shelf.id, shelf.is_whole)
-        runs = sorted(self.outgoing.usage or ())
-        return digest(repr((held, self.outgoing.delivered, runs, *self.outgoing.violations)).encode())
+        return digest(
+            repr((held, self.outgoing.delivered, self.outgoing.usage, *self.outgoing.violations)).encode()
+        )
 
 
 def _send(demands: Demands, outgoing: UnsentWork, root: Path) -> Collected:

@@ -100,7 +100,7 @@ def test_it_gives_up_at_its_deadline_says_so_and_loses_nothing(
     assert [memory.text for memory in project.memories.list(demand="PROJ-1")] == ["Coupons never stack."]
 
 
-def test_counts_alone_are_not_committed_at_every_stop(project, shop, cli, tmp_path, monkeypatch):
+def test_a_sandbox_that_is_never_collected_loses_no_turn(project, shop, cli, tmp_path, monkeypatch):
     project.demands.open("C-1", title="Count")
     project.sandboxes.provision("C-1", shop, hosts=["claude"])
     monkeypatch.chdir(shop)
@@ -114,6 +114,6 @@ def test_counts_alone_are_not_committed_at_every_stop(project, shop, cli, tmp_pa
         cli("sandbox", "hook", "stop", "--host", "claude", stdin=payload)
         return commit_count(project) - before
 
-    assert [commits_after(turns) for turns in (20, 1, 1, 4, 1)] == [1, 0, 0, 1, 0]
-    cli("demand", "close")
-    assert project.curation.digest().evidence.work.turns == 27
+    assert [commits_after(turns) for turns in (20, 0, 1)] == [1, 0, 1]
+    project.demands.close("C-1")
+    assert project.curation.digest().evidence.work.turns == 21
