@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator import BadInput, NotFound, OverBudget, Project
+from orchestrator import BadInput, NotFound, OverBudget, Project, Refused
 from tests.api.orders.ordering import LEDGER, LUNCH, apply, page, propose, verdict
 from tests.helpers import SHOP, commit, commit_count, configure, put, stored, write_files
 
@@ -218,3 +218,24 @@ def test_an_open_order_loses_the_words_of_a_memory_that_is_taken_back(project, h
         getattr(project.memories, how)(gone.id, *["Ask for the code."] * (how == "edit"))
     held = stored(project, f"demand/{order}/order.json") + project.packages.build(order).text
     assert ("fridge" in held, "on the wall" in held) == (False, how != "forget all")
+
+
+def test_a_restored_memory_is_not_judged_unseen(project):
+    memory = project.memories.add("The door code is on the fridge.", proposed=True).id
+    order = project.curation.open().id
+    project.memories.forget(memory)
+    project.memories.restore(memory)
+
+    with pytest.raises(Refused, match="has changed since"):
+        apply(project, order, verdict(memory, "reject"))
+    assert "fridge" in project.packages.build(project.curation.open().id).text
+
+
+def test_a_rating_takes_no_words_out_of_an_order(project):
+    text = "Start it so:\n```\n" + "".join(f"run step_{n} --now\n" for n in range(300)) + "```"
+    memory = project.memories.add(text, proposed=True).id
+    configure(project, "package", budget=3000)
+    path = f"demand/{project.curation.open().id}/order.json"
+    before = stored(project, path)
+    project.memories.rate(memory, "helped")
+    assert '"rest"' in before and stored(project, path) == before
