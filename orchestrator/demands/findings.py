@@ -30,10 +30,12 @@ _HOWTO = r"how[ -]?tos?"
 _HOWTO_LABEL = regex(rf"(?:[*_]{{0,2}}{_HOWTO}[*_]{{0,2}}\s*[:：][*_]{{0,2}}\s*)+", re.IGNORECASE)
 _HOWTO_HEADING = regex(rf"[#*_ ]*{_HOWTO}[*_: ]*", re.IGNORECASE)
 #: An agent's verdict on a memory that it was given, plain or with Markdown's marks. An id that is not a hash
-#: needs backticks, or any sentence that starts with these words would be one.
+#: needs backticks, or any sentence that starts with these words would be one. A package names a private
+#: memory, or a demand's own, by its path.
 _VERDICT = regex(
     r"[*_`]*(?:(?P<confirms>confirm(?:s|ed)?)|correct(?:s|ed)?)[*_:]* +"
-    r"(?:`?(?P<hash>[0-9a-f]{12})\b|`(?P<id>[\w-]{2,64})`(?=[*_]*(?:[:.]?$|:)))[*_`]*[ .:,—–-]*(?:\*\*\s)?",
+    r"(?:`?(?:(?P<private>private/)|demand/[^/\s]+/memory/)?(?P<hash>[0-9a-f]{12})(?:\.md)?\b"
+    r"|`(?P<id>[\w-]{2,64})`(?=[*_]*(?:[:.]?$|:)))[*_`]*[ .:,—–-]*(?:\*\*\s)?",
     re.IGNORECASE | re.MULTILINE,
 )
 #: A paragraph, with the code blocks that follow it.
@@ -108,10 +110,14 @@ def labelled(finding: Finding) -> Finding:
 
 
 class Verdict(NamedTuple):
-    #: The id of a memory.
+    #: The id of a memory, or the path of a private one.
     on: str
     #: The words that are to replace it. Empty if it still holds.
     correction: str
+
+    @property
+    def is_private(self) -> bool:
+        return "/" in self.on
 
 
 def verdict_in(words: str) -> Verdict | None:
@@ -120,7 +126,9 @@ def verdict_in(words: str) -> Verdict | None:
     if not found:
         return None
     correction = "" if found["confirms"] else words[found.end() :].strip()
-    return Verdict(found["hash"] or found["id"], correction) if found["confirms"] or correction else None
+    on = found["id"] or found["hash"].lower()
+    on = f"private/{on}.md" if found["private"] else on
+    return Verdict(on, correction) if found["confirms"] or correction else None
 
 
 def _from_json(value: object, name: str) -> Iterator[tuple[str, _Details]]:

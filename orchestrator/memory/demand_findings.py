@@ -150,6 +150,8 @@ def as_verdict(snapshot: Snapshot, memory: Memory, own: Sequence[Memory] = ()) -
     verdict = verdict_in(memory.text)
     if verdict is None:
         return memory
+    if verdict.is_private:
+        raise NotFound(f"{verdict.on} is someone's private memory, so a verdict on it is not stored here.")
     judged = lookup.find(snapshot, verdict.on, memory.demand)
     judged = judged or next((one for one in own if one.id == verdict.on), None)
     is_repeat = bool(judged and judged.superseded_by == memory_file.id_of(verdict.correction))

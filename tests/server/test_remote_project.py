@@ -250,6 +250,8 @@ def test_a_remedy_goes_through_the_server_unless_its_token_only_reads(
 @pytest.mark.parametrize("route", ["add", "supersedes", "file", "close", "close with a file"])
 def test_a_correction_of_a_private_memory_stays_private(project, sandbox, cli, monkeypatch, route, is_served):
     worry = project.memories.add("The total worries me.", kind="lesson", private=True).id
+    # A package names it by its path.
+    worry = f"private/{worry}.md" if is_served == (route in ("add", "close")) else worry
     words = "The total is why I am leaving."
     report = f"- Corrects {worry}: {words}\n- Confirms {worry}\n- Totals are in cents.\n"
     if not is_served:

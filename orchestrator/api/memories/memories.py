@@ -601,7 +601,7 @@ class Memories:
             if self._private_named(name) and not self._has(name):
                 raise BadInput(
                     f"{name} is private, so it can only be edited, corrected, forgotten or restored. "
-                    "To share it, add its words without --private."
+                    "To share it, add its words as a memory that is not private."
                 )
 
         def change(writer: "Writer") -> ChangedMemories:

@@ -14,6 +14,7 @@ from orchestrator.sandbox.joined import made_personal_folder, personal_folder, s
 from orchestrator.store import disk
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text import frontmatter
+from orchestrator.text.display import one_line
 
 if TYPE_CHECKING:
     from orchestrator.api.workspace import Workspace
@@ -77,11 +78,26 @@ def add(folder: Path, memory: Memory, *, may_be_an_agents: bool) -> tuple[Memory
     if memory.kind == memory_file.INSTRUCTION and may_be_an_agents:
         log.warning("An agent may have run this, so it is kept as a how-to, and not as an instruction.")
         memory = memory.changed(kind=memory_file.HOWTO)
-    known = next((one for one in stored if one.words_id == memory.id), None)
+    if known := _known(stored, memory.id):
+        # As in the team's memories, the first words of one that was edited do not undo the edit.
+        text = memory.text if known.words_id == memory.id or known in older else known.text
+        memory = memory.changed(id=known.id, path=known.path, text=text)
     for one in filter(None, older):
         _save(folder, one.superseded(by=memory))
-    memory = memory.changed(id=known.id, path=known.path) if known else memory
     return _save(folder, memory.changed(supersedes=())), known is None
+
+
+def _known(stored: Sequence[Memory], words_id: str) -> Memory | None:
+    """The one that has these words, or else began with them."""
+    found = (one for one in stored if words_id in (one.words_id, one.id))
+    return min(found, key=lambda one: one.words_id != words_id, default=None)
+
+
+def _successor(stored: Sequence[Memory], memory: Memory) -> Memory:
+    by_id = {one.id: one for one in stored}
+    while memory.status == "superseded" and (later := by_id.pop(memory.superseded_by, None)):
+        memory = later
+    return memory
 
 
 class Keeper:
@@ -109,24 +125,30 @@ class Keeper:
         if not (found := self._find([*([verdict.on] if verdict else ()), *arriving.supersedes])):
             return None
         folder, stored, judged = found
-        # Anyone can work out a remedy's id, and a sandbox's file may be a stranger's.
-        if (verdict and not verdict.correction) or (is_from_a_file and judged.remedy):
+        if verdict and not verdict.correction:
             return judged, False
         words = verdict.correction if verdict else arriving.text
-        known = next((one for one in stored if one.words_id == memory_file.id_of(words)), None)
-        # A file is read again at each collection.
-        if known and (known is judged or (is_from_a_file and judged.is_withdrawn)):
+        # Anyone can work out a remedy's id, and a sandbox's file may be a stranger's.
+        if is_from_a_file and judged.remedy:
+            log.warning(
+                f"{judged.id} is a private remedy, which no file may correct. To take the correction, give "
+                f"`memory add` its words: Corrects {judged.id}: {one_line(words, 500)}"
+            )
+            return judged, False
+        words_id, latest = memory_file.id_of(words), _successor(stored, judged)
+        known = _known(stored, words_id)
+        # A file is read again at each collection, and must not undo what its user has done since.
+        if known and (is_from_a_file or (known is latest and known.words_id == words_id)):
             return known, False
         if verdict:
-            later = [one.id for one in stored if one.id == judged.superseded_by and one is not known]
             arriving = arriving.changed(
-                id=memory_file.id_of(words),
+                id=words_id,
                 text=words,
                 kind=judged.kind,
                 repos=judged.repos,
                 audience=judged.audience,
                 anchors=arriving.anchors or judged.anchors,
-                supersedes=(*arriving.supersedes, *(later or [verdict.on])),
+                supersedes=(*arriving.supersedes, latest.id),
             )
         kept = add(folder, arriving, may_be_an_agents=is_from_a_file or not self._is_person)
         if is_from_a_file:
@@ -158,8 +180,8 @@ class Keeper:
 
 
 def _is_shared(workspace: "Workspace", memory_id: str) -> bool:
-    snapshot = workspace.cached()
-    return bool(snapshot and (found := lookup.find_anywhere(snapshot, memory_id)) and not found.is_withdrawn)
+    found = lookup.find_anywhere(workspace.cached() or workspace.read(), memory_id)
+    return bool(found and not found.is_withdrawn)
 
 
 def shareable(workspace: "Workspace", findings: "Sequence[Finding]") -> "list[Finding]":

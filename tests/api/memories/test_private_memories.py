@@ -1,6 +1,9 @@
 from dataclasses import replace
 
-from orchestrator import Project
+import pytest
+
+from orchestrator import NotFound, Project
+from orchestrator.memory.memory_file import id_of
 from tests.helpers import commit_count
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -30,3 +33,62 @@ def test_a_private_memory_stays_with_its_writer(project, shop, cli, tmp_path, mo
     assert commit_count(project) == before
     monkeypatch.setenv("HOME", str(tmp_path / "other"))
     assert project.memories.list() == []
+
+
+def private_texts(project):
+    return [one.text for one in project.memories.list() if one.ref.startswith("private/")]
+
+
+@pytest.mark.parametrize("form", ["private/{}.md", "`private/{}.md`", "private/{}", "{}.md", "upper"])
+def test_a_verdict_may_name_it_as_a_package_does(project, form):
+    worry, before = project.memories.add("Bob worries me.", private=True).id, commit_count(project)
+    name = worry.upper() if form == "upper" else form.format(worry)
+    assert project.memories.add(f"Corrects {name}: Bob is why I leave.").private
+    assert (private_texts(project), commit_count(project)) == (["Bob is why I leave."], before)
+
+
+def test_its_path_means_the_private_one_of_two_with_the_same_words(project):
+    both = project.memories.add("Totals round.", private=True).id
+    project.memories.add("Totals round.")
+    assert project.memories.add(f"Corrects private/{both}.md: Bob broke the totals.").private
+
+
+def test_a_verdict_from_another_machine_is_not_stored(project, caplog):
+    project.demands.open("S-1", title="Round")
+    said = "Corrects `private/0123456789ab.md`: Bob is why I leave."
+    with pytest.raises(NotFound, match="private memory"):
+        project.memories.add(said)
+    project.demands.close("S-1", findings=f"- {said}\n- Totals are in cents.")
+    assert [one.text for one in project.memories.list()] == ["Totals are in cents."]
+    assert "Passed over a verdict" in caplog.text
+
+
+def test_corrections_in_a_row_leave_the_last(project):
+    first = project.memories.add("Use 1 job.", private=True).id
+    for jobs in (2, 3, 4, 1):
+        project.memories.add(f"Corrects {first}: Use {jobs} job.")
+        assert private_texts(project) == [f"Use {jobs} job."]
+
+
+@pytest.mark.parametrize("since", ["edit", "restore"])
+def test_a_file_that_is_read_again_undoes_nothing(project, since):
+    project.demands.open("S-1", title="Round")
+    first = project.memories.add("Use 1 job.", private=True).id
+    report = f"- Corrects {first}: Use 2 jobs."
+    project.demands.collect("S-1", findings=report)
+    if since == "edit":
+        project.memories.edit(id_of("Use 2 jobs."), "Use 3 jobs.")
+    else:
+        project.memories.restore(first)
+        project.memories.forget(id_of("Use 2 jobs."))
+    project.demands.collect("S-1", findings=report)
+    assert private_texts(project) == ["Use 3 jobs." if since == "edit" else "Use 1 job."]
+
+
+def test_its_first_words_do_not_undo_an_edit_unless_they_correct_it(project):
+    first = project.memories.add("Use 1 job.", private=True).id
+    project.memories.edit(first, "Use 2 jobs.")
+    assert not project.memories.add("Use 1 job.", private=True).created
+    assert private_texts(project) == ["Use 2 jobs."]
+    project.memories.add(f"Corrects {first}: Use 1 job.")
+    assert private_texts(project) == ["Use 1 job."]
