@@ -18,7 +18,7 @@ from orchestrator.memory import catalogue_tables, entries
 from orchestrator.memory.catalogue_tables import DEMANDS, MEMORIES, PASSAGES, RECALLABLE, Change, Mark
 from orchestrator.memory.entries import Entry, Passage
 from orchestrator.memory.memory_file import Memory, Status
-from orchestrator.store import databases, disk, memory_paths
+from orchestrator.store import databases, memory_paths
 from orchestrator.store.objects import Objects
 from orchestrator.store.snapshot import Draft, Snapshot
 from orchestrator.version import __version__
@@ -32,7 +32,6 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _DATABASES = 8
-_LOCK = "build.lock"
 #: Every process applies the newest changes again, until a new copy of the database would cost less.
 _BYTES_PER_CHANGE, _MOST_CHANGES = 1 << 20, 32
 #: Fewer files are read in the time that another process takes to start.
@@ -488,11 +487,8 @@ def open_catalogue(snapshot: Snapshot, cache: Path) -> Catalogue:
     tree = "_".join(snapshot.folders("").get(name, "") for name in catalogue_tables.FOLDERS)
     if found := _cached(snapshot, folder, tree):
         return found
-    folder.mkdir(parents=True, exist_ok=True)
-    # The lock only stops concurrent readers from building the same catalogue. A writer skips it to avoid
-    # a deadlock: the holder may need the writers' lock to repair the repository's cache.
-    lock = nullcontext() if isinstance(snapshot, Draft) else disk.locked(folder / _LOCK)
-    with lock:
+    # A writer does not wait, since the builder may need the writers' lock to repair the repository's cache.
+    with nullcontext() if isinstance(snapshot, Draft) else databases.building(folder):
         if found := _cached(snapshot, folder, tree):
             return found
         database = _built(snapshot, folder)
@@ -516,7 +512,7 @@ def build_during(work: Callable[[], object], snapshot: Snapshot, cache: Path) ->
         with suppress(OSError), Pool(f"import {__name__}; {__name__}._build_at(*{place!a})").starting(1):
             work()
             # The builder holds the lock until it has stored the catalogue.
-            with disk.locked(folder / _LOCK):
+            with databases.building(folder):
                 pass
 
 

@@ -8,10 +8,13 @@ import os
 import sqlite3
 import time
 import zlib
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+
+from orchestrator.store import disk
 
 if TYPE_CHECKING:
     from orchestrator.store.snapshot import Snapshot
@@ -100,6 +103,16 @@ def store(folder: Path, key: str, database: sqlite3.Connection, source: "Snapsho
         with suppress(OSError):
             if time.time() - leftover.stat().st_mtime > _ABANDONED_SECONDS:
                 leftover.unlink()
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[None]:
+    """Keep readers from building the same database at once. Where nothing can be written, each builds it."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(disk.locked(folder / "build.lock"))
+        yield
 
 
 def _newest_first(folder: Path) -> list[Path]:

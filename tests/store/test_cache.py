@@ -80,6 +80,19 @@ def test_a_fetch_that_fills_the_disk_goes_on_elsewhere(project, cli, tmp_path, m
     assert project.demands.show("D-1").status == "open"
 
 
+def test_folders_that_cannot_be_written_inside_a_usable_cache_change_no_result(project, make_repo):
+    project.repos.add("shop", str(make_repo({"totals.py": "def total(): ...\n"})))
+    project.index.update()
+    project.demands.open("D-1", title="Totals")
+    project.memories.add("Totals are in cents.")
+    usual = project.packages.build("D-1").text
+    for folder in [one for one in cache.derived_folder(project.location).iterdir() if one.is_dir()]:
+        shutil.rmtree(folder)
+        folder.touch()
+
+    assert project.packages.build("D-1").text == usual
+
+
 def test_a_rewritten_history_empties_the_derived_folders_and_leaves_them_to_their_readers(project):
     project.memories.add("Coupons expire.")
     assert project.memories.search("coupons").hits
