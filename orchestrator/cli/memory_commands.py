@@ -80,7 +80,10 @@ def add(app: App, text: str, **options: Any) -> None:
         require_own_knowledge()
     added = (app.project if options["private"] else app.for_agent).memories.add(words, **options)
     if added.twin:
-        log.warning(f"{added.twin} says nearly the same. To replace it, add this again with --supersedes.")
+        # A private memory and one of the team's cannot supersede each other.
+        is_alike = added.twin.startswith("private/") == added.private
+        advice = " To replace it, add this again with --supersedes." if is_alike else ""
+        log.warning(f"{added.twin} says nearly the same.{advice}")
     scope = f"for {added.demand} until it closes" if added.demand else added.status
     if added.private:
         scope = "private"

@@ -274,6 +274,8 @@ def test_no_hook_shows_a_memory_on_the_branch_of_a_held_out_demand(place):
     project.memories.add(COUPON, anchors=["shop:shop/cart.py"])
     project.memories.add("The SMTP relay drops receipts.", anchors=["shop:shop/mail.py"])
     project.memories.add("Run one test with -k.", kind="howto")
+    project.memories.add("Bob worries me.", private=True)
+    project.memories.add("Reviewers are slow.", private=True, audience=["reviewer"])
     project.rules.add("mail", "Never send in tests.", paths=["shop/mail.py"])
 
     def shown(session):
@@ -285,12 +287,11 @@ def test_no_hook_shows_a_memory_on_the_branch_of_a_held_out_demand(place):
         ]
         texts += [place.hook("prompt", talk, prompt="Why does the SMTP relay drop receipts?")]
         texts += [place.hook("file", talk, tool_name="Read", tool_input={"file_path": "shop/mail.py"})]
-        return [
-            words for words in (COUPON, "SMTP", "-k.", "Never send", "holdout") if words in "".join(texts)
-        ]
+        wanted = (COUPON, "SMTP", "-k.", "Bob", "are slow", "`private/`", "Never send", "holdout")
+        return [words for words in wanted if words in "".join(texts)]
 
-    assert shown("before") == [COUPON, "SMTP", "-k.", "Never send"]
+    assert shown("before") == [COUPON, "SMTP", "-k.", "Bob", "`private/`", "Never send"]
     configure(project, "package", holdout=1)
     assert shown("during") == ["Never send", "holdout"]
     git(place.top, "switch", "-qc", "no-ticket")
-    assert shown("elsewhere") == [COUPON, "SMTP", "-k.", "Never send"]
+    assert shown("elsewhere") == [COUPON, "SMTP", "-k.", "Bob", "`private/`", "Never send"]

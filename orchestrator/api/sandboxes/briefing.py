@@ -105,12 +105,18 @@ def package(revision: Revision, joined: Joined, budget: int | None) -> Package:
 
 def standing(revision: Revision, repo: str, view: View, *, is_prompted: bool) -> Material:
     material = narrowed(gather.standing(revision, [repo]), {repo: view})
-    private = [m for m in revision.own if is_private(m) and not m.is_standing and m.is_for([repo])]
+    private = [m for m in revision.own if is_private(m) and m.is_for([repo]) and revision.reaches(m)]
     pinned = (
-        *(Note(memory.ref, "Your user's private note", memory.text) for memory in private),
+        *(
+            Note(memory.ref, "Your user's private note", memory.text)
+            for memory in private
+            if not memory.is_standing
+        ),
         *material.pinned,
     )
     reading = _how_to_read(is_prompted=is_prompted)
+    if private:
+        reading += " Keep what is under `private/` out of findings, commits and pull requests."
     return replace(material, pinned=pinned, reading=reading, recording=how_to_record())
 
 

@@ -405,7 +405,8 @@ def merge(github, shop, body, **options):
 
 def test_a_merge_with_no_demand_proposes_its_correction_and_no_bare_verdict(project, shop, github):
     holds, wrong = (project.memories.add(text).id for text in ("Round once.", "No tax."))
-    merge(github, shop, f"## Findings\n- Confirms {holds}\n- Corrects {wrong}: Tax is added.")
+    private = "- Corrects `private/0123456789ab.md`: Bob broke the tax."
+    merge(github, shop, f"## Findings\n- Confirms {holds}\n- Corrects {wrong}: Tax is added.\n{private}")
     project.events.catch_up()
     assert memories(project) == {"Round once.": "active", "No tax.": "active", "Tax is added.": "proposed"}
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator import NotFound, Project
+from orchestrator.api.memories import private_memories
 from orchestrator.memory.memory_file import id_of
 from tests.helpers import commit_count
 
@@ -92,3 +93,14 @@ def test_its_first_words_do_not_undo_an_edit_unless_they_correct_it(project):
     assert private_texts(project) == ["Use 2 jobs."]
     project.memories.add(f"Corrects {first}: Use 1 job.")
     assert private_texts(project) == ["Use 1 job."]
+
+
+def test_a_files_correction_of_a_private_remedy_is_not_dropped_in_silence(project, caplog):
+    project.demands.open("S-1", title="Round")
+    own = project.memories.add("Run the tests with nice.", private=True).id
+    (stored,) = private_memories.load_all(project.location)
+    private_memories.save(project.location, stored.changed(remedy={"runs": ()}))
+
+    project.demands.collect("S-1", findings=f"- Corrects {own}: Use tox.")
+    assert private_texts(project) == ["Run the tests with nice."]
+    assert f"Corrects {own}: Use tox." in caplog.text
