@@ -198,7 +198,6 @@ class Briefing:
         self._store_checks()
         revision, repo = self._revision, self._joined.repo
         folder = revision.cache / "notes" / repo
-        folder.mkdir(parents=True, exist_ok=True)
         parts = [
             self._snapshot.oid(name)
             for name in self._snapshot.names("")
@@ -206,7 +205,7 @@ class Briefing:
         ]
         own = [memory.as_json() for memory in revision.own]
         key = index_format.digest(__version__, parts, self._view.releases, own, revision.is_held_out)
-        with disk.locked(folder / "build.lock"):
+        with databases.building(folder):
             if (database := databases.open_stored(folder, key)) is None:
                 database = sqlite3.connect(":memory:")
                 database.execute("CREATE TABLE notes (key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID")
