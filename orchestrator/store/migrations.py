@@ -57,10 +57,11 @@ class _Migrating(Draft):
     def rewrite(self, path: str, text: str) -> None:
         if (old := self.read(path) or b"") != (new := text.encode(errors="surrogateescape")):
             self.originals.setdefault(path, old)
-            self._pending[path] = new
+            self._change(path, new)
 
     def move(self, old: str, new: str) -> None:
-        self._pending |= {new: self.read(old), old: None}
+        self._change(new, self.read(old))
+        self._change(old, None)
         self.paths = self.paths - {old} | {new}
         self.moved[old] = new
         if old in self.originals:

@@ -7,6 +7,7 @@ import re
 import tempfile
 
 import click
+import msgspec
 
 import orchestrator
 from orchestrator.api.orders.result_file import PageEntry, RuleEntry, Verdict
@@ -82,10 +83,10 @@ def _server():
 
 def _files():
     """The keys of the files that people and curators write."""
-    models = {"setting": Config, "access": Access}
-    models |= {f"result {one.__name__}": one for one in (Verdict, PageEntry, RuleEntry)}
-    for label, model in models.items():
-        schema = model.model_json_schema()
+    tables = msgspec.json.schema(Config)["$defs"]
+    schemas = {"setting": tables.pop("Config") | {"$defs": tables}, "access": Access.model_json_schema()}
+    schemas |= {f"result {one.__name__}": one.model_json_schema() for one in (Verdict, PageEntry, RuleEntry)}
+    for label, schema in schemas.items():
         yield from (f"{label} {key}" for key in schema["properties"])
         for name, table in schema.get("$defs", {}).items():
             yield from (f"{label} {name}.{key}" for key in table["properties"])
