@@ -289,3 +289,13 @@ def test_a_confirmation_is_no_twin_of_its_memory(project):
     project.demands.open("P-1", title="Round")
     project.memories.add(f"Confirms {project.memories.add(ROUNDS).id}", demand="P-1")
     assert [one.twin for one in project.memories.list(demand="P-1")] == [None]
+
+
+@pytest.mark.parametrize("how", ["forget", "edit"])
+def test_a_change_can_be_undone_though_an_open_order_quoted_it(project, how):
+    memory = project.memories.add(ROUNDS, proposed=True).id
+    project.curation.open()
+    getattr(project.memories, how)(memory, *[RETRIES] * (how == "edit"))
+
+    assert project.records.undo(project.records.log()[0].commit) == 1
+    assert [one.text for one in project.memories.list()] == [ROUNDS]

@@ -192,7 +192,9 @@ def _is_uncollected(shelf: Path, path: str, snapshot: Snapshot, demand_id: str) 
         def is_missing(text: str) -> bool:
             verdict = findings.verdict_in(text)
             # A verdict on a private memory is never collected.
-            is_private = verdict and any(disk.state_folder().glob(f"personal/*/{verdict.on}.md"))
+            is_private = verdict and (
+                verdict.is_private or any(disk.state_folder().glob(f"personal/*/{verdict.on}.md"))
+            )
             if verdict and is_private and not lookup.find(snapshot, verdict.on):
                 return False
             if verdict and not verdict.correction:

@@ -115,8 +115,16 @@ def is_undoable(difference: Difference) -> bool:
         kinds = (is_restorable, memory_paths.is_own, proposal_file.is_path, _is_alias)
         return any(is_kind(path) for is_kind in kinds)
 
-    has_changes = bool(difference.before.commit and next(difference.paths(), None))
-    return bool(applied_by(difference)) or (has_changes and all(map(is_judged, difference.paths())))
+    has_changes = bool(difference.before.commit and next(_own_paths(difference), None))
+    return bool(applied_by(difference)) or (has_changes and all(map(is_judged, _own_paths(difference))))
+
+
+def _own_paths(difference: Difference) -> Iterator[str]:
+    """Without the open orders that lost a quotation in the same commit. An undo leaves them as they are."""
+    for path in difference.paths():
+        is_order = path.startswith(ids.folder(order_file.PREFIX)) and path.endswith(f"/{order_file.ORDER}")
+        if not (is_order and difference.before.oid(path) and difference.after.oid(path)):
+            yield path
 
 
 def undo(workspace: Workspace, commit: str) -> int:
@@ -132,7 +140,7 @@ def undo(workspace: Workspace, commit: str) -> int:
         )
     if order_id := applied_by(difference):
         return _undo_order(workspace, difference, order_id)
-    paths = [path for path in difference.paths() if not _is_alias(path)]
+    paths = [path for path in _own_paths(difference) if not _is_alias(path)]
 
     def change(draft: Draft) -> int:
         due = [path for path in paths if draft.oid(path) != difference.before.oid(path)]
