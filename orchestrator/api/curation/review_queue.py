@@ -197,7 +197,7 @@ class ReviewQueue:
             with closing(sqlite3.connect(":memory:")) as database:
                 database.execute("CREATE TABLE twins (newer, older)")
                 database.executemany("INSERT INTO twins VALUES (?, ?)", self._twins.items())
-                databases.store(folder, self._tree, database)
+                databases.store(folder, self._tree, database, revision.snapshot)
         found = [
             *stored.with_refs({*self._twins, *self._twins.values()}),
             *stored.pinned(),
