@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 _is_command = False
 
@@ -23,19 +23,28 @@ def end_command(exit_code: int) -> None:
     def leave() -> None:
         atexit.unregister(leave)
         atexit._run_exitfuncs()
-        # Output that cannot be written is left for Python's own exit to report.
-        with suppress(OSError, ValueError):
-            for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            for stream in filter(None, (sys.stderr, sys.stdout)):
                 stream.flush()
-            os._exit(exit_code)
+        except (OSError, ValueError):
+            # A command that failed has said why. Otherwise Python's own exit reports the lost output.
+            if not exit_code:
+                return
+        os._exit(exit_code)
 
     atexit.register(leave)
 
 
 @contextmanager
 def without_certificates() -> Iterator[None]:
-    """For importing pygit2, which would parse the machine's certificates. Only `git` makes connections."""
-    hidden = {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": os.sep} if _is_command else {}
+    """For importing pygit2, which would parse the machine's certificates. It makes no connections.
+
+    Another thread could start `git` or open a connection meanwhile, so then nothing is hidden.
+    """
+    import threading
+
+    is_alone = _is_command and threading.active_count() == 1
+    hidden = {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": os.sep} if is_alone else {}
     earlier = {name: os.environ[name] for name in hidden if name in os.environ}
     os.environ.update(hidden)
     try:

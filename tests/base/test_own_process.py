@@ -24,6 +24,12 @@ def test_a_command_leaves_after_its_threads_its_exit_handlers_and_its_output():
     assert (done.returncode, done.stdout.split(), done.stderr) == (4, ["command", "thread", "handler"], "")
 
 
+@pytest.mark.parametrize(("given", "expected"), [(4, 4), (0, 120)])
+def test_lost_output_is_no_success_and_hides_no_exit_code(given, expected):
+    done = ran(f"print('lost'); os.close(1); own_process.end_command({given})")
+    assert (done.returncode, bool(done.stderr)) == (expected, not given)
+
+
 @pytest.mark.parametrize("is_command", [True, False])
 def test_certificates_are_hidden_only_from_a_commands_pygit2(is_command):
     done = ran(
@@ -33,3 +39,15 @@ def test_certificates_are_hidden_only_from_a_commands_pygit2(is_command):
         SSL_CERT_FILE="company.pem",
     )
     assert done.stdout.split() == [os.devnull if is_command else "company.pem", "company.pem", "False"]
+
+
+def test_a_child_of_another_thread_keeps_its_certificates():
+    done = ran(
+        "own_process.begin_command(); importing = threading.Event()\n"
+        "other = threading.Thread(target=lambda: importing.wait() and os.system('printenv SSL_CERT_FILE'))\n"
+        "other.start()\n"
+        "with own_process.without_certificates():\n"
+        "    importing.set(); other.join()",
+        SSL_CERT_FILE="company.pem",
+    )
+    assert done.stdout == "company.pem\n"
