@@ -18,7 +18,7 @@ def now() -> datetime:
 
 def stamp(moment: datetime) -> str:
     """How a moment is stored: UTC, to the second, so that stamps sort as text."""
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def span(given: str, units: str) -> timedelta | None:

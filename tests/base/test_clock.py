@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from orchestrator import BadInput
@@ -25,3 +27,7 @@ def test_spans_and_dates(fixed_clock, given, start):
 def test_anything_else_is_named(given):
     with pytest.raises(BadInput, match="is not a time"):
         start_of(given)
+
+
+def test_a_stamp_of_an_early_year_has_the_usual_form():
+    assert clock.stamp(datetime(1, 1, 1, 0, 0, 0, 5, UTC)) == "0001-01-01T00:00:00Z"
