@@ -276,12 +276,23 @@ def _spelled(parse: _Step, value: Any) -> Any:
     return value
 
 
+def _time(value: Any) -> Any:
+    """A number counts from 1970: in seconds, or in milliseconds if that would be after the year 2600."""
+    if type(count := _spelled(float, value)) in (int, float) and not isinstance(value, bool):
+        return count / 1000 if 2e10 < abs(count) < 2e15 else count
+    return _spelled(datetime.fromisoformat, value.upper().replace("−", "-") if type(value) is str else value)
+
+
+def _whole(value: str | bool) -> int:
+    return int(re.sub(r"\.0+\s*$", "", value) if isinstance(value, str) else value)
+
+
 #: YAML gives every value as a string, and people quote values elsewhere.
 _SPELLINGS: dict[Any, _Step] = {
     bool: _truth,
-    int: partial(_spelled, int),
+    int: partial(_spelled, _whole),
     float: partial(_spelled, float),
-    datetime: partial(_spelled, datetime.fromisoformat),
+    datetime: _time,
 }
 #: msgspec's words, and ours.
 _WORDING = {

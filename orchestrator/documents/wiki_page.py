@@ -2,13 +2,14 @@
 
 import posixpath
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from orchestrator.base import limits
 from orchestrator.base.code_refs import Anchor, parse_anchor
-from orchestrator.base.models import After, Before, Model, matching
+from orchestrator.base.models import After, Before, Model
 from orchestrator.base.patterns import regex
 from orchestrator.documents import links
 from orchestrator.documents.links import citation
@@ -67,8 +68,19 @@ _Code = Annotated[_Name, After(lambda written: anchor_of(written).target)]
 _Several = (Meta(max_length=limits.REFS_PER_PAGE), Before(_listed))
 
 
+def _relation_type(written: str) -> str:
+    # `\w` leaves out the vowel signs, accents and joiners that many scripts need in a word.
+    letters = (
+        "_" if unicodedata.category(one).startswith(("M", "Pc")) or one in "\u200c\u200d" else one
+        for one in written
+    )
+    if not re.fullmatch(r"\w[\w -]{0,39}", "".join(letters)):
+        raise ValueError("a relation's type is a few words of up to 40 characters, such as `depends on`")
+    return written
+
+
 class Relation(Model):
-    type: Annotated[str, matching(r"\w[\w -]{0,39}")]
+    type: Annotated[str, After(_relation_type)]
     #: Another entity, named as in a link.
     to: _Name
     #: `verify` reports one that has none.

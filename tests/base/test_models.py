@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 import random
 
 import pytest
@@ -50,6 +51,7 @@ def test_a_record_is_written_as_it_was_read(shape, stored):
     assert json.dumps(record.as_dict(defaults=False)) == json.dumps(stored)
     assert record.as_json(defaults=False, indent=2) == json.dumps(stored, indent=2, ensure_ascii=False)
     assert shape.unpacked(record.packed()) == record
+    assert pickle.loads(pickle.dumps(record)) == copy.deepcopy(record) == record
 
 
 def test_defaults_that_were_spelled_out_are_left_out():
@@ -65,12 +67,26 @@ def test_a_record_with_unknown_keys_can_be_hashed():
 def test_values_may_be_typed_as_text():
     typed = {
         "repos": {"api": {"source": "../api", "branch": "main", "include": "src/**", "exclude": ""}},
-        "package": {"budget": "0_900", "hosts": ["codex"], "holdout": ".5"},
+        "package": {"budget": "+0_900.0", "hosts": ["codex"], "holdout": ".5"},
         "memory": {"review": "Off"},
     }
     assert Config.checked(CONFIG | typed, "file") == Config.checked(CONFIG, "file")
     claim = Demand.checked(DEMAND | {"claim": {"holder": "", "until": "2026-01-15 14:00+02:00"}}, "").claim
     assert claim.as_dict()["until"] == "2026-01-15T14:00:00+02:00"
+
+
+@pytest.mark.parametrize(
+    "until", [1768478400, 1768478400000, "+1768478400000", "2026-01-15t12:00z", "2026-01-15T12:00−00:00"]
+)
+def test_a_time_has_several_spellings(until):
+    claim = Demand.checked(DEMAND | {"claim": {"holder": "", "until": until}}, "").claim
+    assert claim.as_dict()["until"] == "2026-01-15T12:00:00Z"
+
+
+@pytest.mark.parametrize("words", ["depends on", "निर्भर है", "ใช้", "de\u0301pend", "می\u200cخواند"])
+def test_a_relation_may_be_named_in_any_script(words):
+    page = WikiPage.checked(PAGE | {"relations": [{"type": words, "to": "Queue"}]}, "file")
+    assert page.relations[0].type == words
 
 
 @pytest.mark.parametrize(
@@ -81,6 +97,8 @@ def test_values_may_be_typed_as_text():
         (0, "proposed", "maybe", "input should be true or false"),
         (0, "claim.until", "2026-01-15T12:00:00", "input should be a time with a timezone component"),
         (0, "claim.until", "soon", "input should be a time, as in 2026-01-15T12:00:00Z"),
+        (0, "claim.until", "nan", "input should be a time, as in 2026-01-15T12:00:00Z"),
+        (0, "claim.until", True, "input should be a time"),
         (0, "links.0.id", ..., "field required"),
         (0, "usage.hook.calls", "many", "input should be a whole number"),
         (0, "release.ranges.api.start", f"{COMMIT}\n", "text should match the pattern"),
@@ -91,6 +109,8 @@ def test_values_may_be_typed_as_text():
         (1, "package.budget", 0, "input should be a whole number of at least 1"),
         (1, "package.holdout", "nan", "input should be a number of at least 0"),
         (1, "package.hosts.0", "vim", "a host is claude"),
+        (3, "relations.0.type", "uses\n", "a relation's type is a few words"),
+        (3, "relations.0.type", "a" * 41, "a relation's type is a few words"),
         (3, "aliases", ["a"] * 101, "input should be a list of at most 100 items"),
     ],
 )
