@@ -372,7 +372,10 @@ class Memories:
                     ),
                 ]
             )
-        is_in_repos, on_branch = _concerning(snapshot, as_tuple(repos)), self._on_branch(revision)
+        is_in_repos, on_branch = (
+            _concerning(snapshot, as_tuple(repos)),
+            on_callers_branch(self._workspace, revision),
+        )
         audience = revision.audience
 
         def is_wanted(entry: Entry) -> bool:
@@ -504,28 +507,6 @@ class Memories:
 
         return is_strangers_checkout(self._workspace)
 
-    def _on_branch(self, revision: Revision) -> Callable[[Entry], bool]:
-        """A filter that leaves out what holds only on release branches other than the caller's checkout's."""
-        tops, named = self._workspace.checkouts(), revision.catalogue.branches()
-        if not (tops and named):
-            return lambda entry: True
-        from orchestrator.sandbox.viewing import release_of
-
-        repos = revision.snapshot.config.repos
-        here = {
-            one
-            for name in tops.keys() & repos.keys()
-            for one in release_of(tops[name], repos[name], named) or [repos[name].branch]
-        }
-        return lambda entry: (
-            not (
-                isinstance(entry, Memory)
-                and entry.branches
-                and not memory_paths.is_own(entry.path)
-                and here.isdisjoint(entry.branches)
-            )
-        )
-
     @property
     def _location(self) -> str:
         return self._workspace.store.branch.location
@@ -621,6 +602,29 @@ class Memories:
         from orchestrator.sandbox.checkouts import changed_files
 
         return [Anchor(repo, path) for repo, path in changed_files(self._workspace.sandbox.root)]
+
+
+def on_callers_branch(workspace: Workspace, revision: Revision) -> Callable[[Entry], bool]:
+    """A filter that leaves out what holds only on release branches other than the caller's checkout's."""
+    tops, named = workspace.checkouts(), revision.catalogue.branches()
+    if not (tops and named):
+        return lambda entry: True
+    from orchestrator.sandbox.viewing import release_of
+
+    repos = revision.snapshot.config.repos
+    here = {
+        one
+        for name in tops.keys() & repos.keys()
+        for one in release_of(tops[name], repos[name], named) or [repos[name].branch]
+    }
+    return lambda entry: (
+        not (
+            isinstance(entry, Memory)
+            and entry.branches
+            and not memory_paths.is_own(entry.path)
+            and here.isdisjoint(entry.branches)
+        )
+    )
 
 
 def _forgotten_answer(writer: "Writer", name: str) -> MemoryInfo | None:
