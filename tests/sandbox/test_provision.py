@@ -7,6 +7,7 @@ import pytest
 from orchestrator import Project
 from orchestrator.base.errors import BadInput, Conflict, NotFound, OverBudget, Unavailable
 from orchestrator.cli import main
+from orchestrator.sandbox.lock import read_lock
 from tests.helpers import commit, git, put, write_files
 from tests.sandbox.setting import contents, lock_of, open_demand, status, tip
 
@@ -90,6 +91,7 @@ def test_a_file_that_cannot_be_hidden_is_named(provision, shop, caplog):
         ({"hosts": ["vim"]}, BadInput, "no host 'vim'. Choose from claude"),
         ({"mcp": True}, BadInput, "--mcp needs a host"),
         ({"budget": 0}, BadInput, "The budget is 0"),
+        ({"budget": 4000.5}, BadInput, "`budget`: input should be a whole number"),
         ({"budget": 20}, OverBudget, "budget"),
     ],
 )
@@ -97,6 +99,12 @@ def test_a_refusal_leaves_nothing(provision, tmp_path, options, error, message):
     with pytest.raises(error, match=message):
         provision(**options)
     assert not (tmp_path / "box").exists()
+
+
+def test_options_are_stored_so_that_the_lock_can_be_read(provision, tmp_path):
+    provision(budget=8000 / 2, clone=None, hooks=None)
+    options = read_lock(tmp_path / "box").options
+    assert (str(options.budget), options.clone, options.hooks) == ("4000", False, False)
 
 
 def test_what_is_not_a_place_for_a_sandbox_is_refused(project, refresh, shelf, tmp_path):

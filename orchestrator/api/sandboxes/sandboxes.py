@@ -29,7 +29,7 @@ from orchestrator.base.models import as_tuple
 from orchestrator.demands import demand_folder
 from orchestrator.hosts import claude, host_registry
 from orchestrator.hosts.host_protocol import POINTER
-from orchestrator.package.build import Limit, as_viewed
+from orchestrator.package.build import Limit, as_viewed, budget_of
 from orchestrator.rules.judge import Judgement, Violation
 from orchestrator.sandbox import agent_files, guard, headless, run_counts, sandbox_paths
 from orchestrator.sandbox.checkouts import checkouts
@@ -95,16 +95,15 @@ class Sandboxes:
         branch = self._workspace.store.branch
         revision = self._workspace.revision(audience=audience or "")
         snapshot = revision.snapshot
-        defaults = snapshot.config.package
-        # Not validated here: `assemble` refuses a budget below 1, with the same message as `package`.
-        options = Options(
-            budget=defaults.budget if budget is None else budget,
-            hosts=_chosen_hosts(defaults.hosts if hosts is None else as_tuple(hosts), mcp),
-            clone=clone,
-            mcp=mcp,
-            hooks=hooks,
-            audience=revision.audience,
-        )
+        wanted = {
+            "budget": budget_of(snapshot, budget),
+            "hosts": _chosen_hosts(snapshot.config.package.hosts if hosts is None else as_tuple(hosts), mcp),
+            "clone": bool(clone),
+            "mcp": bool(mcp),
+            "hooks": bool(hooks),
+            "audience": revision.audience,
+        }
+        options = Options.checked(wanted, "The sandbox's options")
         demand = demand_folder.load(snapshot, demand_id)
         upstream = Upstream(branch, snapshot.commit, demand.id, demand.involved(snapshot))
         provisioning = Provisioning(revision, upstream, demand_id, options)
