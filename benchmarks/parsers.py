@@ -132,7 +132,7 @@ def spoiled(rng, sound):
 
 def _share(name, cases):
     """The library for wiki markup is slow, up to a bound of ours."""
-    return cases // 30 if name == "wiki markup" else cases
+    return max(1, cases // 30) if name == "wiki markup" else cases
 
 
 def feed(name, cases, seed):
