@@ -33,6 +33,22 @@ def test_a_verdict_on_a_private_memory_stays_private(tmp_path):
     assert "leaving" not in git(tmp_path / "kb.git", "log", "-p")
 
 
+def test_impact_has_a_release_branchs_finding_only_there(tmp_path):
+    team = Team(tmp_path)
+    team.push({"old.py": "old = 1\n"}, to="release/1.x")
+    team.project.memories.import_lines(
+        '{"text": "It rounds twice.", "anchors": ["shop:cart.py"], "branches": ["release/1.x"]}'
+    )
+    team.alice.git("fetch", "-q")
+
+    def listed(branch):
+        team.alice.git("checkout", "-q", branch)
+        with team.alice.present():
+            return [one.summary for one in Project.open().code.impact(["cart.py"]).memories]
+
+    assert (listed("main"), listed("release/1.x")) == ([], ["It rounds twice."])
+
+
 def test_a_branch_corrects_its_own_finding(tmp_path):
     team = Team(tmp_path)
     team.alice.git("checkout", "-qb", "topic")

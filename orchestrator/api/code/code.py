@@ -72,7 +72,11 @@ class Code:
                 name = next(iter(sources.find(around.top, around, revision.snapshot, ())), None)
             # Its author has a test command before the work that showed it has landed.
             revision.own = only_for(self._workspace, revision.snapshot) if self._workspace.joined else ()
-            return assess(revision, changed, name)
+            if not revision.catalogue.branches():
+                return assess(revision, changed, name)
+            from orchestrator.api.memories.memories import on_callers_branch
+
+            return assess(revision, changed, name, on_callers_branch(self._workspace, revision))
 
         found = impact_of(as_tuple(paths), diff, Path(checkout), ask)
         if diff is None:

@@ -1,7 +1,7 @@
 """The impact of changed paths, from one knowledge commit and no checkout."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from orchestrator.api.code.impact_model import AffectedMemory, ApplyingRule, CoveringTest, Dependent, Impact
 from orchestrator.api.code.outlines import indexed_repos
@@ -28,7 +28,13 @@ _SWEEP = 30
 _WEAKEST = 5
 
 
-def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impact:
+def assess(
+    revision: Revision,
+    written: Sequence[str],
+    repo: str | None,
+    holds: Callable[[entries.Entry], bool] = lambda _: True,
+) -> Impact:
+    """`holds` tells whether a memory holds on the caller's branch."""
     snapshot = revision.snapshot
     index, given = _located(snapshot, written, repo)
     listing = index.listing()
@@ -40,7 +46,7 @@ def assess(revision: Revision, written: Sequence[str], repo: str | None) -> Impa
     shown = tests[: _MOST["tests"]]
     lacking = companions.lacking(index, paths)
     rules = _rules(revision, index.name, paths)
-    memories, about = _memories(revision, index.name, paths)
+    memories, about = _memories(revision, index.name, paths, holds)
     found = dict(zip(_MOST, (len(dependents), len(tests), len(lacking), len(rules), about), strict=True))
     return Impact(
         commit=snapshot.commit,
@@ -160,7 +166,9 @@ def _rules(revision: Revision, repo: str, paths: Sequence[str]) -> list[Applying
     return [ApplyingRule(rule.path, one_line(rule.description, 160)) for rule in applying]
 
 
-def _memories(revision: Revision, repo: str, paths: Sequence[str]) -> tuple[list[AffectedMemory], int]:
+def _memories(
+    revision: Revision, repo: str, paths: Sequence[str], holds: Callable[[entries.Entry], bool]
+) -> tuple[list[AffectedMemory], int]:
     """The first memories about the paths, and their total.
 
     Explicit anchors rank first, and then the newest.
@@ -169,7 +177,9 @@ def _memories(revision: Revision, repo: str, paths: Sequence[str]) -> tuple[list
     found = [
         memory
         for memory in revision.catalogue.anchored(files)
-        if entries.reaches(memory, revision.audience) and any(a.file in files for a in memory.about)
+        if entries.reaches(memory, revision.audience)
+        and holds(memory)
+        and any(a.file in files for a in memory.about)
     ]
     found.sort(key=lambda m: (any(a.file in files for a in m.anchors), m.date, m.ref), reverse=True)
     shown = found[: _MOST["memories"]]
