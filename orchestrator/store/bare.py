@@ -1,6 +1,7 @@
 """A bare repository on this machine: read directly, written by a conditional ref update."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +11,9 @@ from orchestrator.store import disk, git
 from orchestrator.store.branch import Branch, NameTaken, choose_default
 from orchestrator.store.cache import tip_checked_for_rewrite
 from orchestrator.store.objects import Objects
+
+#: Git's own test of whether there are too many loose objects, and its own pause after a `gc` that left them.
+_MOST_LOOSE_IN_A_FOLDER, _GC_PAUSE_SECONDS = 27, 86400
 
 
 class BareBranch:
@@ -58,11 +62,17 @@ def shallow_clone(location: str) -> NotFound:
 def tidy(branch: Branch) -> None:
     """After a successful write: record the new tip, and let Git pack the repository if that is due."""
     branch.write_tip()
+    in_vain = branch.objects.git_dir / "orchestrator-gc-in-vain"
     with suppress(git.GitFailed, OSError):
+        if in_vain.exists() and abs(time.time() - in_vain.stat().st_mtime) < _GC_PAUSE_SECONDS:
+            return
         # A `gc` that was killed leaves this, and every later one would fail.
         disk.clear_abandoned(branch.objects.git_dir / "packed-refs.lock")
         settings = ("-c", f"core.hooksPath={os.devnull}")
         git.run(f"--git-dir={branch.objects.git_dir}", *settings, "gc", "--auto", "--quiet")
+        # Unreachable objects, as a force push leaves, stay loose for two weeks. Each write would try again.
+        if len([*branch.objects.folder.glob("17/*")]) > _MOST_LOOSE_IN_A_FOLDER:
+            in_vain.touch()
 
 
 def fork_locally(objects: Objects, location: str, name: str, old: str | None, new: str) -> None:
