@@ -2,6 +2,8 @@
 
 import os
 import signal
+from collections.abc import Iterator
+from itertools import zip_longest
 
 from orchestrator.base import worker_pool
 from orchestrator.index import index_format, script_imports, word_record
@@ -18,24 +20,31 @@ _CPU_SECONDS = 120
 
 
 def record(job: Job, data: bytes, twin: File | None) -> Record:
-    """`twin` is a stored file with the same blob, as a rename leaves."""
+    return record_all([(job, data, twin)])[0]
+
+
+def _stages(job: Job, data: bytes, twin: File | None) -> Iterator[Record | None]:
+    """None after each stage, and last the record. `twin` is a stored file with the same blob."""
     try:
         raw = decoded(data)
         role = role_of(job.path, raw, dict(job.marks))
         raw = "" if is_opaque(job.path, role) else raw
+        text = "" if is_notebook(job.path) else cleaned(raw)
+        yield None
         if is_notebook(job.path):
             (file, text), parsed = extract_notebook(job.path, job.blob, raw, role), True
         elif twin and _has_same_symbols(twin, job.path, role):
-            file, text, parsed = twin._replace(path=job.path), cleaned(raw), False
+            file, parsed = twin._replace(path=job.path), False
         else:
-            text = cleaned(raw)
             file, parsed = extract(job.path, job.blob, text, role), True
     except Unreadable as reason:
-        return skip(job, NOT_UTF8 if str(reason) == BINARY and is_text(job.path) else str(reason))
+        yield skip(job, NOT_UTF8 if str(reason) == BINARY and is_text(job.path) else str(reason))
+        return
+    yield None
     is_garbled = "\ufffd" in raw and raw.count("\ufffd") > data.count("\ufffd".encode()) and is_text(job.path)
     is_manifest = job.path.rpartition("/")[2] == script_imports.MANIFEST and role != "source"
     summary = script_imports.declared(text) if is_manifest else summarize(file)
-    return Record(
+    yield Record(
         Listed(job.path, job.blob, role, job.traits + GARBLED * is_garbled, "", summary),
         index_format.symbols_line(file),
         f"{job.path}\t{role}\t{word_record.encode(file, text)}",
@@ -50,7 +59,9 @@ def _has_same_symbols(twin: File, path: str, role: Role) -> bool:
 
 
 def record_all(batch: Batch) -> list[Record]:
-    return [record(*item) for item in batch]
+    """All files pass one stage before the next begins, so that its tables stay in the processor's cache."""
+    stages = zip_longest(*(_stages(*item) for item in batch))
+    return [next(filter(None, results)) for results in zip(*stages, strict=True)]
 
 
 def _record_in_time(batch: Batch) -> list[Record]:

@@ -61,8 +61,8 @@ def test_a_script_without_a_main_guard_runs_once(project, shop, tmp_path):
 
 def dying_on(monkeypatch, path, number):
     program = (
-        "import os; from orchestrator.index import recorder; record = recorder.record\n"
-        f"recorder.record = lambda job, *rest: os.kill(os.getpid(), {number}) if job.path == {path!r} "
+        "import os; from orchestrator.index import recorder; record = recorder._stages\n"
+        f"recorder._stages = lambda job, *rest: os.kill(os.getpid(), {number}) if job.path == {path!r} "
         "else record(job, *rest)\n"
         "recorder.serve()"
     )
@@ -86,7 +86,7 @@ def test_a_file_that_takes_too_much_memory_is_skipped(monkeypatch):
 def test_a_file_that_never_ends_is_skipped(monkeypatch):
     program = (
         "from orchestrator.index import recorder; recorder._CPU_SECONDS = 0.01\n"
-        "recorder.record = lambda *_: any(iter(int, 1)); recorder.serve()"
+        "recorder._stages = lambda *_: any(iter(int, 1)); recorder.serve()"
     )
     monkeypatch.setattr(scan, "_PROGRAM", program)
     (records,) = scan.run_in_workers([batch("a.py")], 1)
