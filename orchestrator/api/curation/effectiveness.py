@@ -53,7 +53,7 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkTotals:
     demands: int
     merged: int
     #: The demands whose host reported turns. The counts of runs are sums over these.
@@ -114,7 +114,7 @@ class Evidence:
     period_days: int
     #: Oldest first.
     periods: tuple[Period, ...]
-    work: Work
+    work: WorkTotals
     #: By the demands that broke them, and by the review comments that repeated them. Each list is a top five.
     broken_rules: tuple[RuleCount, ...]
     repeated_rules: tuple[RuleCount, ...]
@@ -219,10 +219,10 @@ def _periods(by_day: Mapping[date, Counter[str]], first: date, today: date) -> t
     return length, tuple(reversed(periods))
 
 
-def _work(demands: Sequence[Demand]) -> Work:
+def _work(demands: Sequence[Demand]) -> WorkTotals:
     each = [usage.totals(demand) for demand in demands]
     keys = ("turns", "tokens", "seconds", "commands", "failed", "repeated", "rounds")
-    return Work(
+    return WorkTotals(
         demands=len(demands),
         merged=sum(bool(demand.merged) for demand in demands),
         measured=sum("turns" in totals for totals in each),

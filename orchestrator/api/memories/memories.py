@@ -16,12 +16,12 @@ from orchestrator.api.memories.memory_views import (
     AddedMemory,
     ChangedMemories,
     EditedMemory,
+    GarbageCollected,
     LeftOut,
     ListedMemory,
     MemoryImport,
     MemoryInfo,
     MemorySearch,
-    Swept,
     added,
     describe,
     describe_other,
@@ -314,14 +314,14 @@ class Memories:
 
         return self._write(change)
 
-    def gc(self) -> Swept:
+    def gc(self) -> GarbageCollected:
         """Drop the text of what was forgotten over 30 days ago. The Git history keeps it.
 
         Kept answers that have expired, or whose code has changed, are deleted.
         """
         from orchestrator.memory import kept_answers
 
-        def change(writer: "Writer") -> Swept:
+        def change(writer: "Writer") -> GarbageCollected:
             emptied = writer.empty_past_grace(_all(writer.draft, "forgotten"))
             answers = kept_answers.drop_dead(writer.draft)
             if emptied:
@@ -329,7 +329,7 @@ class Memories:
                 writer.draft.describe(f"Drop the text of {dropped}")
             if answers:
                 writer.draft.describe(f"Drop {plural(answers, 'kept answer')}")
-            return Swept(tuple(describe(one, "") for one in emptied), answers)
+            return GarbageCollected(tuple(describe(one, "") for one in emptied), answers)
 
         return self._write(change)
 

@@ -138,7 +138,7 @@ class ChangedMemories:
 
 
 @dataclass(frozen=True)
-class Swept(ChangedMemories):
+class GarbageCollected(ChangedMemories):
     #: How many kept answers were deleted.
     answers: int = 0
 

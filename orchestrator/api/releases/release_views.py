@@ -91,7 +91,7 @@ class RepoRange:
 
 
 @dataclass(frozen=True)
-class Noted:
+class ReleaseEntry:
     #: A demand's id, or what `show` opens.
     id: str
     text: str
@@ -104,9 +104,9 @@ class Release(ReleaseState):
     changes: list[ReleaseChange]
     surfaces: list[Criterion]
     checklist: list[Criterion]
-    demands: list[Noted]
-    decisions: list[Noted]
-    debts: list[Noted]
+    demands: list[ReleaseEntry]
+    decisions: list[ReleaseEntry]
+    debts: list[ReleaseEntry]
     #: A draft, in Markdown.
     notes: str
 
@@ -269,13 +269,15 @@ class Accounts:
         ]
         named = dict.fromkeys(name for one in reversed(self.changes) for name in one.demands)
         known = [self._known[name] for name in named if name in self._known]
-        demands = [Noted(name, self._known[name].title if name in self._known else "") for name in named]
+        demands = [
+            ReleaseEntry(name, self._known[name].title if name in self._known else "") for name in named
+        ]
         reported, own = {id for one in known for id in one.memories}, {*named, self._demand.id}
         # A demand that only confirms what it was given has decided nothing.
         given = {ref for one in known for ref in one.delivered}
         decisions, debts = (
             [
-                Noted(one.ref, one.text)
+                ReleaseEntry(one.ref, one.text)
                 for one in sorted(
                     revision.catalogue.memories("active", kind=kind), key=lambda one: (one.date, one.id)
                 )
@@ -297,7 +299,11 @@ class Accounts:
         )
 
     def _notes(
-        self, state: ReleaseState, demands: list[Noted], decisions: list[Noted], debts: list[Noted]
+        self,
+        state: ReleaseState,
+        demands: list[ReleaseEntry],
+        decisions: list[ReleaseEntry],
+        debts: list[ReleaseEntry],
     ) -> Iterator[str]:
         waived: dict[str, list[ReleaseChange]] = defaultdict(list)
         for change in (one for one in self.changes if one.state == "waived"):
