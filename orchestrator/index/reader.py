@@ -9,7 +9,7 @@ from typing import cast
 from orchestrator.base.errors import BadInput, NeedsRepair
 from orchestrator.index import index_format, runner_table
 from orchestrator.index.gaps import Gaps, file_notices, gaps_in
-from orchestrator.index.model import Change, File, Listed, Role
+from orchestrator.index.model import MISSING, Change, File, Listed, Role
 from orchestrator.store.snapshot import Snapshot
 from orchestrator.text.redaction import redact
 
@@ -37,6 +37,26 @@ class RepoIndex:
     def key(self) -> str | None:
         """Changes exactly when the files, symbols or words do."""
         return self.snapshot.oid(f"{self._folder}/{index_format.DATA}")
+
+    @cached_property
+    def is_sealed(self) -> bool:
+        """Whether this program's indexer wrote it, and nobody has edited it."""
+        written = self.state and (self.state.indexer, self.state.seal)
+        return written == (index_format.INDEXER, index_format.seal(self.snapshot, self.name))
+
+    @cached_property
+    def follows_settings(self) -> bool:
+        """Whether it was made with the present globs and notes."""
+        settings = index_format.settings_digest(self.snapshot, self.name)
+        return self.state is not None and self.state.settings == settings
+
+    def is_current(self, commit: str) -> bool:
+        """Whether an update to `commit` would leave it as it is."""
+        if not (self.commit == commit and self.is_sealed and self.follows_settings):
+            return False
+        # Decoding every row takes several times as long.
+        lines = (line for line in self._lines(index_format.FILES) if MISSING in line)
+        return all(Listed._make(line.split("\t")).skipped != MISSING for line in lines)
 
     def map(self) -> str:
         data = self.snapshot.read(f"{self._folder}/{index_format.MAP}") or b""

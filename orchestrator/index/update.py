@@ -160,18 +160,10 @@ class Update:
         self._plan = self._plan_for(snapshot, index)
 
     def _plan_for(self, snapshot: Snapshot, index: RepoIndex) -> Plan:
-        state = index.state
-        trusted = (
-            state
-            and state.indexer == index_format.INDEXER
-            and state.seal == index_format.seal(snapshot, self.name)
-        )
-        full = self._request.full or not trusted
-        reread = full or not state or state.settings != index_format.settings_digest(snapshot, self.name)
-        if not reread and self.commit == index.commit:
-            listing = list(index.listing().values())
-            if all(row.skipped != MISSING for row in listing):
-                return Plan({}, listing, 0, "", [])
+        full = self._request.full or not index.is_sealed
+        reread = full or not index.follows_settings
+        if not full and index.is_current(self.commit):
+            return Plan({}, list(index.listing().values()), 0, "", [])
 
         # An update with nothing to do is spared these imports.
         from concurrent.futures import ThreadPoolExecutor

@@ -355,7 +355,7 @@ def _update_index(
         tip = None
         with suppress(OrchestratorError):
             tip = require_tip(open_origin(clone.repo.source), branch)
-    if tip is None or tip != RepoIndex(snapshot, name).commit:
+    if tip is None or not RepoIndex(snapshot, name).is_current(tip):
         from orchestrator.api.index import Index
 
         try:

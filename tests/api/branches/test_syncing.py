@@ -1,3 +1,4 @@
+import json
 import random
 from unittest.mock import patch
 
@@ -11,7 +12,7 @@ from orchestrator.hosts import host_registry
 from orchestrator.hosts.hook_calls import Call
 from orchestrator.sandbox import joined
 from tests.api.branches.team import LINES
-from tests.helpers import commit, commit_count, git
+from tests.helpers import commit, commit_count, git, put
 
 TAX, MAIL = "Tax is added last.", "Receipts go through a queue."
 
@@ -581,3 +582,21 @@ def test_a_finding_follows_its_session_into_a_worktree(team, is_committed):
     team.land("side", "squash")
     alice.sync()
     assert team.statuses() == {TAX: "active"}
+
+
+@pytest.mark.parametrize("by_path", [True, False])
+def test_an_outdated_index_is_renewed_though_the_source_has_not_moved(team, by_path):
+    project = team.project
+    settings = project.workspace.read().read("orchestrator.toml").decode()
+    settings = settings.replace(team.url, str(team.root / "shop.git")) if by_path else settings
+    state = project.workspace.read().read("index/shop/state.json").decode()
+    for edit in (
+        {"index/shop/state.json": json.dumps(json.loads(state) | {"indexer": 1})},
+        {"index/shop/map.md": "Edited by hand."},
+        {"index/shop/notes.md": "Carts are never stored."},
+        {"orchestrator.toml": settings.replace("[repos.shop]", '[repos.shop]\nexclude = ["long.py"]')},
+    ):
+        put(project, {"orchestrator.toml": settings} | edit)
+        team.alice.sync()
+        assert not project.index.update().repos[0].changed, edit
+    assert "long.py" not in project.workspace.revision().code["shop"].listing
