@@ -63,15 +63,22 @@ def tidy(branch: Branch) -> None:
     """After a successful write: record the new tip, and let Git pack the repository if that is due."""
     branch.write_tip()
     in_vain = branch.objects.git_dir / "orchestrator-gc-in-vain"
+
+    def is_crowded() -> bool:
+        return len([*branch.objects.folder.glob("17/*")]) > _MOST_LOOSE_IN_A_FOLDER
+
     with suppress(git.GitFailed, OSError):
-        if in_vain.exists() and abs(time.time() - in_vain.stat().st_mtime) < _GC_PAUSE_SECONDS:
-            return
+        if in_vain.exists():
+            if is_crowded() and abs(time.time() - in_vain.stat().st_mtime) < _GC_PAUSE_SECONDS:
+                return
+            # A `gc` also leaves the objects loose when another writer's is running, which then packs them.
+            in_vain.unlink(missing_ok=True)
         # A `gc` that was killed leaves this, and every later one would fail.
         disk.clear_abandoned(branch.objects.git_dir / "packed-refs.lock")
         settings = ("-c", f"core.hooksPath={os.devnull}")
         git.run(f"--git-dir={branch.objects.git_dir}", *settings, "gc", "--auto", "--quiet")
         # Unreachable objects, as a force push leaves, stay loose for two weeks. Each write would try again.
-        if len([*branch.objects.folder.glob("17/*")]) > _MOST_LOOSE_IN_A_FOLDER:
+        if is_crowded():
             in_vain.touch()
 
 

@@ -19,3 +19,10 @@ def test_a_gc_that_cannot_help_is_not_repeated_at_each_write(tmp_path):
 
     assert packs and {*Path(project.location).glob("objects/pack/*.pack")} == packs
     assert git(project.location, "fsck", "--no-dangling") == ""
+
+    git(project.location, "prune")
+    git(project.location, "config", "gc.autoPackLimit", "1")
+    git(project.location, "repack", "-q")
+    assert len([*Path(project.location).glob("objects/pack/*.pack")]) == 2
+    project.memories.add("Once the loose objects are gone, the pause is over.")
+    assert len([*Path(project.location).glob("objects/pack/*.pack")]) == 1
