@@ -1,8 +1,10 @@
 import random
+from contextlib import suppress
 
 import pytest
 
-from orchestrator.api.curation import stale_memories
+from orchestrator import OrchestratorError
+from orchestrator.api.curation import review_queue, stale_memories
 from orchestrator.memory import staleness
 from tests.helpers import SHOP, commit, git, put
 
@@ -84,3 +86,49 @@ def test_a_merge_has_only_the_memories_of_its_files_judged_again(project, merge,
     found = stale_memories.of_all(project.workspace.revision())
     assert judged == [TEXTS[1]]
     assert [*found.reasons.values()] == ["shop:shop/coupons.py was removed"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_queue_after_a_random_history_equals_a_new_one(project, merge, monkeypatch, seed):
+    chance, memories, last = random.Random(seed), project.memories, None
+    ids = [memories.add(text).id for text in TEXTS]
+    ids += [memories.add("Fees are rounded.", anchors=["shop:shop/fees.py#late_fee"]).id]
+    memories.promote(ids[1], topic="data", evidence=[ids[0], "shop:shop/fees.py"])
+    settings = project.workspace.read().read("orchestrator.toml").decode()
+    tips = [project.workspace.read().commit]
+    bodies = [None, FEES.format(1), FEES.format(2), SHOP["shop/cart.py"], "OTHER = 1\n"]
+    paths = ["shop/fees.py", "shop/moved.py", "shop/cart.py", "shop/coupons.py"]
+
+    def change_code():
+        path, body = chance.choice(paths), chance.choice(bodies)
+        merge({path: body or f"# {len(tips)}\n", "count.txt": str(len(tips))})
+        if body is None:
+            merge({path: None})
+
+    def exclude():
+        globs = f'[repos.shop]\nexclude = ["{chance.choice(paths)}"]'
+        put(project, {"orchestrator.toml": settings.replace("[repos.shop]", globs)})
+
+    steps = [
+        *[change_code] * 4,
+        exclude,
+        lambda: memories.confirm(chance.choice(ids)),
+        lambda: memories.edit(chance.choice(ids), text=f"{chance.choice(TEXTS)} Since {len(tips)}."),
+        lambda: memories.forget(chance.choice(ids)),
+        lambda: project.repos.remove("shop"),
+        lambda: git(project.location, "update-ref", "HEAD", chance.choice(tips)),
+    ]
+    for _ in range(15):
+        with suppress(OrchestratorError):
+            chance.choice(steps)()
+        revision = project.workspace.revision()
+        tips.append(revision.snapshot.commit)
+        monkeypatch.setattr(review_queue, "_WORTH_CACHING", 500)
+        expected = review_queue.ReviewQueue(revision)
+        monkeypatch.setattr(review_queue, "_WORTH_CACHING", 0)
+        last = review_queue.ReviewQueue(revision, chance.choice([last, None]))
+        assert (last.stale, last.waiting, last.dormant) == (
+            expected.stale,
+            expected.waiting,
+            expected.dormant,
+        )
