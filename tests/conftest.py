@@ -74,10 +74,10 @@ def pytest_collection():
 
 
 @pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers(config):
-    """More than there are cores, since tests wait for servers, and the slow ones do so more."""
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since tests wait for servers. More would make hosts' limits expire."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores + (2 if config.getoption("--slow") else 1)
+    return cores + 1
 
 
 @pytest.fixture

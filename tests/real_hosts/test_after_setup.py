@@ -46,7 +46,10 @@ class Person:
         return session.requests
 
     def asks(self, host, prompt, turns=()):
-        return self.runs(f"{PLAIN[host]} {shlex.quote(prompt)}", turns)
+        # Codex does not wait for a server that is optional, and the scripted model answers at once.
+        waits = host == "codex" and any(name.startswith("mcp__") for name, _ in turns)
+        option = "-c mcp_servers.orchestrator.required=true" * waits
+        return self.runs(f"{PLAIN[host]} {option} {shlex.quote(prompt)}", turns)
 
 
 @pytest.fixture
