@@ -47,7 +47,7 @@ def at_its_url(kb, tmp_path):
 
 
 def test_the_fixture_is_frozen():
-    assert frozen.digest(FROZEN) == "b69acc0e281a7bfd"
+    assert frozen.digest(FROZEN) == "fff961cfae74c10d"
 
 
 def test_every_file_opens_with_no_problem_or_warning(kb, caplog):

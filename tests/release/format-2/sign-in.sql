@@ -1,5 +1,5 @@
 BEGIN TRANSACTION;
 CREATE TABLE orchestrator_sign_in
     (name TEXT PRIMARY KEY, value TEXT NOT NULL, ends BIGINT NOT NULL);
-INSERT INTO "orchestrator_sign_in" VALUES('passphrase 794a2c683df9687495b51cfc4aff4a7b33abf38283d1486ff190d5e9ed1ef8f4','$argon2id$v=19$m=65536,t=3,p=4$EWdZKtI18t6YInOM7ACqTg$1Ezhb3b0PoMKFYVxdw+0pD1ZcK87W544pz6UnVpDHE4',4611686018427387904);
+INSERT INTO "orchestrator_sign_in" VALUES('passphrase 5d3a44fdafbe871e744781dddc60ee21f39ecc3b4f3d93b28fc6d05853a0838b','$argon2id$v=19$m=65536,t=3,p=4$qzN0bsgIlt0ha6Tg7pSbaA$bWtZSMzgWUeeKWhclSP3mbf4ZfohjQLZN+EU9eRWJgM',4611686018427387904);
 COMMIT;
