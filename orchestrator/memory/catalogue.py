@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import sqlite3
 import weakref
 from array import array
@@ -502,7 +501,7 @@ def build_during(work: Callable[[], object], snapshot: Snapshot, cache: Path) ->
     Otherwise `work` is not called. If that process fails or starts late, `open_catalogue` builds as usual.
     """
     folder = _folder_in(cache)
-    if databases.keys(folder) or isinstance(snapshot, Draft) or snapshot.migration or os.name != "posix":
+    if databases.keys(folder) or isinstance(snapshot, Draft) or snapshot.migration:
         return
     from orchestrator.base.worker_pool import Pool, cores
 
