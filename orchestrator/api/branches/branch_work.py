@@ -14,7 +14,7 @@ from orchestrator.memory import lookup
 from orchestrator.memory.memory_file import Memory
 from orchestrator.sandbox.joined import Joined
 from orchestrator.store.knowledge import KnowledgeStore
-from orchestrator.store.locations import open_branch
+from orchestrator.store.locations import at_hand, open_branch
 from orchestrator.store.snapshot import Snapshot
 
 
@@ -22,6 +22,10 @@ def workspace_of(joined: Joined) -> Workspace:
     """The checkout's knowledge, whatever the current directory is. Opening it needs no network."""
     branch = open_branch(with_own_credential(joined.location), known_to_exist=True)
     return Workspace(KnowledgeStore(branch), actor_name(None), joined=joined)
+
+
+def cached_snapshot(joined: Joined) -> Snapshot:
+    return at_hand(workspace_of(joined).store.branch)
 
 
 def demand_of(snapshot: Snapshot, joined: Joined) -> str | None:

@@ -33,8 +33,7 @@ from orchestrator.sandbox.rendering import Renderer
 from orchestrator.sandbox.session import Prepared, Session, lookup_in, stamps
 from orchestrator.search import prompts
 from orchestrator.search.files.corpus import Postings
-from orchestrator.store import databases, disk, locations
-from orchestrator.store.snapshot import Snapshot
+from orchestrator.store import databases, disk
 from orchestrator.version import __version__
 
 if TYPE_CHECKING:
@@ -120,10 +119,6 @@ def standing(revision: Revision, repo: str, view: View, *, is_prompted: bool) ->
     return replace(material, pinned=pinned, reading=reading, recording=how_to_record())
 
 
-def cached_snapshot(joined: Joined) -> Snapshot:
-    return locations.at_hand(branch_work.workspace_of(joined).store.branch)
-
-
 class Briefing:
     def __init__(self, session: Session) -> None:
         self._session, self._joined = session, session.joined
@@ -131,7 +126,7 @@ class Briefing:
         own = personal_folder(self._joined.location)
         self._watched = list(map(str, (git_dir / "refs/heads", git_dir / "packed-refs", own)))
         self._stamps = stamps(self._watched)
-        self._snapshot = cached_snapshot(self._joined)
+        self._snapshot = branch_work.cached_snapshot(self._joined)
         self._revision = Revision(self._snapshot)
         self._view = fit(self._revision, self._joined)
         self._budget = self._snapshot.config.package.budget

@@ -24,7 +24,6 @@ from orchestrator.sandbox import checkouts, objections, run_counts
 from orchestrator.sandbox.guard import Ledger
 from orchestrator.sandbox.journal import Journal
 from orchestrator.sandbox.session import Session, stamps
-from orchestrator.store import locations
 from orchestrator.store.snapshot import Draft, Snapshot
 
 log = logging.getLogger(__name__)
@@ -63,10 +62,6 @@ def answer(session: Session, *, may_ask: bool, call: Call) -> str:
     return "\n\n".join(parts)
 
 
-def _snapshot(session: Session) -> Snapshot:
-    return locations.at_hand(branch_work.workspace_of(session.joined).store.branch)
-
-
 def _is_shared(session: Session, snapshot: Snapshot) -> bool:
     repo = snapshot.config.repos[session.joined.repo]
     return session.branch in ("", repo.branch) or repo.is_release(session.branch)
@@ -78,7 +73,7 @@ def _work(session: Session, snapshot: Snapshot) -> Journal:
 
 def _count(session: Session, transcript: Transcript | None) -> str:
     """Note what is new in the session's counts, and return the demand that it is for, if any."""
-    snapshot = _snapshot(session)
+    snapshot = branch_work.cached_snapshot(session.joined)
     work, demand = _work(session, snapshot), branch_work.demand_of(snapshot, session.joined) or ""
     # The turn in which a ticket is closed was still spent on it.
     ticket = "" if demand.startswith(ids.BRANCH_PREFIX) else demand
@@ -110,7 +105,7 @@ def _has_recorded(session: Session) -> bool:
     """Whether the user has a finding that is no older than the session, and has not landed."""
     began = clock.stamp(datetime.fromtimestamp((session.began or time.time_ns()) // 10**9, UTC))
     with suppress(OrchestratorError):
-        found = branch_work.unlanded(_snapshot(session), session.joined)
+        found = branch_work.unlanded(branch_work.cached_snapshot(session.joined), session.joined)
         return any(memory.date >= began and not remedy.is_learned(memory.text) for memory in found)
     return False
 
@@ -123,7 +118,7 @@ def _for_changes(session: Session, changed: list[str], has_recorded: bool) -> tu
 
     joined, found, learned = session.joined, [], branch_work.learned_here(session.joined)
     try:
-        snapshot = _snapshot(session)
+        snapshot = branch_work.cached_snapshot(session.joined)
         repo = snapshot.config.repos[joined.repo]
         is_shared = _is_shared(session, snapshot)
         learned -= {one.id for one in branch_work.unlanded(snapshot, joined) if remedy.is_learned(one.text)}
@@ -149,7 +144,7 @@ def _touched(session: Session, changed: list[str]) -> str:
     """The delivered memories that the change touches, once for a piece of work."""
     joined = session.joined
     with suppress(OrchestratorError, KeyError):
-        snapshot = _snapshot(session)
+        snapshot = branch_work.cached_snapshot(session.joined)
         journal = _work(session, snapshot)
         with journal.exclusive():
             revision = Revision(snapshot, checkouts={joined.repo: joined.top})
@@ -164,7 +159,7 @@ def _send(session: Session, earlier: str, *, has_worked: bool) -> None:
     """`earlier` was the branch's demand before its findings were credited to a commit, perhaps elsewhere."""
     demand = ""
     with suppress(OrchestratorError, KeyError):
-        snapshot = _snapshot(session)
+        snapshot = branch_work.cached_snapshot(session.joined)
         if has_worked and (demand := branch_work.demand_of(snapshot, session.joined) or earlier):
             # One conversation may work for a demand on several branches.
             spent = run_counts.spent(_work(session, snapshot), demand).items()
@@ -193,7 +188,7 @@ def _violations(session: Session) -> list[dict[str, str]]:
 
 
 def _record_deliveries(session: Session, workspace: Workspace, name: str) -> None:
-    snapshot, refs = _snapshot(session), session.delivered()
+    snapshot, refs = branch_work.cached_snapshot(session.joined), session.delivered()
 
     def updated(known: Snapshot, demand: Demand) -> Demand:
         demand = deliveries.recorded(known, demand, refs)

@@ -119,10 +119,9 @@ class _InCheckout(_Run):
     def may_learn(self) -> bool:
         """A stranger's code decides what fails there and what works."""
         from orchestrator.api.branches import branch_work, syncing
-        from orchestrator.api.sandboxes.briefing import cached_snapshot
         from orchestrator.demands import demand_folder
 
-        snapshot = cached_snapshot(self._joined)
+        snapshot = branch_work.cached_snapshot(self._joined)
         ticket = branch_work.ticket_of(snapshot, self._joined.repo, self._session.branch)
         if ticket and demand_folder.load(snapshot, ticket).by_stranger:
             return False
